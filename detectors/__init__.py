@@ -1,0 +1,1 @@
+"""All that runs per point. Nothing here does I/O."""

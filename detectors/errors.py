@@ -1,0 +1,5 @@
+"""The one error type that reaches users as a line of text instead of a traceback."""
+
+
+class OutvoteError(Exception):
+    """Something the user can put right. The message names the cause and the remedy."""

@@ -1,0 +1,1 @@
+"""The worker: Faust agents that take points from Kafka and publish events."""
