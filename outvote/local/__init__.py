@@ -1,0 +1,9 @@
+"""Real Kafka, Redis and Prometheus on this machine's loopback address, with no Docker and no root."""
+
+from outvote.local.kafka import Kafka
+from outvote.local.ports import LOOPBACK, free_port
+from outvote.local.process import Process
+from outvote.local.prometheus import Prometheus
+from outvote.local.redis import Redis
+
+__all__ = ["LOOPBACK", "Kafka", "Process", "Prometheus", "Redis", "free_port"]

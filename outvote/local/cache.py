@@ -1,0 +1,28 @@
+"""Downloads that are kept in the user's cache directory."""
+
+import fcntl
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+
+def cached(name: str, fill: Callable[[Path], None]) -> Path:
+    """The cache's directory `name`, which `fill` fills on first use.
+
+    A lock makes concurrent first uses wait for one another, and a mark written last tells a whole directory from an
+    interrupted one. Filling elsewhere and renaming would not do: conda packages record where they were installed.
+    """
+    directory = user_cache_path("outvote", ensure_exists=True) / name
+    complete = directory / ".complete"
+    with directory.with_name(f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not complete.exists():
+            print(f"Fetching {name} into {directory} (first use only)", file=sys.stderr)
+            shutil.rmtree(directory, ignore_errors=True)
+            directory.mkdir()
+            fill(directory)
+            complete.touch()
+    return directory

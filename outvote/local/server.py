@@ -1,0 +1,67 @@
+"""What the local servers share: a port, a directory, and starting and stopping on both."""
+
+import signal
+import time
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import ClassVar, Self
+
+from detectors.errors import OutvoteError
+from outvote.local.ports import LOOPBACK, free_port, require_free
+from outvote.local.process import Process
+
+# Seconds to wait for a start. Kafka needs about five on an idle machine, and many times that on a busy one.
+START_TIMEOUT = 180
+POLL_SECONDS = 0.05
+
+
+class Server(ABC):
+    """Runs inside a `with` block. `stop` and `start` restart it on the same port with the same data."""
+
+    ready_line: ClassVar[str]
+    """What the server logs once it takes requests. An open port could be another program's."""
+
+    def __init__(self, directory: Path, port: int | None = None) -> None:
+        self.directory = directory.resolve()
+        self.port = port or free_port()
+        self.address = f"{LOOPBACK}:{self.port}"
+        self.process: Process | None = None
+
+    @abstractmethod
+    def prepare(self) -> list[str | Path]:
+        """Fetch and write whatever the server needs, and return the command that runs it."""
+
+    def start(self) -> None:
+        require_free(self.port)
+        self.directory.mkdir(parents=True, exist_ok=True)
+        self.process = Process(self.prepare(), self.directory / "server.log")
+        try:
+            self._wait_until_ready(self.process)
+        except BaseException:
+            self.stop(signal.SIGKILL)
+            raise
+
+    def _wait_until_ready(self, process: Process) -> None:
+        deadline = time.monotonic() + START_TIMEOUT
+        while self.ready_line not in process.output():
+            self.check()
+            if time.monotonic() > deadline:
+                raise OutvoteError(f"{type(self).__name__} did not start in {START_TIMEOUT} s: {process.last_words()}")
+            time.sleep(POLL_SECONDS)
+
+    def check(self) -> None:
+        """Raise if the server has ended by itself."""
+        if self.process and not self.process.running:
+            raise OutvoteError(f"{type(self).__name__} at {self.address} stopped: {self.process.last_words()}")
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
+        if self.process:
+            self.process.stop(how)
+            self.process = None
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()

@@ -1,0 +1,29 @@
+"""Real servers that the whole run shares. Tests keep apart by deployment name and topic names."""
+
+import os
+import signal
+
+import pytest
+
+from outvote.local import Kafka, Redis
+
+# The developer's own settings must not steer the tests towards real servers.
+for variable in [name for name in os.environ if name.upper().startswith("OUTVOTE_")]:
+    del os.environ[variable]
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """A broker's address. Set TEST_KAFKA to that of `outvote local` to spare its start while developing."""
+    if "TEST_KAFKA" in os.environ:
+        yield os.environ["TEST_KAFKA"]
+        return
+    with Kafka(tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker.address
+        broker.stop(signal.SIGKILL)
+
+
+@pytest.fixture(scope="session")
+def redis_url(tmp_path_factory):
+    with Redis(tmp_path_factory.mktemp("redis")) as server:
+        yield server.url
