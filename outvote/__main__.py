@@ -1,0 +1,6 @@
+"""`python -m outvote` is the `outvote` command."""
+
+from outvote.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""The `outvote` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from detectors.errors import OutvoteError
+from outvote.commands.local import local
+
+# Plain tracebacks, as the pretty ones can show local variables, passwords among them.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(local)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"outvote {version('outvote')}")
+        raise typer.Exit
+
+
+@app.callback()
+def outvote(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Find anomalies in metric streams by a vote of detectors.
+
+    New here? `outvote demo` shows the whole pipeline, and `outvote detect FILE` tries your own data with no servers.
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="outvote")
+    except OutvoteError as error:
+        sys.exit(f"outvote: {' '.join(str(error).splitlines())}")
