@@ -39,7 +39,9 @@ class Series:
         return len(self.times)
 
     def __getitem__(self, part: slice | Flags) -> "Series":
-        return Series(self.name, self.times[part], self.values[part], None if self.labels is None else self.labels[part])
+        return Series(
+            self.name, self.times[part], self.values[part], None if self.labels is None else self.labels[part]
+        )
 
 
 @dataclass(frozen=True)

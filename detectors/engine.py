@@ -1,0 +1,226 @@
+"""The engine: columns of points in, columns of verdicts out.
+
+A result depends on the series' own earlier points and on nothing else: not on how the points are cut into batches,
+nor on the other series in them.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from detectors.admission import NEVER, RECENT, remember
+from detectors.events import Event, events
+from detectors.fleet import STATE, Fleet, raw
+from detectors.judging import WARM_UP
+from detectors.model import Model
+from detectors.points import Flags, Rows, Times, Values
+from detectors.rules import Policy, Rules
+from detectors.snapshot import SNAPSHOT, Snapshot
+from detectors.stages import run_stages
+from detectors.verdicts import NO_INCIDENT, Overview, Phase, Verdicts
+
+CHUNK = 8192  # points that go through the stages together, so that what passes between them stays in cache
+NO_SWITCH = np.iinfo(np.int64).max
+Loader = Callable[[list[tuple[str, int]]], Iterable[Model | None]]
+
+
+class Engine:
+    def __init__(self, rules: Rules | None = None) -> None:
+        self.rules = rules or Rules()
+        self.names: list[str] = []
+        self._rows: dict[str, int] = {}
+        self._free: list[int] = []
+        self._fleet = Fleet()
+        self._waiting: dict[int, Model | None] = {}
+        self._switch_after = np.zeros(0, np.int64)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __contains__(self, series: str) -> bool:
+        return series in self._rows
+
+    def rows(self, names: Sequence[str]) -> Rows:
+        """The row of each series. A new series gets one, and keeps it until it is forgotten."""
+        unknown = [name for name in names if name not in self._rows]
+        if unknown:
+            self._add(dict.fromkeys(unknown))
+        return np.fromiter(map(self._rows.__getitem__, names), np.int32, len(names))
+
+    def install(self, model: Model, in_sample: bool = False) -> None:
+        """Use a model from its series' first point after the training range or, `in_sample`, from any point."""
+        rows = self.rows([model.series])
+        self._wait(int(rows[0]), model)
+        if in_sample:
+            self._switch(rows)
+            self._fleet.revisit(rows)
+
+    def uninstall(self, series: str) -> None:
+        """Go back to the online members at the series' next point."""
+        row = self._rows.get(series)
+        if row is not None and self._fleet.sources["trained"][row]:
+            self._wait(row, None)
+        elif row is not None:
+            self._stop_waiting(row)
+
+    def forget(self, rows: Rows) -> None:
+        for row in rows.tolist():
+            del self._rows[self.names[row]]
+            self.names[row] = ""
+            self._free.append(row)
+            self._stop_waiting(row)
+        self._fleet.seat(rows, None, Policy())
+        self._fleet.begin(rows)
+
+    def process(self, rows: Rows, times: Times, values: Values, counters: Flags | None = None) -> Verdicts:
+        """Judge points in the order given, and learn from each afterwards. `counters` marks declared counters."""
+        counters = np.zeros(len(rows), bool) if counters is None else counters
+        # Copies, so that the kernels see one type of array and are compiled once.
+        columns = np.array(rows, np.int32), np.array(times, np.int64), np.array(values, float), np.array(counters, bool)
+        parts = [
+            self._process(*(column[start : start + CHUNK] for column in columns))
+            for start in range(0, len(rows) or 1, CHUNK)
+        ]
+        return parts[0] if len(parts) == 1 else Verdicts.join(parts)
+
+    def events(self, verdicts: Verdicts, every_point: bool = False) -> list[Event]:
+        return events(verdicts, self.names, every_point)
+
+    def overview(self) -> Overview:
+        fleet, size = self._fleet, len(self.names)
+        sources, incidents = fleet.sources[:size], fleet.incidents[:size]
+        live = np.ones(size, bool)
+        live[self._free] = False
+        online = np.where(fleet.experiences["points"][:size] < WARM_UP, Phase.WARMING, Phase.ONLINE)
+        return Overview(
+            live=live,
+            last_time=fleet.timelines["last_time"][:size].copy(),
+            step=fleet.timelines["step"][:size].copy(),
+            version=sources["version"].copy(),
+            model_end=sources["end"].copy(),
+            phase=np.where(sources["trained"], Phase.TRAINED, online).astype(np.uint8),
+            open=incidents["opened"] != NO_INCIDENT,
+            kind=incidents["kind"].copy(),
+        )
+
+    def versions(self) -> dict[str, list[int]]:
+        """For each series, the versions that are in use or waiting."""
+        used = {self.names[row]: [version] for row, version in enumerate(self._versions()) if version is not None}
+        for model in self._waiting.values():
+            if model:
+                used.setdefault(model.series, []).append(model.version)
+        return used
+
+    def snapshot(self) -> bytes:
+        fleet, size = self._fleet, len(self.names)
+        return SNAPSHOT.seal(
+            Snapshot(
+                names=self.names,
+                versions=self._versions(),
+                lineups=list(fleet.lineups),
+                lineup=fleet.sources["lineup"][:size].tolist(),
+                waiting={row: model.version if model else None for row, model in self._waiting.items()},
+                seats=fleet.seats.shape[1],
+                state={name: raw(getattr(fleet, name))[:size].ravel().view(np.uint8).data for name in STATE},
+            )
+        )
+
+    @classmethod
+    def restore(cls, data: bytes, rules: Rules | None, load: Loader) -> "Engine":
+        """Open a snapshot. A series whose model is gone, or whose members have changed, starts again online."""
+        stored, engine = SNAPSHOT.open(data), cls(rules)
+        fleet, names = engine._fleet, stored.names
+        engine.names = names
+        engine._rows = {name: row for row, name in enumerate(names) if name}
+        engine._free = [row for row, name in enumerate(names) if not name]
+        engine._reserve(len(names), stored.seats)
+        engine._start_online(np.arange(len(names), dtype=np.int32))
+
+        def loaded(versions: Iterable[tuple[int, int | None]]) -> Iterable[tuple[int, Model | None]]:
+            wanted = {row: (names[row], version) for row, version in versions if version is not None}
+            return zip(wanted, load(list(wanted.values())), strict=True)
+
+        for row, model in loaded(enumerate(stored.versions)):
+            fleet.seat(np.array([row]), model, engine.rules.policy(names[row]))
+        for name in STATE:
+            fleet.load(name, stored.state[name], len(names), stored.seats)
+        lineups, versions = list(fleet.lineups), engine._versions()
+        for row, lineup in enumerate(fleet.sources["lineup"][: len(names)].tolist()):
+            changed = lineups[lineup] != stored.lineups[stored.lineup[row]] or versions[row] != stored.versions[row]
+            if names[row] and (changed or stored.waiting.get(row, 0) is None):
+                engine._wait(row, None)
+        for row, model in loaded(stored.waiting.items()):
+            if model:
+                engine._wait(row, model)
+        return engine
+
+    def _add(self, names: Iterable[str]) -> None:
+        added = []
+        for name in names:
+            row = self._rows[name] = self._free.pop() if self._free else len(self.names)
+            self.names[row : row + 1] = [name]
+            added.append(row)
+        self._reserve(len(self.names))
+        self._start_online(np.array(added, np.int32))
+
+    def _reserve(self, rows: int, seats: int = 0) -> None:
+        self._fleet.reserve(rows, seats)
+        if more := len(self._fleet.counts) - len(self._switch_after):
+            self._switch_after = np.append(self._switch_after, np.full(more, NO_SWITCH))
+
+    def _start_online(self, rows: Rows) -> None:
+        self._fleet.begin(rows)
+        by_policy: defaultdict[Policy, list[int]] = defaultdict(list)
+        for row in rows.tolist():
+            by_policy[self.rules.policy(self.names[row])].append(row)
+        for policy, alike in by_policy.items():
+            self._fleet.seat(np.array(alike), None, policy)
+            self._fleet.warm(np.array(alike), None, policy)
+
+    def _versions(self) -> list[int | None]:
+        sources = self._fleet.sources[: len(self.names)]
+        return np.where(sources["trained"], sources["version"], None).tolist()  # type: ignore[call-overload]
+
+    def _wait(self, row: int, model: Model | None) -> None:
+        self._waiting[row], self._switch_after[row] = model, model.end if model else NEVER
+
+    def _stop_waiting(self, row: int) -> Model | None:
+        self._switch_after[row] = NO_SWITCH
+        return self._waiting.pop(row, None)
+
+    def _process(self, rows: Rows, times: Times, values: Values, counters: Flags) -> Verdicts:
+        """Judge points, changing a series' model just before its first point that the new model may judge."""
+        due = np.flatnonzero((times > self._switch_after[rows]) & (times > self._fleet.timelines["last_time"][rows]))
+        if not len(due):
+            return self._judge(rows, times, values, counters)
+        switching, first = np.unique(rows[due], return_index=True)
+        switch_at = np.zeros(len(self.names), np.intp)
+        switch_at[switching] = due[first]
+        early = np.arange(len(rows)) < switch_at[rows]
+        before = self._judge(rows[early], times[early], values[early], counters[early])
+        self._switch(switching)
+        after = self._judge(rows[~early], times[~early], values[~early], counters[~early])
+        return Verdicts.join([before, after])[np.argsort(np.argsort(~early, kind="stable"))]
+
+    def _switch(self, rows: Rows) -> None:
+        """Take each waiting model, and bring its warm state up to date with the series' latest raw points."""
+        fleet, known_until = self._fleet, self._switch_after[rows]
+        for row in rows.tolist():
+            model, policy = self._stop_waiting(row), self.rules.policy(self.names[row])
+            fleet.seat(np.array([row]), model, policy)
+            fleet.warm(np.array([row]), model, policy)
+
+        windows, incidents = fleet.windows[rows], fleet.incidents[rows]
+        numbers = windows["count"][:, None] - RECENT + np.arange(RECENT)
+        times, values = (np.take_along_axis(windows[name], numbers % RECENT, 1) for name in ("times", "values"))
+        news = (numbers >= 0) & (times > known_until[:, None])
+        # Where the raw window does not reach back to the training range, the level may have moved in between.
+        fleet.memories["points"][rows[news[:, 0]]] = 0
+        run_stages(fleet, rows.repeat(news.sum(axis=1)), times[news], values[news], np.zeros(news.sum(), bool))
+        fleet.incidents[rows] = incidents
+
+    def _judge(self, rows: Rows, times: Times, values: Values, counters: Flags) -> Verdicts:
+        trace = run_stages(self._fleet, rows, times, values, counters)
+        remember(self._fleet.windows, rows, times, values, trace.admitted)
+        return trace.verdicts(self._fleet, rows, times)

@@ -1,0 +1,187 @@
+"""The arrays that hold a row per series, and how a model or a policy is laid into a row."""
+
+from dataclasses import dataclass, field, fields
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from detectors.admission import NEVER, RAW_WINDOW, TIMELINE, Type
+from detectors.clocks import Clock
+from detectors.compiled import Records, record
+from detectors.durations import parse_duration
+from detectors.errors import OutvoteError
+from detectors.judging import EXPERIENCE, INCIDENT, TAIL, TERMS, VOTES
+from detectors.members import online_members
+from detectors.model import MAX_SEASONS, Baseline, Model
+from detectors.points import Rows
+from detectors.pool import Pool
+from detectors.rules import Policy
+from detectors.scoring import SEAT
+from detectors.verdicts import NO_INCIDENT
+from detectors.views import BASELINE, MEMORY
+
+SOURCE = record(version="i4", lineup="i4", end="i8", calendar="i4", trained="?")
+LEARNED = ("timelines", "memories", "tails", "experiences")
+"""The arrays that a model brings warm, and that start again without one."""
+STATE = (*LEARNED, "windows", "incidents")
+
+
+def _per_series(dtype: Any) -> Any:
+    return field(default_factory=lambda: np.zeros(0, dtype))
+
+
+def _per_seat(dtype: Any) -> Any:
+    return field(default_factory=lambda: np.zeros((0, 0), dtype))
+
+
+class Numbering(dict[Any, int]):
+    """Gives each new key the next number."""
+
+    def __missing__(self, key: Any) -> int:
+        self[key] = len(self)
+        return self[key]
+
+
+@dataclass
+class Arrays:
+    sources: Records = _per_series(SOURCE)
+    baselines: Records = _per_series(BASELINE)
+    terms: Records = _per_series(TERMS)
+    counts: NDArray[np.uint8] = _per_series(np.uint8)
+    seats: Records = _per_seat(SEAT)
+
+    timelines: Records = _per_series(TIMELINE)
+    windows: Records = _per_series(RAW_WINDOW)
+    memories: Records = _per_series(MEMORY)
+    tails: Records = _per_seat(TAIL)
+    experiences: Records = _per_series(EXPERIENCE)
+    incidents: Records = _per_series(INCIDENT)
+
+    def reserve(self, rows: int, seats: int = 0) -> None:
+        """Make room for this many rows, and this many members in a row."""
+        have_rows, have_seats = self.seats.shape
+        if rows > have_rows or seats > have_seats:
+            shape = (rows + rows // 4 if rows > have_rows else have_rows, max(seats, have_seats))
+            for name in (each.name for each in fields(Arrays)):
+                old = getattr(self, name)
+                new = np.zeros(shape[: old.ndim], old.dtype)
+                raw(new)[tuple(slice(size) for size in old.shape)] = raw(old)
+                setattr(self, name, new)
+
+
+class Fleet(Arrays):
+    def __init__(self) -> None:
+        super().__init__()
+        self.pool = Pool()
+        self.lineups = Numbering()
+        self.calendars = Numbering({("UTC", None): 0})  # a zone, and the calendar clock that a season needs
+
+    @classmethod
+    def of_one(cls, model: Model | None, policy: Policy) -> "Fleet":
+        """A fleet whose only row starts where the model left off."""
+        fleet, rows = cls(), np.zeros(1, np.int32)
+        fleet.reserve(1)
+        fleet.begin(rows)
+        fleet.seat(rows, model, policy)
+        fleet.warm(rows, model, policy)
+        return fleet
+
+    def begin(self, rows: Rows) -> None:
+        """Give rows to series that have never been seen."""
+        raw(self.windows)[rows] = raw(np.zeros(1, RAW_WINDOW))
+        self.incidents[rows] = 0
+        self.incidents["opened"][rows] = NO_INCIDENT
+
+    def seat(self, rows: Rows, model: Model | None, policy: Policy) -> None:
+        """Lay in all that stays fixed. Only series with no model can be laid in several at a time."""
+        baseline = model.baseline if model else Baseline()
+        members = model.members if model else online_members(policy.members)
+        for row in rows.tolist():
+            self.pool.release(row)
+        parts = [*(season.profile for season in baseline.seasons), *(member.numbers for member in members)]
+        starts = self.pool.store(int(rows[0]), parts) if model else [0] * len(parts)
+        seasons = baseline.seasons
+        unused = [0] * (MAX_SEASONS - len(seasons))
+        self.reserve(0, len(members))
+        self.baselines[rows] = (
+            baseline.centre,
+            baseline.unit,
+            baseline.origin,
+            baseline.slope,
+            [season.period for season in seasons] + unused,
+            starts[: len(seasons)] + unused,
+            [len(season.profile) // 4 for season in seasons] + unused,
+            [season.clock for season in seasons] + unused,
+            len(seasons),
+        )
+        self.counts[rows] = len(members)
+        self.seats[rows, : len(members)] = np.array(
+            [
+                (start, member.weight, member.kernel, member.views[0], member.views[-1])
+                for start, member in zip(starts[len(seasons) :], members, strict=True)
+            ],
+            SEAT,
+        )
+        self.terms[rows] = _terms(policy, model.threshold if model else 1.0)
+        calendar = next((season.clock for season in seasons if season.clock > Clock.WALL), None)
+        self.sources[rows] = (
+            model.version if model else 0,
+            self.lineups[tuple(member.name for member in members)],
+            model.end if model else 0,
+            self.calendars[baseline.timezone, calendar],
+            model is not None,
+        )
+
+    def warm(self, rows: Rows, model: Model | None, policy: Policy) -> None:
+        """Set what is learned to where the model's training left off, or to nothing."""
+        state = model.warm_state if model else {}
+        for name in LEARNED:
+            array = raw(getattr(self, name))
+            array[rows] = np.zeros(1, array.dtype)
+            if name in state:
+                stored = np.frombuffer(state[name], array.dtype)
+                array[(rows, slice(len(stored))) if array.ndim == 2 else rows] = stored
+        if not state:
+            self.revisit(rows)
+            kind = ("counter" if model.counter else "gauge") if model else policy.type
+            self.timelines["type"][rows] = {"gauge": Type.GAUGE, "counter": Type.COUNTER}.get(kind, Type.UNDECIDED)
+            self.timelines["pinned"][rows] = kind != "auto"
+            self.timelines["step"][rows] = model.step if model else 0
+
+    def revisit(self, rows: Rows) -> None:
+        """Let the series start again at any time and any level, keeping its calibration."""
+        self.timelines["last_time"][rows] = self.timelines["before_jump"][rows] = NEVER
+        self.memories["points"][rows] = 0
+
+    def learned(self, row: int) -> dict[str, bytes]:
+        """A row's warm state, for a model to carry."""
+        arrays = {name: raw(getattr(self, name))[row : row + 1] for name in LEARNED}
+        return {name: array[..., : self.counts[row]].tobytes() for name, array in arrays.items()}
+
+    def load(self, name: str, stored: memoryview, rows: int, seats: int) -> None:
+        array = raw(getattr(self, name))
+        shape = (rows, seats)[: array.ndim]
+        if len(stored) != np.prod(shape) * array.itemsize:
+            raise OutvoteError(f"the checkpoint is corrupt: its {name} have the wrong size")
+        array[tuple(slice(size) for size in shape)] = np.frombuffer(stored, array.dtype).reshape(shape)
+
+
+def raw(array: NDArray[Any]) -> NDArray[np.void]:
+    """The same memory as opaque items, which numpy copies whole rather than field by field."""
+    return array.view(f"V{array.itemsize}")
+
+
+@lru_cache
+def _terms(policy: Policy, threshold: float) -> tuple[float, ...]:
+    return (
+        parse_duration(policy.false_alert_every),
+        threshold,
+        policy.share,
+        policy.min_absolute,
+        policy.min_relative,
+        VOTES.index(policy.vote),
+        policy.direction != "down",
+        policy.direction != "up",
+    )

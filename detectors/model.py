@@ -1,0 +1,89 @@
+"""What training stores for one series: plain numbers with a format version, and never a pickle."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from detectors.clocks import MONTH, Clock
+from detectors.durations import DAY, spell_duration
+from detectors.envelope import Envelope
+from detectors.events import rfc3339
+from detectors.members import Member
+
+MAX_SEASONS = 3
+
+
+def pack(numbers: ArrayLike) -> bytes:
+    return np.asarray(numbers, "<f4").tobytes()
+
+
+def unpack(numbers: bytes) -> NDArray[np.float32]:
+    return np.frombuffer(numbers, "<f4")
+
+
+class Season(msgspec.Struct, frozen=True):
+    period: float  # milliseconds on its clock
+    clock: Clock
+    profile: bytes  # float32 at even distances over one period
+
+    def __str__(self) -> str:
+        calendar = {MONTH: "1 month", 12 * MONTH: "12 months"} if self.clock >= Clock.DAY_OF_MONTH else {}
+        return calendar.get(int(self.period)) or spell_duration(self.period)
+
+
+class Baseline(msgspec.Struct, frozen=True):
+    """The fixed part of what a series is expected to do. Slope and seasons are in units from the centre."""
+
+    centre: float = 0.0
+    unit: float = 1.0
+    origin: int = 0  # when the trend crosses the centre
+    slope: float = 0.0  # per millisecond
+    seasons: tuple[Season, ...] = ()
+    timezone: str = "UTC"
+
+
+class Model(msgspec.Struct, frozen=True):
+    series: str
+    start: int
+    end: int
+    points: int
+    step: int
+    counter: bool
+    baseline: Baseline
+    members: tuple[Member, ...]
+    threshold: float = 1.0  # multiplies the bar that the vote must clear
+    warm_state: dict[str, bytes] = {}  # what the engine had learned at the end of the training range
+    libraries: dict[str, str] = {}  # the versions that did the fitting
+    version: int = 0  # given by the registry
+
+    def to_bytes(self) -> bytes:
+        return _ENVELOPE.seal(self)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Model":
+        return _ENVELOPE.open(data)
+
+    def describe(self) -> dict[str, Any]:
+        """What a person would want to know, ready for JSON."""
+        return {
+            "series": self.series,
+            "version": self.version,
+            "start": rfc3339(self.start),
+            "end": rfc3339(self.end),
+            "points": self.points,
+            "step": spell_duration(self.step),
+            "type": "counter" if self.counter else "gauge",
+            "timezone": self.baseline.timezone,
+            "trend_per_day": self.baseline.slope * self.baseline.unit * DAY,
+            "periods": [str(season) for season in self.baseline.seasons],
+            "threshold": self.threshold,
+            "members": {
+                member.name: {"weight": member.weight, "parameters": member.parameters} for member in self.members
+            },
+            "libraries": self.libraries,
+        }
+
+
+_ENVELOPE = Envelope("model", b"OVmo", 1, Model)

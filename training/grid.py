@@ -1,0 +1,33 @@
+"""A series on evenly spaced times, which the classical methods need."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from detectors.points import Times, Values
+
+
+def infer_step(times: Times) -> int:
+    """The usual distance between points, in milliseconds."""
+    return max(1, round(float(np.median(np.diff(times)))))
+
+
+@dataclass(frozen=True)
+class Grid:
+    times: Values
+    values: Values
+    step: int
+
+    @classmethod
+    def of(cls, times: Times, values: Values, step: int, most: int) -> "Grid":
+        """Average into at most `most` cells of a whole number of steps, and bridge empty cells with a line."""
+        step *= int((times[-1] - times[0]) // step // most + 1)
+        cells = (times - times[0] + step // 2) // step
+        counts = np.bincount(cells)
+        filled = np.flatnonzero(counts)
+        means = np.bincount(cells, values)[filled] / counts[filled]
+        every = np.arange(len(counts))
+        return cls(times[0] + every * float(step), np.interp(every, filled, means), step)
+
+    def __len__(self) -> int:
+        return len(self.values)

@@ -1,0 +1,64 @@
+"""One series through the engine's stages, with all that they worked out on the way."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from detectors.fleet import Fleet
+from detectors.model import Model
+from detectors.points import Series, Values
+from detectors.rules import Policy
+from detectors.stages import Trace, run_stages
+from detectors.verdicts import Status, Verdicts
+
+
+@dataclass(frozen=True)
+class Replay:
+    verdicts: Verdicts
+    member_scores: dict[str, Values]
+    trend: Values
+    seasonal: Values
+
+
+def trace(fleet: Fleet, series: Series) -> Trace:
+    """Run a series through the only row of a fleet."""
+    times, values = np.array(series.times, np.int64), np.array(series.values, float)
+    return run_stages(fleet, np.zeros(len(series), np.int32), times, values, np.zeros(len(series), bool))
+
+
+def replay(series: Series, model: Model | None, policy: Policy, in_sample: bool = False) -> Replay:
+    """Judge a series as the engine does. Unless `in_sample`, points in the training range are judged online."""
+    if model and not in_sample and len(series) and series.times[0] <= model.end:
+        covered = series.times <= model.end
+        return _joined(replay(series[covered], None, policy), replay(series[~covered], model, policy))
+    fleet = Fleet.of_one(model, policy)
+    if in_sample:
+        fleet.revisit(np.zeros(1, np.int32))
+    traced = trace(fleet, series)
+    verdicts = traced.verdicts(fleet, np.zeros(len(series), np.int32), series.times)
+    scored = verdicts.status == Status.SCORED
+    scores = {name: traced.member_scores[:, seat] * scored for seat, name in enumerate(verdicts.lineups[0])}
+    trend, seasonal = (np.where(scored, traced.observed[part], np.nan) for part in ("trend", "seasonal"))
+    return Replay(verdicts, scores, trend, seasonal)
+
+
+def misfit(model: Model, series: Series, policy: Policy) -> float:
+    """The mean distance of these points from what the model expects of them."""
+    verdicts = replay(series, model, policy, in_sample=True).verdicts
+    errors = np.abs(verdicts.value - verdicts.expected)[verdicts.status == Status.SCORED]
+    return float(errors.mean()) if len(errors) else 0.0
+
+
+def _joined(online: Replay, trained: Replay) -> Replay:
+    later = replace(trained.verdicts, lineup=trained.verdicts.lineup + 1)
+    verdicts = replace(Verdicts.join([online.verdicts, later]), lineups=online.verdicts.lineups + later.lineups)
+    earlier = np.zeros(len(online.verdicts))
+    return Replay(
+        verdicts,
+        {
+            name: np.append(online.member_scores.get(name, earlier), each)
+            for name, each in trained.member_scores.items()
+        },
+        np.append(online.trend, trained.trend),
+        np.append(online.seasonal, trained.seasonal),
+    )

@@ -1,0 +1,123 @@
+"""Seasonal profiles. Each is kept only if it predicts cycles that it was not fitted on."""
+
+import numpy as np
+from statsmodels.tsa.seasonal import seasonal_decompose
+
+from detectors.clocks import MONTH, Clock, read_clock
+from detectors.durations import DAY, WEEK
+from detectors.model import MAX_SEASONS, Season, pack
+from detectors.points import Times, Values
+from training.grid import Grid
+from training.periods import find_periods
+
+LEAST_CYCLES = 1.9  # two cycles, give or take a few points
+MOST_CYCLES = 28  # older cycles say little about the next one
+MOST_BINS = {DAY: 1440, WEEK: 2016}  # a minute of a day, five of a week: 14 KB at the very most
+MOST_OTHER_BINS = 360
+LEAST_GAIN = 0.03  # share of the error that a profile must remove
+FINER_GAIN = 0.01  # share of the error that a finer profile must remove
+LEVEL_CELLS = 4096  # the level between cycles needs no finer grid
+
+
+def fit_seasons(times: Times, values: Values, step: int, zone: str) -> tuple[tuple[Season, ...], Values]:
+    """The series' seasons, and its values without them."""
+    seasons: list[Season] = []
+
+    def attempt(period: float, clock: Clock) -> bool:
+        nonlocal values
+        if len(seasons) == MAX_SEASONS or any(season.period == period for season in seasons):
+            return False
+        shown = read_clock(clock, times, zone)
+        profile = _fit_profile(times, shown, values, step, period)
+        if profile is not None:
+            seasons.append(Season(period, clock, pack(profile)))
+            values = values - _read(profile, shown / period)
+        return profile is not None
+
+    if step >= 28 * DAY:
+        attempt(12 * MONTH, Clock.MONTH_OF_YEAR)
+        return tuple(seasons), values
+    # A short period goes first: a daily profile could learn it too, but from far fewer cycles.
+    for period in find_periods(times, _tame(values), step)[:1]:
+        if period < DAY:
+            attempt(period, Clock.ABSOLUTE)
+    attempt(DAY, Clock.WALL)
+    attempt(WEEK, Clock.WALL)
+    if not attempt(MONTH, Clock.DAY_OF_MONTH):
+        for period in find_periods(times, _tame(values), step)[:2]:
+            attempt(period, Clock.ABSOLUTE)
+    return tuple(seasons), values
+
+
+def _tame(values: Values) -> Values:
+    """Clip the rare extremes, which would otherwise outweigh every cycle."""
+    return np.clip(values, *np.quantile(values, [0.005, 0.995]))
+
+
+def _fit_profile(times: Times, shown: Times, values: Values, step: int, period: float) -> Values | None:
+    step = round(step / MONTH) * MONTH if step >= 28 * DAY else step
+    if period < 2 * step or shown[-1] - shown[0] + step < LEAST_CYCLES * period:
+        return None
+    recent = shown > shown[-1] - max(MOST_CYCLES * period, 2000 * step)
+    times, position, values = times[recent], shown[recent] / period, values[recent]
+    if len(times) < 8:
+        return None
+    swings = values - _level(times, values, step, period)
+    best, least_error = None, np.abs(swings - np.median(swings)).mean() * (1 - LEAST_GAIN - 1 / np.sqrt(len(times)))
+    finest = min(round(period / step), MOST_BINS.get(int(period), MOST_OTHER_BINS))
+    for bins in sorted({finest // share for share in (1, 3, 12, 36) if finest // share >= 12} | {finest}):
+        cycles, cycle = _fold(position, swings, bins)
+        error = _held_out_error(cycles, cycle, position, swings)
+        if error < least_error:
+            best, least_error = _consensus(cycles), error * (1 - FINER_GAIN)
+    return best
+
+
+def _level(times: Times, values: Values, step: int, period: float) -> Values:
+    """What is left of the series when each whole cycle is averaged."""
+    grid = Grid.of(times, _tame(values), step, LEVEL_CELLS)
+    cells = min(round(period / grid.step), len(grid) // 2)
+    if cells < 2:
+        return np.interp(times, grid.times, grid.values)
+    trend = seasonal_decompose(grid.values, period=cells).trend
+    known = np.isfinite(trend)
+    return np.interp(times, grid.times[known], trend[known])
+
+
+def _fold(position: Values, values: Values, bins: int) -> tuple[Values, Times]:
+    """The mean of each bin of each cycle (NaN where there is no point), and the cycle of each point."""
+    cell = np.floor(position * bins + 0.5).astype(np.int64)
+    cycle = np.unique((cell - cell.min()) // bins, return_inverse=True)[1]
+    cell, size = cycle * bins + cell % bins, (cycle.max() + 1) * bins
+    with np.errstate(invalid="ignore"):
+        return (np.bincount(cell, values, size) / np.bincount(cell, minlength=size)).reshape(-1, bins), cycle
+
+
+def _consensus(cycles: Values) -> Values:
+    """The mean of the middle half of each bin's cycles.
+
+    Of two cycles that disagree one may hold an incident, so there the smaller swing is believed.
+    """
+    counts = np.isfinite(cycles).sum(axis=0)
+    ordered = np.sort(np.vstack([cycles, np.where(counts == 2, 0.0, np.nan)]), axis=0)
+    counts = counts + (counts == 2)
+    rank, trimmed = np.arange(len(ordered))[:, None], (counts + 1) // 4
+    middle = (rank >= trimmed) & (rank < counts - trimmed)
+    known = np.flatnonzero(counts)
+    means = np.where(middle, ordered, 0).sum(axis=0)[known] / middle.sum(axis=0)[known]
+    return np.interp(np.arange(len(counts)), known, means, period=len(counts))
+
+
+def _held_out_error(cycles: Values, cycle: Times, position: Values, values: Values) -> float:
+    folds = min(len(cycles), 4)
+    if folds < 2:
+        return np.inf
+    errors = np.empty(len(values))
+    for fold in range(folds):
+        held = cycle % folds == fold
+        errors[held] = values[held] - _read(_consensus(cycles[np.arange(len(cycles)) % folds != fold]), position[held])
+    return float(np.abs(errors - np.median(errors)).mean())
+
+
+def _read(profile: Values, position: Values) -> Values:
+    return np.interp(position % 1 * len(profile), np.arange(len(profile) + 1), np.append(profile, profile[0]))
