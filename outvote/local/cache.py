@@ -9,13 +9,17 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 
+def cache_root() -> Path:
+    return user_cache_path("outvote", ensure_exists=True)
+
+
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
     """The cache's directory `name`, which `fill` fills on first use.
 
     A lock makes concurrent first uses wait for one another, and a mark written last tells a whole directory from an
     interrupted one. Filling elsewhere and renaming would not do: conda packages record where they were installed.
     """
-    directory = user_cache_path("outvote", ensure_exists=True) / name
+    directory = cache_root() / name
     complete = directory / ".complete"
     with directory.with_name(f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

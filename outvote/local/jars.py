@@ -1,12 +1,14 @@
 """Apache Kafka's own jars, which Maven fetches from Maven Central."""
 
+import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from detectors.errors import OutvoteError
-from outvote.local.cache import cached
+from outvote.local.cache import cache_root, cached
 from outvote.local.process import Process
-from outvote.local.programs import MAVEN
+from outvote.local.programs import JAVA, MAVEN
+from outvote.local.truststore import trust_options
 
 KAFKA_VERSION = "4.4.0"
 
@@ -46,6 +48,15 @@ def _fetch(jars: Path) -> None:
             f"-DoutputDirectory={jars}",
             f"-Dmaven.repo.local={scratch / 'repository'}",
         ]
-        with Process(command, scratch / "maven.log") as maven:
+        with Process(command, scratch / "maven.log", _environment(scratch)) as maven:
             if maven.child.wait():
                 raise OutvoteError(f"cannot fetch Kafka {KAFKA_VERSION} from Maven Central: {maven.last_words()}")
+
+
+def _environment(scratch: Path) -> dict[str, str]:
+    java = JAVA.find()
+    # Maven takes the first Java on PATH when JAVA_HOME is empty.
+    environment = os.environ | {"JAVA_HOME": "", "PATH": os.pathsep.join([str(java.parent), *os.get_exec_path()])}
+    if java.is_relative_to(cache_root()):
+        environment["MAVEN_OPTS"] = f"{trust_options(scratch / 'trust.jks')} {os.environ.get('MAVEN_OPTS', '')}"
+    return environment

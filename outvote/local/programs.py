@@ -18,7 +18,8 @@ class Program:
     """Its name on conda-forge."""
     oldest: tuple[int, ...]
     """The oldest version that will do."""
-    version_option: str = "--version"
+    alone: bool = False
+    """Whether to leave out the packages that it depends on."""
 
     def find(self) -> Path:
         on_path = shutil.which(self.command)
@@ -29,7 +30,7 @@ class Program:
     def _version(self, path: str) -> tuple[int, ...]:
         """Empty if the program does not run, like the stand-in for Java that macOS ships."""
         try:
-            said = subprocess.run([path, self.version_option], capture_output=True, text=True, check=True).stdout
+            said = subprocess.run([path, "--version"], capture_output=True, text=True, check=True).stdout
         except (OSError, subprocess.CalledProcessError):
             return ()
         version = re.search(r"(?<=[ =v])\d+(\.\d+)*", said)
@@ -42,6 +43,8 @@ class Program:
 
         async def install() -> None:
             packages = await rattler.solve(["conda-forge"], [wanted], virtual_packages=rattler.VirtualPackage.detect())
+            if self.alone:
+                packages = [package for package in packages if package.name.normalized == self.package]
             await rattler.install(packages, prefix, execute_link_scripts=False, show_progress=False)
 
         try:
@@ -53,7 +56,7 @@ class Program:
 
 
 JAVA = Program("java", "openjdk", (17,))
-MAVEN = Program("mvn", "maven", (3, 6))
+MAVEN = Program("mvn", "maven", (3, 6), alone=True)  # It runs on JAVA, and needs no second copy.
 PROMETHEUS = Program("prometheus", "prometheus", (2, 34))
 PROMTOOL = Program("promtool", "prometheus", (2, 34))
 REDIS = Program("redis-server", "redis-server", (7,))
