@@ -2,10 +2,11 @@
 
 import os
 import signal
+import socket
 
 import pytest
 
-from outvote.local import Kafka, Redis
+from outvote.local import LOOPBACK, Kafka, Redis
 
 # The developer's own settings must not steer the tests towards real servers.
 for variable in [name for name in os.environ if name.upper().startswith("OUTVOTE_")]:
@@ -27,3 +28,11 @@ def kafka(tmp_path_factory):
 def redis_url(tmp_path_factory):
     with Redis(tmp_path_factory.mktemp("redis")) as server:
         yield server.url
+
+
+@pytest.fixture(scope="session")
+def dead_address():
+    """An address that refuses connections, and that stays ours for the whole run."""
+    with socket.socket() as bound:
+        bound.bind((LOOPBACK, 0))
+        yield f"{LOOPBACK}:{bound.getsockname()[1]}"
