@@ -1,0 +1,168 @@
+"""From the messages of a whole fetch to columns of points."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from detectors.errors import OutvoteError
+from detectors.points import Flags, Rows, Times, Values
+from stream_app.formats.catalogue import FILTERED, Catalogue
+from stream_app.formats.documents import MAX_NESTING, too_deep
+from stream_app.formats.readings import MALFORMED, Limits, Readings, Reason, Reject, Shortcut, Timestamp
+from stream_app.formats.table import FORMATS
+from stream_app.formats.timestamps import SPELLINGS, milliseconds
+
+Indexes = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """Points in the order of their messages. A value that is missing or not finite is NaN."""
+
+    series: Rows  # indexes the decoder's `names`, until its `epoch` changes
+    times: Times
+    values: Values
+    counters: Flags  # the producer says that the value is a running total
+    message: Indexes
+    rejects: list[Reject]
+    filtered: int
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+
+class _Columns(NamedTuple):
+    series: Rows
+    timestamps: list[Timestamp]
+    values: Values
+    counters: Flags
+    message: Indexes
+
+
+class Decoder:
+    """Decodes one format. Keep it between fetches: it remembers the names that it has seen. No input makes it raise."""
+
+    def __init__(
+        self,
+        format: str = "outvote",
+        include: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        limits: Limits | None = None,
+    ) -> None:
+        if format not in FORMATS:
+            raise OutvoteError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
+        self.format = format
+        self._format = FORMATS[format]
+        self._limits = limits or Limits()
+        self._catalogue = Catalogue(include, exclude, self._limits)
+
+    @property
+    def names(self) -> list[str]:
+        """Only grows, until a call of `decode` starts a new list and a new `epoch`."""
+        return self._catalogue.names
+
+    @property
+    def epoch(self) -> int:
+        return self._catalogue.epoch
+
+    def decode(self, messages: Sequence[bytes | None], record_times: Times) -> Decoded:
+        """`record_times` has a time per message, for points without one. An empty message holds no point."""
+        self._catalogue.make_room()
+        out = Readings(self._catalogue.__getitem__, self._limits)
+        admitted = self._admit(messages, out)
+        parts: list[_Columns] = []
+        rest: Sequence[int] = range(len(admitted))
+        if self._format.shortcut:
+            parts, rest = self._read_singles(self._format.shortcut, admitted)
+        if rest or not parts:
+            parts.append(self._read_each(admitted, rest, out))
+        return self._finish(parts[0] if len(parts) == 1 else _merge(*parts), np.asarray(record_times), out)
+
+    def _admit(self, messages: Sequence[Any], out: Readings) -> Sequence[bytes]:
+        """The messages, with those past a limit emptied."""
+        limit = self._limits.max_message_bytes
+        # A level of nesting takes two bytes, so short messages need no closer look.
+        harmless = min(limit, 2 * MAX_NESTING) if self._format.json else limit
+        if all(messages) and max(map(len, messages), default=0) <= harmless:
+            return messages
+        admitted = [message or b"" for message in messages]
+        for number, message in enumerate(admitted):
+            if len(message) > limit:
+                out.reject(number, Reason.SIZE, f"{len(message):,} bytes is more than max_message_bytes, {limit:,}")
+                admitted[number] = b""
+            elif len(message) > harmless and too_deep(message):
+                out.reject(number, Reason.NESTING, f"JSON is nested more than {MAX_NESTING} levels deep")
+                admitted[number] = b""
+        return admitted
+
+    def _read_singles(self, shortcut: Shortcut, messages: Sequence[bytes]) -> tuple[list[_Columns], Sequence[int]]:
+        """The messages that hold one well-formed point, and the numbers of the rest."""
+        points: list[Any] = []
+        rest: list[int] = []
+        # Each message is parsed alone. Joining them would be quicker, but lets two bad halves pass as one point.
+        parsed = map(shortcut.parse, messages)
+        while len(points) + len(rest) < len(messages):
+            try:
+                points.extend(parsed)
+            except MALFORMED:
+                rest.append(len(points) + len(rest))
+        try:
+            values = np.fromiter([point.value for point in points], np.float64, len(points))
+            series = np.fromiter(map(self._catalogue.__getitem__, shortcut.names(points)), np.int32, len(points))
+        except MALFORMED:
+            return [], range(len(messages))
+        numbers = np.delete(np.arange(len(messages)), rest) if rest else np.arange(len(messages))
+        timestamps = [point.timestamp for point in points]
+        return [_Columns(series, timestamps, values, np.zeros(len(points), bool), numbers)] if points else [], rest
+
+    def _read_each(self, messages: Sequence[bytes], numbers: Sequence[int], out: Readings) -> _Columns:
+        read, fields = self._format.read, out.fields
+        for number in numbers:
+            if message := messages[number]:
+                out.message, before = number, len(fields)
+                try:
+                    read(message, out)
+                except MALFORMED as error:
+                    out.skip(error)
+                if len(fields) == before and (failure := out.rejects.pop((number, Reason.POINT), None)):
+                    detail = f"not readable as {self.format}: {failure.detail}. Check this input's `format` setting"
+                    out.reject(number, Reason.FORMAT, detail)
+        series, timestamps, values, counters, message_numbers = (fields[column::5] for column in range(5))
+        return _Columns(
+            np.fromiter(series, np.int32),
+            timestamps,
+            np.fromiter(values, np.float64),
+            np.fromiter(counters, bool),
+            np.fromiter(message_numbers, np.intp),
+        )
+
+    def _finish(self, columns: _Columns, record_times: Times, out: Readings) -> Decoded:
+        series, timestamps, values, counters, message = columns
+        times, timely = milliseconds(timestamps, record_times[message])
+        values[np.isinf(values)] = np.nan
+        kept = timely & (series >= 0)
+        if kept.all() and not out.rejects:
+            return Decoded(series, times, values, counters, message, [], 0)
+        refused = ~kept & (series != FILTERED)
+        codes = np.minimum(series[refused], 0)
+        for (number, code), count in Counter(zip(message[refused].tolist(), codes.tolist(), strict=True)).items():
+            if code:
+                out.reject(number, Reason.NAME, self._catalogue.refusals[code], count)
+            else:
+                out.reject(number, Reason.TIMESTAMP, f"a timestamp must be {SPELLINGS}", count)
+        rejects, filtered = sorted(out.rejects.values()), int(np.count_nonzero(series == FILTERED))
+        return Decoded(series[kept], times[kept], values[kept], counters[kept], message[kept], rejects, filtered)
+
+
+def _merge(first: _Columns, second: _Columns) -> _Columns:
+    order = np.argsort(np.concatenate([first.message, second.message]), kind="stable")
+    series, values, counters, message = (
+        np.concatenate([getattr(first, name), getattr(second, name)])[order]
+        for name in ("series", "values", "counters", "message")
+    )
+    timestamps = first.timestamps + second.timestamps
+    return _Columns(series, [timestamps[index] for index in order.tolist()], values, counters, message)

@@ -1,0 +1,88 @@
+"""What the JSON formats share: finding the objects in a message, their labels, and how deep they nest."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Raw
+
+from detectors.points import series_name
+from stream_app.formats.memo import Memo
+from stream_app.formats.readings import MALFORMED, Readings
+
+Shape = TypeVar("Shape")
+Scalar = str | bool | int | float | None
+
+# Levels of arrays and objects. Protobuf's own limit is the same, and OTLP, the deepest format, needs 14.
+MAX_NESTING = 100
+NO_LABELS = Raw()
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_DEPTH_CHANGE = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
+# Python's json module writes NaN and Infinity, which JSON lacks. Strings are matched so as to be left alone.
+_NOT_FINITE = re.compile(rb'("(?:[^"\\\n]|\\.)*+"?)|NaN|-?Infinity')
+_split_documents = msgspec.json.Decoder(Raw).decode_lines
+_split_array = msgspec.json.Decoder(list[Raw]).decode
+_parse_labels = msgspec.json.Decoder(dict[str, Scalar | list[Scalar]] | None).decode
+
+
+def too_deep(message: bytes) -> bool:
+    if message.count(b"[") + message.count(b"{") <= MAX_NESTING:
+        return False
+    if b"\\" in message:
+        message = message.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = message.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = np.frombuffer(b"".join(marks.split(b'"')[::2]), np.uint8)
+    return bool(_DEPTH_CHANGE[brackets].cumsum().max(initial=0) > MAX_NESTING)
+
+
+def label_text(value: Any) -> str:
+    """A label's value as text: numbers, booleans and lists as JSON spells them."""
+    return value if isinstance(value, str) else "" if value is None else msgspec.json.encode(value).decode()
+
+
+def spell_labels(labels: Mapping[str, Any]) -> str:
+    """What follows the metric's name in a series' name."""
+    return series_name("", {key: label_text(value) for key, value in labels.items() if key != "__name__"})
+
+
+LABELS = Memo[bytes, str](lambda text: spell_labels(_parse_labels(text) or {}) if text else "")
+"""`spell_labels` for the text of a JSON object. A series repeats that text with each point, so it is parsed once."""
+
+
+class Objects(Generic[Shape]):
+    """Reads a message of one object, an array of them, or lines of either."""
+
+    def __init__(self, shape: type[Shape], read: Callable[[Shape, Readings], None]) -> None:
+        self._parse_all = msgspec.json.Decoder(shape | list[shape]).decode_lines  # type: ignore[valid-type]
+        self._parse_one = msgspec.json.Decoder(shape).decode
+        self._read = read
+
+    def __call__(self, message: bytes, out: Readings) -> None:
+        try:
+            documents = self._parse_all(message)
+        except MALFORMED:
+            out.each(self.read_one, _pieces(message))
+        else:
+            for document in documents:
+                out.each(self._read, document if isinstance(document, list) else (document,))
+
+    def read_one(self, text: bytes | Raw, out: Readings) -> None:
+        self._read(self._parse_one(text), out)
+
+
+def _pieces(message: bytes) -> Iterator[bytes | Raw]:
+    """Cut up a message that has a fault somewhere, so that the fault is confined to one piece."""
+    if b"NaN" in message or b"Infinity" in message:
+        message = _NOT_FINITE.sub(lambda found: found[1] or b"null", message)
+    try:
+        documents = _split_documents(message)
+    except MALFORMED:
+        documents = [line for line in message.splitlines() if line.strip()]
+    for document in documents:
+        try:
+            yield from _split_array(document)
+        except MALFORMED:
+            yield document

@@ -1,0 +1,29 @@
+"""Outvote's own JSON: `{"series": "web1.cpu", "timestamp": 1767225600, "value": 12.5}`, with optional `labels`."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from stream_app.formats.documents import LABELS, NO_LABELS, Objects
+from stream_app.formats.readings import Format, Readings, Shortcut, Timestamp
+
+
+class Point(msgspec.Struct, gc=False):
+    series: str
+    value: float | bool | str | None
+    timestamp: Timestamp = None
+    labels: msgspec.Raw = NO_LABELS
+
+
+def _read_point(point: Point, out: Readings) -> None:
+    value = point.value
+    out.add(point.series + LABELS[bytes(point.labels)], point.timestamp, None if value is None else float(value))
+
+
+def _names(points: list[Point]) -> Iterable[str]:
+    return [
+        point.series if point.labels is NO_LABELS else point.series + LABELS[bytes(point.labels)] for point in points
+    ]
+
+
+FORMAT = Format(Objects(Point, _read_point), json=True, shortcut=Shortcut(msgspec.json.Decoder(Point).decode, _names))

@@ -1,0 +1,102 @@
+"""What a format is, and where it puts what it reads."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+Timestamp = float | str | None
+"""As the producer wrote it: an epoch in any unit, RFC 3339, or nothing."""
+Item = TypeVar("Item")
+
+# What parsers raise on bad input: `float` overflows, and msgspec recurses.
+MALFORMED = (ValueError, OverflowError, RecursionError, msgspec.DecodeError)
+# Characters of a parser's complaint that are kept, as it may quote a whole line.
+MAX_DETAIL = 200
+
+
+class Reason(StrEnum):
+    FORMAT = "format"  # nothing in the message could be read
+    POINT = "point"  # part of it could not
+    NAME = "name"
+    TIMESTAMP = "timestamp"
+    SIZE = "size"
+    NESTING = "nesting"
+
+
+class Reject(NamedTuple):
+    """One per message and reason, however many of its points are bad, so that rejects never outgrow the input."""
+
+    message: int
+    reason: Reason
+    detail: str
+    points: int = 1
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_name_length: int = 1024  # characters, labels included
+    max_message_bytes: int = 8 << 20  # after decompression
+    max_names: int = 1_000_000  # remembered between fetches, and new within one
+
+
+class LongName(ValueError):
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"a series' name is longer than max_name_length, {limit:,} characters")
+
+
+class Readings:
+    """The points of one fetch, as they are read."""
+
+    def __init__(self, number: Callable[[str], int], limits: Limits) -> None:
+        self.message = 0
+        self.fields: list[Any] = []  # five to a point: a flat list is the quickest to fill and to cut into columns
+        self.rejects: dict[tuple[int, Reason], Reject] = {}
+        self._number = number
+        self._max_name_length = limits.max_name_length
+
+    def add(self, name: str, timestamp: Timestamp, value: float | None, counter: bool = False) -> None:
+        self.fields += (self._number(name), timestamp, value, counter, self.message)
+
+    def check_name(self, *parts: str) -> None:
+        """Call this on text that many names will share, or a huge one would be copied for each of them."""
+        if sum(map(len, parts)) > self._max_name_length:
+            raise LongName(self._max_name_length)
+
+    def each(self, read: Callable[[Item, "Readings"], None], items: Iterable[Item]) -> None:
+        """Read every item. A bad one is rejected alone."""
+        for item in items:
+            try:
+                read(item, self)
+            except MALFORMED as error:
+                self.skip(error)
+
+    def skip(self, error: Exception) -> None:
+        reason = Reason.NAME if isinstance(error, LongName) else Reason.POINT
+        self.reject(self.message, reason, ascii(str(error)[:MAX_DETAIL])[1:-1])
+
+    def reject(self, message: int, reason: Reason, detail: str, points: int = 1) -> None:
+        if earlier := self.rejects.get((message, reason)):
+            detail, points = earlier.detail, earlier.points + points
+        self.rejects[message, reason] = Reject(message, reason, detail, points)
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """How to read messages of exactly one point with no Python call per message.
+
+    `parse` raises on any other message, which then goes to the format's `read`. It returns an object with a
+    `timestamp` and a `value`. `names` may raise too, and then all of them go that way.
+    """
+
+    parse: Callable[[Any], Any]
+    names: Callable[[list[Any]], Iterable[str]]
+
+
+@dataclass(frozen=True)
+class Format:
+    read: Callable[[bytes, Readings], None]
+    json: bool = False
+    shortcut: Shortcut | None = None
