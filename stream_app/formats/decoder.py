@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.errors import OutvoteError
 from detectors.points import Flags, Rows, Times, Values
 from stream_app.formats.catalogue import FILTERED, Catalogue
 from stream_app.formats.documents import MAX_NESTING, too_deep
 from stream_app.formats.readings import MALFORMED, Limits, Readings, Reason, Reject, Shortcut, Timestamp
-from stream_app.formats.table import FORMATS
+from stream_app.formats.table import load_format
 from stream_app.formats.timestamps import SPELLINGS, milliseconds
 
 Indexes = NDArray[np.intp]
@@ -53,10 +52,8 @@ class Decoder:
         exclude: Sequence[str] = (),
         limits: Limits | None = None,
     ) -> None:
-        if format not in FORMATS:
-            raise OutvoteError(f"unknown format {format!r}: choose from {', '.join(FORMATS)}")
         self.format = format
-        self._format = FORMATS[format]
+        self._format = load_format(format)
         self._limits = limits or Limits()
         self._catalogue = Catalogue(include, exclude, self._limits)
 

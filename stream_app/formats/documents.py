@@ -1,7 +1,7 @@
 """What the JSON formats share: finding the objects in a message, their labels, and how deep they nest."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -43,13 +43,14 @@ def label_text(value: Any) -> str:
     return value if isinstance(value, str) else "" if value is None else msgspec.json.encode(value).decode()
 
 
-def spell_labels(labels: Mapping[str, Any]) -> str:
-    """What follows the metric's name in a series' name."""
-    return series_name("", {key: label_text(value) for key, value in labels.items() if key != "__name__"})
+def parse_labels(text: bytes) -> dict[str, str]:
+    """The labels in a JSON object, but for empty ones and the metric's own name."""
+    labels = (_parse_labels(text) if text else None) or {}
+    return {key: spelled for key, value in labels.items() if (spelled := label_text(value)) and key != "__name__"}
 
 
-LABELS = Memo[bytes, str](lambda text: spell_labels(_parse_labels(text) or {}) if text else "")
-"""`spell_labels` for the text of a JSON object. A series repeats that text with each point, so it is parsed once."""
+LABELS = Memo[bytes, str](lambda text: series_name("", parse_labels(text)))
+"""What follows the metric's name in a series' name. A series repeats its labels, so they are parsed once."""
 
 
 class Objects(Generic[Shape]):

@@ -1,0 +1,37 @@
+"""collectd's JSON, as its write_kafka plugin sends it: an array of value lists."""
+
+import msgspec
+
+from detectors.points import series_name
+from stream_app.formats.documents import Objects
+from stream_app.formats.memo import Memo
+from stream_app.formats.readings import Format, Readings, Timestamp
+
+
+class ValueList(msgspec.Struct, gc=False):
+    values: list[float | None]
+    dsnames: list[str]
+    host: str
+    plugin: str
+    type: str
+    plugin_instance: str = ""
+    type_instance: str = ""
+    time: Timestamp = None
+
+
+_LABEL_NAMES = ("host", "plugin_instance", "type_instance")
+_LABELS = Memo[tuple[str, str, str], str](lambda texts: series_name("", dict(zip(_LABEL_NAMES, texts, strict=True))))
+
+
+def _read_list(item: ValueList, out: Readings) -> None:
+    if len(item.values) != len(item.dsnames):
+        raise ValueError("`values` and `dsnames` differ in length")
+    name = item.plugin if item.plugin == item.type else f"{item.plugin}_{item.type}"
+    labels = _LABELS[item.host, item.plugin_instance, item.type_instance]
+    out.check_name(name, labels)
+    # `dstypes` says "derive" whether or not StoreRates has already made a rate of the value, so it is not believed.
+    for source, value in zip(item.dsnames, item.values, strict=True):
+        out.add(name + labels if source == "value" else f"{name}_{source}{labels}", item.time, value)
+
+
+FORMAT = Format(Objects(ValueList, _read_list), json=True)

@@ -1,0 +1,28 @@
+"""prometheus-kafka-adapter's JSON: one sample to a message, with its value as a string."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from stream_app.formats.documents import LABELS, Objects
+from stream_app.formats.readings import Format, Readings, Shortcut, Timestamp
+
+
+class Sample(msgspec.Struct, gc=False):
+    name: str
+    labels: msgspec.Raw
+    value: str | float
+    timestamp: Timestamp
+
+
+def _read_sample(sample: Sample, out: Readings) -> None:
+    out.add(sample.name + LABELS[bytes(sample.labels)], sample.timestamp, float(sample.value))
+
+
+def _names(samples: list[Sample]) -> Iterable[str]:
+    return [sample.name + LABELS[bytes(sample.labels)] for sample in samples]
+
+
+FORMAT = Format(
+    Objects(Sample, _read_sample), json=True, shortcut=Shortcut(msgspec.json.Decoder(Sample).decode, _names)
+)
