@@ -1,0 +1,118 @@
+"""What an operator may set about a worker."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from detectors.durations import parse_duration
+from detectors.errors import OutvoteError
+from detectors.rules import Rule
+from stream_app.connection import KafkaConnection
+from stream_app.formats import FORMATS, Decoder, Limits
+
+
+def _positive_duration(text: str) -> str:
+    try:
+        if not parse_duration(text):
+            raise ValueError("it must be longer than zero")
+    except OutvoteError as error:
+        raise ValueError(str(error)) from None
+    return text
+
+
+Duration = Annotated[str, AfterValidator(_positive_duration)]
+Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+
+
+class Input(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    topic: Topic = Field(description="A topic of points.")
+    format: str = Field("outvote", description="How its messages are written.")
+
+    @field_validator("format")
+    @classmethod
+    def _format_is_known(cls, name: str) -> str:
+        if name not in FORMATS:
+            raise ValueError(f"unknown format {name!r}: choose from {', '.join(FORMATS)}")
+        return name
+
+
+class WorkerConfig(KafkaConnection):
+    name: str = Field(
+        "outvote",
+        pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$",
+        description="The deployment. It names the consumer group, the internal topic and the keys in Redis.",
+    )
+    redis: str = Field(
+        "redis://127.0.0.1:6379/0", repr=False, description="Where models and checkpoints are kept; rediss:// for TLS."
+    )
+    host: str = Field("127.0.0.1", description="The address on which a worker serves /metrics, /healthz and /readyz.")
+    port: int = Field(8000, ge=0, le=65535, description="The port of those endpoints; 0 takes a free one.")
+
+    inputs: list[Input] = Field(
+        [Input(topic="metrics", format="outvote")],
+        min_length=1,
+        description="The topics to read, each with its format.",
+    )
+    events_topic: Topic = Field("anomalies", description="Where events are published.")
+    rejects_topic: Topic = Field("metrics-rejected", description="Where messages that cannot be used are published.")
+    start_from: Literal["earliest", "latest"] = Field(
+        "earliest", description="Where a new deployment starts in an input topic that already holds messages."
+    )
+    include: list[str] = Field([], description="Globs of the series to watch; none means all.")
+    exclude: list[str] = Field([], description="Globs of the series to leave out.")
+    rules: list[Rule] = Field([], description="Settings for the series that a glob selects; the first match wins.")
+    every_point: bool = Field(False, description="Publish every flagged point, and not only changes of incidents.")
+
+    shards: int = Field(
+        8, ge=1, le=1024, description="Parts that the series are divided into: the most workers of use."
+    )
+    keyed: bool = Field(
+        False, description="Each series keeps to one input partition, in order, so no point is held for reordering."
+    )
+    hold: Duration = Field("100ms", description="How long a point waits for earlier ones on other partitions.")
+    silent_after: int = Field(
+        5, ge=0, description="Steps that a trained series may miss before a `silent` incident; 0 turns these off."
+    )
+    silent_grace: Duration = Field("10s", description="How long an overdue series is given to deliver after all.")
+    checkpoint_every: Duration = Field("30s", description="The least time between two checkpoints of a shard.")
+    session_timeout: Duration = Field("10s", description="How long a dead worker keeps its shards.")
+    stall_timeout: Duration = Field("2m", description="How long a worker may make no progress before /healthz fails.")
+
+    max_series: int = Field(
+        250_000,
+        ge=1,
+        description="The most series in the deployment, and so in a worker. Each shard has an equal part.",
+    )
+    max_held_points: int = Field(
+        4_000_000, ge=1, description="The most points held for reordering. Each shard has an equal part."
+    )
+    max_name_length: int = Field(
+        Limits().max_name_length, ge=1, le=65_536, description="The longest name of a series, labels included."
+    )
+    max_message_bytes: int = Field(Limits().max_message_bytes, ge=1, description="The largest input message.")
+    series_expiry: Duration = Field("24h", description="How long a series with no model is kept after its last point.")
+
+    export_series: list[str] = Field(
+        [], description="Globs of the series whose value, band and score /metrics shows even with no incident."
+    )
+    max_exported_series: int = Field(200, ge=0, description="The most series that a worker names in /metrics.")
+
+    @model_validator(mode="after")
+    def _topics_differ(self) -> Self:
+        topics = [*(each.topic for each in self.inputs), self.events_topic, self.rejects_topic, self.shards_topic]
+        for topic in topics:
+            if topics.count(topic) > 1:
+                raise ValueError(f"the topic {topic} is named twice among inputs, events_topic and rejects_topic")
+        return self
+
+    @property
+    def shards_topic(self) -> str:
+        """The internal topic, with a partition per shard."""
+        return f"{self.name}-shards"
+
+    def decoder(self, format: str) -> Decoder:
+        """A decoder that honours this deployment's filters and limits."""
+        limits = Limits(max_name_length=self.max_name_length, max_message_bytes=self.max_message_bytes)
+        return Decoder(format, self.include, self.exclude, limits)
