@@ -1,7 +1,7 @@
 """What the JSON formats share: finding the objects in a message, their labels, and how deep they nest."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -78,6 +78,7 @@ def _pieces(message: bytes) -> Iterator[bytes | Raw]:
     """Cut up a message that has a fault somewhere, so that the fault is confined to one piece."""
     if b"NaN" in message or b"Infinity" in message:
         message = _NOT_FINITE.sub(lambda found: found[1] or b"null", message)
+    documents: Iterable[bytes | Raw]
     try:
         documents = _split_documents(message)
     except MALFORMED:

@@ -1,0 +1,155 @@
+"""What is particular to each text format."""
+
+import json
+
+import pytest
+
+from stream_app.formats import Reason
+from tests.stream_app.formats.writers import RECORD_TIME, START, decode, lines
+
+GOOD = b'{"series":"a","timestamp":1767225600,"value":1}'
+
+
+def values(format, message):
+    """Each series' value, and which series are counters."""
+    points, decoded = decode(format, message)
+    assert not decoded.rejects
+    counters = {name for (name, _, _), counter in zip(points, decoded.counters, strict=True) if counter}
+    return {name: value for name, _, value in points}, counters
+
+
+@pytest.mark.parametrize(
+    ("timestamp", "time"),
+    [
+        (1767225600, START),
+        (1767225600.123, START + 123),
+        (1767225600123, START + 123),
+        (1767225600123000, START + 123),
+        (1767225600123000000, START + 123),
+        ("1767225600", START),
+        ("2026-01-01T00:00:00Z", START),
+        ("2026-01-01t00:00:00z", START),
+        ("2026-01-01T00:00:00.123000456Z", START + 123),
+        ("2026-01-01T05:30:00+05:30", START),
+        ("2026-01-01 00:00:00", START),
+        ("1949-01-01T00:00:00Z", -662688000000),
+        (None, RECORD_TIME),
+    ],
+)
+def test_timestamps_are_read_the_same_alone_in_arrays_and_beside_other_spellings(timestamp, time):
+    point = {"series": "a", "timestamp": timestamp, "value": 1}
+    for neighbours in ([], [lines([point | {"timestamp": "2026-01-01T00:00:00Z"}])]):
+        assert decode("outvote", lines([point]), lines([[point]]), *neighbours)[0][:2] == [("a", time, 1.0)] * 2
+
+
+@pytest.mark.parametrize("timestamp", ["yesterday", "", "2026-13-01T00:00:00Z", "9999-01-01T00:00:00Z", 1e30, "inf"])
+def test_a_nonsense_timestamp_is_rejected_not_replaced(timestamp):
+    points, decoded = decode("outvote", lines([{"series": "b", "timestamp": timestamp, "value": 1}]), GOOD)
+    assert (points, [reject.reason for reject in decoded.rejects]) == ([("a", START, 1.0)], [Reason.TIMESTAMP])
+
+
+def test_labels_are_spelled_as_in_prometheus():
+    labels = {"z": 'say "hi"\n', "port": 80, "up": True, "gone": None, "empty": ""}
+    point = {"series": "a", "labels": labels, "value": 1}
+    expected = ('a{port="80",up="true",z="say \\"hi\\"\\n"}', RECORD_TIME, 1.0)
+    assert decode("outvote", lines([point]), lines([[point]]))[0] == [expected] * 2
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [b'{"series":"b","value":"high"}', b'{"series":"b","value":1,"labels":[1]}', b'{"series":"b"}', b"\xff", b"{"],
+)
+def test_a_bad_message_or_line_costs_no_other(bad):
+    points, decoded = decode("outvote", GOOD, bad, b"\r\n".join([GOOD, bad, b"", GOOD]))
+    assert points == [("a", START, 1.0)] * 3
+    assert [(reject.message, reject.reason) for reject in decoded.rejects] == [(1, Reason.FORMAT), (2, Reason.POINT)]
+
+
+def test_an_indented_array_survives_a_bad_point_and_a_name_that_looks_like_nan():
+    array = [{"series": "NaN", "value": "2"}, {"series": 5}, {"series": "b", "value": float("nan")}]
+    points, decoded = decode("outvote", json.dumps(array, indent=2).encode())
+    assert repr(points) == repr([("NaN", RECORD_TIME, 2.0), ("b", RECORD_TIME, float("nan"))])
+    assert [reject.points for reject in decoded.rejects] == [1]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        (rb"cpu,host=a,cpu=0 user=1.5,n=42i", {'cpu_user{cpu="0",host="a"}': 1.5, 'cpu_n{cpu="0",host="a"}': 42}),
+        (rb"m a=7u,b=t,c=FALSE,d=-1e3", {"m_a": 7, "m_b": 1, "m_c": 0, "m_d": -1000}),
+        (rb"my\ m\,x,k\=1=v\ 1\,2 f\ g\=h=1", {'my m,x_f g=h{k=1="v 1,2"}': 1}),
+        (rb"disk,path=C:\dir free=1", {r'disk_free{path="C:\\dir"}': 1}),
+        (rb'm s="a, b=2 \" c",v=3,t="\\"', {"m_v": 3}),
+        (b'm s="two\nlines x=1",v=3\nn v=4', {"m_v": 3, "n_v": 4}),
+        (rb'm,k="q" v=1', {r'm_v{k="\"q\""}': 1}),
+        (b'# note\n\nm s="only text"\r\nm v=1\r\n', {"m_v": 1}),
+        (b"prometheus,job=api up=1", {'up{job="api"}': 1}),
+    ],
+)
+def test_line_protocol(line, expected):
+    assert values("influx", line) == (expected, set())
+
+
+@pytest.mark.parametrize("bad", [b'm s="open', b"m,k v=1", b",k=v v=1", b"m", b"m v=", b"m v=1 2 3", b"m v=1 x"])
+def test_a_bad_line_of_line_protocol_costs_no_other(bad):
+    points, decoded = decode("influx", bad + b'\nn s="text",v=4')
+    assert (points, [reject.reason for reject in decoded.rejects]) == ([("n_v", RECORD_TIME, 4)], [Reason.POINT])
+
+
+def test_telegraf_skips_text_and_unwraps_batches():
+    metric = {"fields": {"on": True, "n": 3, "state": "ok"}, "name": "m", "tags": {}, "timestamp": 1767225600}
+    for message in (metric, {"metrics": [metric]}):
+        assert values("telegraf", json.dumps(message, indent=1).encode()) == ({"m_on": 1, "m_n": 3}, set())
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "expected", "counters"),
+    [
+        ("absolute", {"counter": {"value": 5}}, {"m": 5}, {"m"}),
+        ("incremental", {"counter": {"value": 5}}, {"m": 5}, set()),
+        ("incremental", {"set": {"values": ["a", "b"]}}, {"m": 2}, set()),
+        (
+            "incremental",
+            {"distribution": {"samples": [{"value": 1, "rate": 3}, {"value": 5, "rate": 1}], "statistic": "summary"}},
+            {"m_count": 4, "m_sum": 8, "m_mean": 2},
+            set(),
+        ),
+        (
+            "absolute",
+            {"aggregated_histogram": {"buckets": [{"upper_limit": "inf", "count": 4}], "count": 4, "sum": 8}},
+            {"m_count": 4, "m_sum": 8},
+            {"m_count", "m_sum"},
+        ),
+        (
+            "absolute",
+            {"aggregated_summary": {"quantiles": [{"quantile": 0.99, "value": 7}], "count": 4, "sum": 8}},
+            {"m_count": 4, "m_sum": 8, 'm{quantile="0.99"}': 7},
+            {"m_count", "m_sum"},
+        ),
+        (
+            "incremental",
+            {"sketch": {"sketch": {"AgentDDSketch": {"count": 4, "sum": 8, "min": 1, "max": 5}}}},
+            {"m_count": 4, "m_sum": 8, "m_mean": 2},
+            set(),
+        ),
+    ],
+)
+def test_vector_types_in_both_codecs(kind, value, expected, counters):
+    event = {"name": "m", "kind": kind} | value
+    for message in (event, {"metric": event}):
+        assert values("vector", lines([message])) == (expected, counters)
+
+
+def test_collectd_rates_are_not_taken_for_counters():
+    message = (
+        b'[{"values":[120.5,88.0],"dstypes":["derive","derive"],"dsnames":["rx","tx"],"time":1767225600.000,'
+        b'"host":"web1","plugin":"interface","plugin_instance":"eth0","type":"if_octets","type_instance":""}]'
+    )
+    labels = '{host="web1",plugin_instance="eth0"}'
+    expected = {f"interface_if_octets_rx{labels}": 120.5, f"interface_if_octets_tx{labels}": 88}
+    assert values("collectd", message) == (expected, set())
+
+
+def test_graphite_paths_tags_and_arrival_time():
+    points, _ = decode("graphite", b"web1.cpu 12.5 1767225600\ncpu;z=1;a=x=y\t2  -1\n")
+    assert points == [("web1.cpu", START, 12.5), ('cpu{a="x=y",z="1"}', RECORD_TIME, 2)]
