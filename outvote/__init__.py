@@ -1,1 +1,20 @@
-"""The command line, the settings and the Python API."""
+"""The command line, the settings and the Python API: `outvote.fit` and `outvote.detect`."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from detectors.errors import OutvoteError
+    from detectors.model import Model
+    from detectors.rules import Rule
+    from outvote.api import detect, evaluate, fit
+
+__all__ = ["Model", "OutvoteError", "Rule", "detect", "evaluate", "fit"]
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, because the command line and the workers import this package too, and need no pandas.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from outvote import api
+
+    return getattr(api, name)

@@ -6,11 +6,17 @@ from typing import Annotated
 import typer
 
 from detectors.errors import OutvoteError
+from outvote.commands.detect import detect
 from outvote.commands.local import local
+from outvote.commands.models import models
+from outvote.commands.train import train
 
 # Plain tracebacks, as the pretty ones can show local variables, passwords among them.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(detect)
 app.command()(local)
+app.command()(train)
+app.add_typer(models, name="models")
 
 
 def _print_version(asked: bool) -> None:

@@ -10,16 +10,17 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
-from stream_app.config import WorkerConfig
 
 from detectors.errors import OutvoteError
+from stream_app.config import WorkerConfig
+from training.sources.prometheus_access import PrometheusAccess
 
 DEFAULT_FILE = Path("outvote.toml")
 PREFIX = "OUTVOTE_"
 CONFIG_VARIABLE = f"{PREFIX}CONFIG"
 
 
-class Settings(WorkerConfig, BaseSettings):
+class Settings(WorkerConfig, PrometheusAccess, BaseSettings):
     """Every setting of every command, so that one file serves a whole deployment."""
 
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid")

@@ -92,9 +92,7 @@ class Registry:
 
     def rollback(self, series: str, version: int | None = None) -> int:
         """Go to a kept version, by default the older one that was last in use, and return its number."""
-        versions = self.versions(series)
-        if not versions:
-            raise _no_model(series)
+        versions = self.require(series)
         reached = version if version == versions[-1] else self._run("rollback", series, version or 0)
         if not reached:
             wanted = f"version {version}" if version else f"version before {versions[-1]}"
@@ -108,6 +106,12 @@ class Registry:
     def versions(self, series: str) -> list[int]:
         """The kept versions, with the current one last."""
         return [int(version) for version in (self._read("kept", [series])[0] or b"").split()]
+
+    def require(self, series: str) -> list[int]:
+        """The kept versions of a series that must have some."""
+        if not (versions := self.versions(series)):
+            raise OutvoteError(f"{series!r} has no model: `outvote models list` shows the series that have one")
+        return versions
 
     def current(self, series: Sequence[str]) -> list[int]:
         """The current version of each series, or 0 where it has no model."""
@@ -126,9 +130,7 @@ class Registry:
 
     def get(self, series: str, version: int | None = None) -> Model:
         """One model, by default the current one."""
-        versions = self.versions(series)
-        if not versions:
-            raise _no_model(series)
+        versions = self.require(series)
         version = version or versions[-1]
         (data,) = self._read("bytes", _fields([(series, version)]))
         if data is None:
@@ -161,7 +163,7 @@ class Registry:
                 return after, list(changes.items())
 
     def pin(self, holder: str, versions: Mapping[str, Iterable[int]]) -> None:
-        """Keep these versions loadable through pruning and deletion, in place of those that the holder pinned before."""
+        """Keep these versions loadable through pruning and deletion, in place of what the holder pinned before."""
         fields = _fields((series, version) for series, numbers in versions.items() for version in set(numbers))
         self._run("pin", holder, msgspec.msgpack.encode(fields))
 
@@ -181,7 +183,3 @@ def _fields(models: Iterable[tuple[str, int]]) -> list[str]:
 
 def _open(data: bytes, version: int) -> Model:
     return msgspec.structs.replace(Model.from_bytes(data), version=version)
-
-
-def _no_model(series: str) -> OutvoteError:
-    return OutvoteError(f"{series!r} has no model: `outvote models list` shows the series that have one")

@@ -1,0 +1,131 @@
+"""`outvote detect`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from detectors.errors import OutvoteError
+from outvote.commands import history as shared
+from outvote.commands.options import ConfigOption, KafkaOption
+from outvote.commands.printing import note, print_json, show_notes
+from outvote.commands.signals import stop_on_signals
+from outvote.commands.tables import with_table_options
+from training.effort import TRIALS, Effort
+from training.sources.layout import Layout
+
+if TYPE_CHECKING:
+    from detectors.model import Model
+    from detectors.points import Points
+
+
+@with_table_options
+def detect(
+    sources: Annotated[list[str], Argument(metavar="FILE...", help=shared.SOURCES_HELP)],
+    history: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Fit on these earlier points. May be repeated.")
+    ] = None,
+    split: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Fit on this share of each series and score the rest. 0 fits nothing."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", metavar="FILE", help="Write a row per point: .csv, .tsv, .parquet, .jsonl, or - for CSV."
+        ),
+    ] = None,
+    report: shared.ReportOption = None,
+    as_json: shared.JsonOption = False,
+    vote: Annotated[str | None, Option(metavar="KIND", help="weighted, share, mean or max.")] = None,
+    false_alert_every: Annotated[
+        str | None, Option(metavar="DURATION", help="Sensitivity: how often a series may alert by chance, as in 30d.")
+    ] = None,
+    members: shared.MembersOption = None,
+    labels: shared.LabelsOption = None,
+    trials: shared.TrialsOption = TRIALS,
+    seed: shared.SeedOption = 0,
+    jobs: shared.JobsOption = None,
+    dask: shared.DaskOption = None,
+    match: shared.MatchOption = None,
+    since: shared.SinceOption = None,
+    until: shared.UntilOption = None,
+    query: shared.QueryOption = None,
+    step: shared.StepOption = "1m",
+    format_: shared.FormatOption = None,
+    kafka: KafkaOption = None,
+    config: ConfigOption = None,
+    *,
+    layout: Layout,
+) -> None:
+    """Find the incidents in your own data, with no servers.
+
+    With --history or --split, it fits on the past and replays the rest exactly as the stream would. With neither, it
+    fits on all the points and scores them in-sample. With labels, it also measures each member against them.
+    """
+    from dataclasses import replace
+
+    from outvote.choices import choose_rules
+    from outvote.commands.findings import describe, print_findings
+    from outvote.history import Selection, read_history
+    from outvote.settings import load_settings
+    from training.backtest import backtest
+    from training.labels import label, read_ranges
+    from training.output import STANDARD_OUTPUT, copy_options, write_output
+
+    stop_on_signals()
+    show_notes()
+    settings = load_settings(config, kafka=kafka)
+    rules = choose_rules(settings.rules, members=members, vote=vote, false_alert_every=false_alert_every)
+    piped = str(output) == STANDARD_OUTPUT
+    if piped and as_json:
+        raise OutvoteError("--json and --output - would both write to standard output: give one of them")
+    if output:
+        copy_options(output)
+    check_targets([report, None if piped else output], [*sources, *(history or ()), str(labels)])
+
+    selection = Selection(tuple(match or ()), since, until, tuple(query or ()), step, format_)
+    live = read_history(sources, selection, layout, settings)
+    sets = [live.points]
+    if history:
+        sets.append(read_history(history, replace(selection, since=None, until=None), layout, settings).points)
+    if labels:
+        sets = label(sets, read_ranges(labels, layout))
+    training = {}
+
+    def trainer(past: "Points") -> Iterator["Model"]:
+        from outvote.commands.tally import Tally
+        from training.job import train
+
+        tally, outcomes = Tally(), train(past, rules, Effort(trials, seed, jobs, dask), live.counters)
+        yield from (outcome.model for outcome in tally.watch(outcomes, len(past.names)) if outcome.model)
+        note(str(tally))
+        training.update(tally.describe())
+
+    result = backtest(sets[0], trainer, rules, sets[1] if history else None, split, live.counters)
+    if output:
+        write_output(result, output)
+    evaluation = None
+    if result.points.labels is not None:
+        from training.evaluation import evaluate
+
+        evaluation = evaluate(result)
+    if report:
+        from training.report import write_report
+
+        write_report(result, report, evaluation)
+    if as_json:
+        print_json(describe(result, evaluation) | {"training": training or None})
+    else:
+        print_findings(result, evaluation, sys.stderr if piped else sys.stdout)
+
+
+def check_targets(targets: Sequence[Path | None], sources: Sequence[str]) -> None:
+    """Refuse before the work what could not be written after it, or would overwrite what is read."""
+    for target in filter(None, targets):
+        if target.is_dir() or not target.parent.is_dir():
+            raise OutvoteError(f"cannot write {target}: name a file in a folder that exists")
+        if target.exists() and any(Path(source).exists() and target.samefile(source) for source in sources):
+            raise OutvoteError(f"{target} is also read: writing it would destroy your data, so choose another name")

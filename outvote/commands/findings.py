@@ -1,0 +1,97 @@
+"""What a backtest found, for a person or a program."""
+
+import json
+from typing import TYPE_CHECKING, Any, TextIO
+
+import msgspec
+import numpy as np
+
+from detectors.durations import spell_duration
+from detectors.events import events, rfc3339
+from detectors.verdicts import Change, Status
+from outvote.commands.printing import count, print_table
+from training.backtest import Backtest
+from training.output import number_incidents
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+INCIDENTS_SHOWN = 20  # a screenful; the output file and the JSON have them all
+
+_NOT_SCORED = {
+    Status.WARMING: "while warming up",
+    Status.MISSING: "with a missing value",
+    Status.REPEATED: "with a repeated timestamp (the first counts)",
+    Status.LATE: "late",
+    Status.FUTURE: "far ahead of the points before",
+}
+
+
+def describe(backtest: Backtest, evaluation: "pd.DataFrame | None") -> dict[str, Any]:
+    return {
+        "series": len(backtest.points.names),
+        "in_sample": backtest.in_sample,
+        "points": {status.name.lower(): number for status, number in _statuses(backtest).items()},
+        "incidents": _incidents(backtest),
+        "evaluation": None if evaluation is None else json.loads(evaluation.to_json(orient="index")),
+    }
+
+
+def print_findings(backtest: Backtest, evaluation: "pd.DataFrame | None", file: TextIO) -> None:
+    statuses, verdicts = _statuses(backtest), backtest.verdicts
+    total = int(np.count_nonzero(verdicts.change == Change.OPENED))
+    span = f"{rfc3339(int(verdicts.times[0]))} to {rfc3339(int(verdicts.times[-1]))}"
+    scored = f"{count(statuses[Status.SCORED], 'point')} of {count(len(backtest.points.names), 'series')}"
+    print(f"Scored {scored}, {span}: {count(total, 'incident')}.", file=file)
+    if skipped := [f"{statuses[status]:,} {words}" for status, words in _NOT_SCORED.items() if statuses[status]]:
+        print(f"Not scored: {', '.join(skipped)}.", file=file)
+    if backtest.in_sample:
+        print(
+            "This result is in-sample: the models were fitted on the points that they scored. "
+            "To see what the stream would do, give --split 0.5 or --history FILE.",
+            file=file,
+        )
+    if total:
+        print(f"\nThe {INCIDENTS_SHOWN} strongest:" if total > INCIDENTS_SHOWN else "", file=file)
+        header = ("opened", "lasted", "series", "kind", "value", "expected", "peak score", "voted for by")
+        print_table(header, map(_row, _incidents(backtest, INCIDENTS_SHOWN)), file)
+    if evaluation is not None:
+        print(f"\nAgainst the labels:\n{evaluation.to_string(float_format='{:.3f}'.format, na_rep='-')}", file=file)
+
+
+def _statuses(backtest: Backtest) -> dict[Status, int]:
+    return dict(zip(Status, np.bincount(backtest.verdicts.status, minlength=len(Status)).tolist(), strict=True))
+
+
+def _incidents(backtest: Backtest, most: int | None = None) -> list[dict[str, Any]]:
+    """The opening event of each of the strongest incidents, in time order, with its length and its peak."""
+    verdicts = backtest.verdicts
+    numbers, _ = number_incidents(backtest)
+    inside = np.flatnonzero((numbers > 0) & verdicts.anomaly)
+    opening = np.flatnonzero(verdicts.change == Change.OPENED)
+    peaks, ends = verdicts.score[opening], verdicts.times[opening]
+    np.maximum.at(peaks, numbers[inside] - 1, verdicts.score[inside])
+    np.maximum.at(ends, numbers[inside] - 1, verdicts.times[inside])
+    chosen = np.sort(np.argsort(-peaks, kind="stable")[:most])
+    lengths = ends[chosen] - verdicts.times[opening[chosen]]
+    return [
+        msgspec.structs.asdict(event) | {"lasted": spell_duration(length), "peak_score": peak}
+        for event, length, peak in zip(
+            events(verdicts[opening[chosen]], backtest.points.names),
+            lengths.tolist(),
+            peaks[chosen].tolist(),
+            strict=True,
+        )
+    ]
+
+
+def _row(incident: dict[str, Any]) -> list[str]:
+    return [
+        incident["timestamp"],
+        "1 point" if incident["lasted"] == "0s" else incident["lasted"],
+        incident["series"],
+        incident["kind"],
+        *("-" if incident[name] is None else f"{incident[name]:.6g}" for name in ("value", "expected")),
+        f"{incident['peak_score']:.1f}",
+        " ".join(member for member, yes in incident["votes"].items() if yes),
+    ]

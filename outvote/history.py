@@ -1,0 +1,110 @@
+"""Points from whichever source a user names: files, a Kafka topic or Prometheus."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from detectors.durations import SECOND, parse_duration
+from detectors.errors import OutvoteError
+from detectors.points import Points
+from detectors.rules import glob
+from outvote.settings import Settings
+from training.sources.layout import Layout
+from training.sources.merging import merge
+from training.sources.tables import read_unsorted
+
+TOPIC = "kafka:"
+PROMETHEUS = ("http://", "https://")
+PROMETHEUS_SINCE = "4w"  # enough for a weekly season, where the server keeps that much
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which of a source's points to read."""
+
+    match: tuple[str, ...] = ()
+    since: str | None = None
+    until: str | None = None
+    query: tuple[str, ...] = ()
+    step: str = "1m"
+    format: str | None = None
+
+
+@dataclass(frozen=True)
+class History:
+    points: Points
+    counters: set[str] = field(default_factory=set)  # the series that their producer calls counters
+
+
+def read_history(sources: Sequence[str], selection: Selection, layout: Layout, settings: Settings) -> History:
+    start, end = (_moment(text, layout.input_timezone) for text in (selection.since, selection.until))
+    if start is not None and end is not None and start >= end:
+        raise OutvoteError("--since must be earlier than --until")
+    files = [source for source in sources if not source.startswith((TOPIC, *PROMETHEUS))]
+    parts = [History(read_unsorted(files, layout))] if files else []
+    for source in sources:
+        if source.startswith(TOPIC):
+            parts.append(
+                _from_topic(source.removeprefix(TOPIC).removeprefix("//"), start, end, selection.format, settings)
+            )
+        elif source.startswith(PROMETHEUS):
+            parts.append(_from_prometheus(source, start, end, selection, layout, settings))
+    points = parts[0].points if len(parts) == 1 else merge([part.points for part in parts])
+    if selection.match:
+        points = merge([points[np.array(list(map(glob(*selection.match), points.names)), bool)[points.series]]])
+    if start is not None and np.any(points.times < start):
+        points = merge([points[points.times >= start]])
+    if end is not None and np.any(points.times >= end):
+        points = merge([points[points.times < end]])
+    if not len(points):
+        raise OutvoteError("--match, --since and --until leave no points")
+    return History(points, {name for part in parts for name in part.counters})
+
+
+def _moment(text: str | None, zone: str) -> int | None:
+    """A date, epoch seconds, or a duration before now."""
+    if text is None:
+        return None
+    if text.isdecimal() and len(text) == 10:
+        return int(text) * SECOND
+    with suppress(OutvoteError):
+        return round(time.time() * SECOND) - parse_duration(text)
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise OutvoteError(f"{text!r} is not a time: write how long ago, as in 14d, or 2026-01-31T12:00Z") from None
+    return round(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)).timestamp() * SECOND)
+
+
+def _from_topic(topic: str, start: int | None, end: int | None, format_: str | None, settings: Settings) -> History:
+    from stream_app.history import read_topic
+
+    format_ = format_ or next((each.format for each in settings.inputs if each.topic == topic), "outvote")
+    found = read_topic(settings, topic, settings.decoder(format_), start, end)
+    if found.rejected:
+        log.warning(
+            "%s: %d messages could not be read. The first: %s", topic, found.rejected.total(), found.first_reject
+        )
+    return History(merge([found.points]), set(found.counters))
+
+
+def _from_prometheus(
+    url: str, start: int | None, end: int | None, selection: Selection, layout: Layout, settings: Settings
+) -> History:
+    from training.sources.prometheus import Prometheus
+
+    if not selection.query:
+        raise OutvoteError("""a URL is read as Prometheus, and needs --query, as in --query 'up{job="api"}'""")
+    if not (step := parse_duration(selection.step)):
+        raise OutvoteError("--step must be longer than zero")
+    end = round(time.time() * SECOND) if end is None else end
+    start = end - parse_duration(PROMETHEUS_SINCE) if start is None else start
+    with closing(Prometheus(url, settings)) as server:
+        return History(merge([server.read(query, start, end, step, layout.series_name) for query in selection.query]))

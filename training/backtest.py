@@ -1,0 +1,91 @@
+"""What the stream would have said about some points: fit on the past, then replay through the engine."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from detectors.engine import Engine
+from detectors.errors import OutvoteError
+from detectors.model import Model
+from detectors.points import Points
+from detectors.rules import Rules
+from detectors.verdicts import COLUMNS, Verdicts
+from training.sources.merging import in_time_order, merge
+
+POINTS_AT_ONCE = 1 << 20  # bounds the engine's copies of its input and results
+
+Trainer = Callable[[Points], Iterable[Model]]
+
+
+@dataclass(frozen=True)
+class Backtest:
+    points: Points  # in time order
+    verdicts: Verdicts  # one for each point; `verdicts.rows` equals `points.series`
+    models: dict[str, Model]  # a series that has none was scored by the online members
+    rules: Rules
+    in_sample: bool = False  # the models were fitted on the points that they scored
+
+    @classmethod
+    def run(
+        cls,
+        points: Points,
+        models: Iterable[Model],
+        rules: Rules,
+        in_sample: bool = False,
+        counters: Collection[str] = (),
+    ) -> "Backtest":
+        points, engine = in_time_order(points), Engine(rules)
+        engine.rows(points.names)
+        by_name = {model.series: model for model in models}
+        for model in by_name.values():
+            engine.install(model, in_sample)
+        declared = np.array([name in counters for name in points.names], bool)
+        columns = {}
+        for first in range(0, len(points), POINTS_AT_ONCE):
+            part = points[first : first + POINTS_AT_ONCE]
+            verdicts = engine.process(part.series, part.times, part.values, declared[part.series])
+            columns = columns or {name: np.empty(len(points), getattr(verdicts, name).dtype) for name in COLUMNS}
+            for name, column in columns.items():
+                column[first : first + len(part)] = getattr(verdicts, name)
+        return cls(points, Verdicts(**columns, lineups=verdicts.lineups), by_name, rules, in_sample)
+
+
+def backtest(
+    points: Points,
+    trainer: Trainer,
+    rules: Rules,
+    history: Points | None = None,
+    split: float | None = None,
+    counters: Collection[str] = (),
+) -> Backtest:
+    """Fit on `history`, or on the first share of each series, or else on the very points that are scored."""
+    if history is not None and split is not None:
+        raise OutvoteError("give a history or a split, not both")
+    if history is None and split is None:
+        # The result may be judged by these labels, so fitting must not see them.
+        return Backtest.run(points, trainer(replace(points, labels=None)), rules, True, counters)
+    past, live = (_history_of(points, history), points) if history is not None else _split(points, split or 0)
+    return Backtest.run(live, trainer(past) if len(past) else (), rules, False, counters)
+
+
+def _history_of(points: Points, history: Points) -> Points:
+    if len(points.names) == len(history.names) == 1:
+        return replace(history, names=points.names)  # such series are named after their files, which differ
+    wanted = set(points.names)
+    if wanted.isdisjoint(history.names):
+        raise OutvoteError(
+            f"the history has none of the series to score: it has {history.names[0]!r} where they have {points.names[0]!r}"
+        )
+    return merge([history[np.array([name in wanted for name in history.names])[history.series]]])
+
+
+def _split(points: Points, share: float) -> tuple[Points, Points]:
+    """Each series' first share of points, and the rest. Points that share a time stay together."""
+    if not 0 <= share < 1:
+        raise OutvoteError(f"the split is the share of each series to fit on, from 0 up to 1, and cannot be {share}")
+    if not share:
+        return points[:0], points
+    first_live = {series.name: series.times[int(share * len(series))] for series in points.by_series()}
+    past = points.times < np.array([first_live[name] for name in points.names])[points.series]
+    return merge([points[past]]), points[~past]

@@ -1,0 +1,13 @@
+"""How hard training tries, and on which cores."""
+
+from dataclasses import dataclass
+
+TRIALS = 40  # per labelled series: a few seconds for a month of minutes
+
+
+@dataclass(frozen=True)
+class Effort:
+    trials: int = TRIALS  # 0 turns tuning off
+    seed: int = 0
+    jobs: int | None = None  # the most processes; None is one per core
+    dask: str | None = None  # a scheduler's address

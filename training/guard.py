@@ -1,0 +1,30 @@
+"""Whether a refit may replace the current model."""
+
+from detectors.durations import spell_duration
+from detectors.model import Model
+from detectors.points import Series
+from detectors.rules import Policy
+from training.replay import misfit
+
+LATEST_SHARE = 0.2  # of the history: the part that says most about what comes next
+CLEARLY_WORSE = 1.5  # times the current model's error. The refit has seen these points, so it starts with an advantage
+CYCLES_NEEDED = 2  # to learn a season
+NEGLIGIBLE = 1e-6  # of the series' spread: errors this small are rounding
+
+
+def why_worse(refit: Model, current: Model, series: Series, policy: Policy) -> str | None:
+    """The reason to keep the current model, if there is one."""
+    if refit.counter != current.counter:
+        return None  # one predicts rates and the other values, so their errors do not compare
+    span, periods = refit.end - refit.start, {season.period for season in refit.baseline.seasons}
+    for season in current.baseline.seasons:
+        if season.period not in periods and span < min(
+            CYCLES_NEEDED * season.period, (current.end - current.start) / 2
+        ):
+            return f"{spell_duration(span)} of history is too little to learn the current model's period of {season}"
+    normal = series if series.labels is None else series[~series.labels]
+    latest = normal[int(len(normal) * (1 - LATEST_SHARE)) :]
+    new, old = misfit(refit, latest, policy), misfit(current, latest, policy)
+    if new > CLEARLY_WORSE * old + NEGLIGIBLE * current.baseline.unit:
+        return f"the refit misses the latest points by {new:.3g} on average, and the current model by {old:.3g}"
+    return None

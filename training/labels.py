@@ -1,0 +1,94 @@
+"""Known incidents, from a table of time ranges."""
+
+import logging
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from detectors.errors import OutvoteError
+from detectors.points import Points
+from detectors.rules import glob
+from training.sources import vocabulary
+from training.sources.columns import named, spell
+from training.sources.delimited import unshield
+from training.sources.files import open_file
+from training.sources.layout import Layout
+from training.sources.sql import Table, database, explained
+from training.sources.tables import open_frame
+from training.sources.times import read_times
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+START_NAMES = ("start", "from", "begin", "start_time", "started_at", "starts_at", "since", *vocabulary.TIME_NAMES)
+END_NAMES = ("end", "to", "stop", "end_time", "ended_at", "ends_at", "until")
+SERIES_NAMES = ("match", *(name for name in vocabulary.SERIES_NAMES if name != "name"))  # `name` is the incident's
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Range:
+    """Both ends belong to the incident. `series` is a name or a glob."""
+
+    series: str
+    start: int
+    end: int
+
+
+def read_ranges(source: "Path | pd.DataFrame", layout: Layout) -> list[Range]:
+    with database(layout.input_timezone) as opened, explained("cannot read the labels"):
+        if isinstance(source, Path):
+            return _ranges(open_file(opened, source, replace(layout, time_column=START_NAMES)), layout)
+        return _ranges(open_frame(opened, source), layout)
+
+
+def with_ranges(points: Points, ranges: list[Range]) -> Points:
+    """Label the points inside the ranges, as well as those that were labelled already."""
+    by_pattern: defaultdict[str, list[Range]] = defaultdict(list)
+    for each in ranges:
+        by_pattern[each.series].append(each)
+    labels = np.zeros(len(points), bool) if points.labels is None else points.labels.copy()
+    order = np.argsort(points.series, kind="stable")
+    edges = np.r_[0, np.cumsum(np.bincount(points.series, minlength=len(points.names)))]
+    numbers = {name: number for number, name in enumerate(points.names)}
+    for pattern, alike in by_pattern.items():
+        starts, ends = np.array(sorted((each.start, each.end) for each in alike)).T
+        reach = np.maximum.accumulate(ends)
+        for name in [pattern] if pattern in numbers else filter(glob(pattern), points.names):
+            rows = order[edges[numbers[name]] : edges[numbers[name] + 1]]
+            latest = np.searchsorted(starts, points.times[rows], side="right") - 1
+            labels[rows] |= (latest >= 0) & (points.times[rows] <= reach[latest])
+    return replace(points, labels=labels)
+
+
+def label(sets: list[Points], ranges: list[Range]) -> list[Points]:
+    """Label each set of points, and warn if that came to nothing."""
+    labelled = [with_ranges(points, ranges) for points in sets]
+    if not any(np.count_nonzero(each.labels) for each in labelled):  # type: ignore[arg-type]
+        log.warning("No point lies inside a labelled range: check the labels' series and time zone")
+    return labelled
+
+
+def _ranges(table: Table, layout: Layout) -> list[Range]:
+    start, end, series = (named(table.columns, names)[:1] for names in (START_NAMES, END_NAMES, SERIES_NAMES))
+    if not start:
+        raise OutvoteError(f"{table.origin} needs the columns series, start and end, and has {spell(table.columns)}")
+    ends = []
+    for columns in (start, end or start):
+        # The data's time format need not be the labels', so it serves only where it reads them.
+        stated = read_times(table, columns, layout.time_format) if layout.time_format else "NULL"
+        ends.append(stated if table.select(f"count({stated})")[0][0] else read_times(table, columns, None))
+    ranges = []
+    rows = table.select(f"{series[0].text if series else 'NULL'}, {', '.join(ends)}, {table.blank}")
+    for row, (name, first, last, blank) in enumerate(rows):
+        if blank:
+            continue
+        if first is None or last is None or last < first:
+            raise OutvoteError(
+                f"{table.origin}, {table.place(row)}: a range needs a start, and an end that is no earlier"
+            )
+        ranges.append(Range(unshield((name or "").strip()) or "*", first, last))
+    return ranges

@@ -1,0 +1,1 @@
+"""Where history lives. Each source gives `Points`, and names a series as the stream does."""

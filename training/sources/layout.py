@@ -1,0 +1,25 @@
+"""What a user may say about a table, where it cannot be recognised."""
+
+from dataclasses import dataclass
+
+from detectors.errors import OutvoteError
+from detectors.rules import Rule
+
+
+@dataclass(frozen=True)
+class Layout:
+    time_column: tuple[str, ...] = ()  # several are read as one, with spaces between
+    series_column: tuple[str, ...] = ()
+    value_column: tuple[str, ...] = ()
+    label_column: str | None = None
+    series_name: str | None = None  # for a table of one series
+    time_format: str | None = None
+    input_timezone: str = "UTC"  # of times that name none
+    decimal: str | None = None
+    encoding: str = "utf-8-sig"
+    skip_bad_rows: bool = False
+
+    def __post_init__(self) -> None:
+        Rule(timezone=self.input_timezone)  # refuses an unknown zone
+        if self.decimal not in (None, ".", ","):
+            raise OutvoteError(f"the decimal mark is '.' or ',', not {self.decimal!r}")

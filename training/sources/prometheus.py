@@ -1,0 +1,167 @@
+"""History from Prometheus' HTTP API: raw samples for a selector, and a range query for any other PromQL."""
+
+import logging
+import re
+import ssl
+import time
+from operator import itemgetter
+
+import httpx
+import msgspec
+import numpy as np
+
+from detectors.durations import HOUR, MINUTE, SECOND, WEEK
+from detectors.errors import OutvoteError
+from detectors.events import rfc3339
+from detectors.points import Points, series_name
+from training.sources.merging import merge
+from training.sources.prometheus_access import PrometheusAccess
+
+MOST_STEPS = 11_000  # per range query; Prometheus refuses more
+SAMPLES_WANTED = 500_000  # per answer: far below the server's limit of 50 million, and some 100 MB here while parsed
+FIRST_WINDOW = HOUR  # asked for before anything is known of how dense the samples are
+LONGEST_WINDOW = 4 * WEEK  # so that an empty stretch does not end in one enormous answer
+GROWTH = 4  # of the window, from one request to the next
+PAUSES = (0.5, 1, 2, 4, 8)  # seconds before each new attempt: enough to ride out a restart
+TIMEOUT = httpx.Timeout(130, connect=10)  # seconds; Prometheus gives up on a query after 120
+
+_QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)"""
+_SELECTOR = re.compile(rf"""\s*(?:[a-zA-Z_:][\w:]*)?\s*(?:\{{(?:{_QUOTED}|[^}}"'`])*\}})?\s*""")
+_TOO_LARGE = re.compile(r"too many samples|timed out|exceed", re.IGNORECASE)
+log = logging.getLogger(__name__)
+
+
+class _Stream(msgspec.Struct, gc=False):
+    metric: dict[str, str]
+    values: list[tuple[float, str]] = []  # a native histogram has none
+
+
+class _Data(msgspec.Struct):
+    result: list[_Stream] = []
+
+
+class _Answer(msgspec.Struct):
+    status: str
+    data: _Data | None = None
+    error: str = ""
+    warnings: list[str] = []
+
+
+class _TooLarge(OutvoteError):
+    pass
+
+
+class Prometheus:
+    def __init__(self, url: str, access: PrometheusAccess) -> None:
+        try:
+            given = httpx.URL(url)
+            trusted = ssl.create_default_context(cafile=access.prometheus_ca_file)
+        except httpx.InvalidURL:
+            raise OutvoteError("the Prometheus URL is not valid: write http://host:9090") from None
+        except OSError as error:
+            raise OutvoteError(f"cannot load prometheus_ca_file: {error.strerror}") from None
+        self._url = given.copy_with(userinfo=b"", query=None, fragment=None)  # as messages and logs may show it
+        user = given.username or access.prometheus_username
+        password = given.password or (access.prometheus_password and access.prometheus_password.get_secret_value())
+        token = access.prometheus_token and f"Bearer {access.prometheus_token.get_secret_value().strip()}"
+        headers = {"Authorization": token, "X-Scope-OrgID": access.prometheus_tenant}
+        if not all(text.isascii() and text.isprintable() for text in headers.values() if text):
+            raise OutvoteError("prometheus_token and prometheus_tenant may hold only printable ASCII")
+        self._client = httpx.Client(
+            base_url=self._url,
+            auth=(user, password or "") if user else None,
+            headers={name: text for name, text in headers.items() if text},
+            verify=trusted,
+            timeout=TIMEOUT,
+        )
+        self._has_answered = False
+
+    def __str__(self) -> str:
+        return f"Prometheus at {self._url}"
+
+    def close(self) -> None:
+        self._client.close()
+
+    def read(self, query: str, start: int, end: int, step: int = MINUTE, name: str | None = None) -> Points:
+        """The points from `start` up to `end`. An expression's result has no metric name, and gets `name` or the query."""
+        raw = bool(_SELECTOR.fullmatch(query))
+        # Whole multiples of the step, so that every run sees the same points whenever it starts.
+        step = 1 if raw else step
+        first, last = -(-start // step), (end - 1) // step
+        longest = LONGEST_WINDOW if raw else MOST_STEPS
+        window, parts = min(max(FIRST_WINDOW // step, 1), longest), []
+        # Newest first, as old stretches may lie past the retention and say nothing of the density.
+        while last >= first:
+            window = min(window, last - first + 1)
+            since, until = (last - window + 1) * step, last * step
+            try:
+                streams = self._raw(query, since, until) if raw else self._range(query, since, until, step)
+            except _TooLarge:
+                if window * step <= max(step, SECOND):
+                    raise
+                window = longest = window // 2
+                continue
+            parts.append(merge([_points(streams, name or query.strip(), since)]))
+            last -= window
+            window = max(1, min(longest, GROWTH * window, window * SAMPLES_WANTED // (len(parts[-1]) + 1)))
+        if not any(map(len, parts)):
+            raise OutvoteError(f"{self} has no samples of {query} from {rfc3339(start)} to {rfc3339(end)}")
+        return merge(parts[::-1])
+
+    def _raw(self, selector: str, since: int, until: int) -> list[_Stream]:
+        return self._ask("query", query=f"{selector}[{until - since + 1}ms]", time=rfc3339(until))
+
+    def _range(self, query: str, since: int, until: int, step: int) -> list[_Stream]:
+        return self._ask("query_range", query=query, start=rfc3339(since), end=rfc3339(until), step=f"{step}ms")
+
+    def _ask(self, endpoint: str, **form: str) -> list[_Stream]:
+        for pause in PAUSES:
+            try:
+                return self._attempt(endpoint, form)
+            except ConnectionError as error:
+                log.warning("%s: %s. Trying again in %s s", self, error, pause)
+                time.sleep(pause)
+        try:
+            return self._attempt(endpoint, form)
+        except ConnectionError as error:
+            raise OutvoteError(f"{self}: {error}, {len(PAUSES) + 1} times in a row") from None
+
+    def _attempt(self, endpoint: str, form: dict[str, str]) -> list[_Stream]:
+        """Raises ConnectionError for a failure that may pass."""
+        try:
+            response = self._client.post(f"api/v1/{endpoint}", data=form)
+        except httpx.RequestError as error:
+            if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not self._has_answered:
+                raise OutvoteError(f"{self}: cannot connect ({error}). Check the address") from None
+            raise ConnectionError(str(error) or type(error).__name__) from None
+        self._has_answered = True
+        status = f"it answered {response.status_code} {response.reason_phrase}"
+        if response.status_code in (401, 403):
+            raise OutvoteError(
+                f"{self}: {status}. Set prometheus_token, or prometheus_username and prometheus_password"
+            )
+        try:
+            answer = msgspec.json.decode(response.content, type=_Answer)
+        except msgspec.DecodeError:
+            answer = _Answer("unreadable")
+        if _TOO_LARGE.search(answer.error) and response.status_code != 429:
+            raise _TooLarge(f"{self}: {answer.error}. Select fewer series")
+        if response.status_code == 429 or response.is_server_error:
+            raise ConnectionError(status)
+        if answer.error:
+            raise OutvoteError(f"{self} refused the query: {answer.error}")
+        if answer.data is None:
+            raise OutvoteError(f"{self}: {status}, but not as Prometheus does. Give the address without /api/v1")
+        for warning in answer.warnings:
+            log.warning("%s warns: %s", self, warning)
+        return answer.data.result
+
+
+def _points(streams: list[_Stream], unnamed: str, since: int) -> Points:
+    names = [series_name(stream.metric.pop("__name__", unnamed), stream.metric) for stream in streams]
+    samples = [sample for stream in streams for sample in stream.values]
+    series = np.arange(len(streams), dtype=np.int32).repeat([len(stream.values) for stream in streams])
+    times = np.rint(np.fromiter(map(itemgetter(0), samples), float, len(samples)) * SECOND).astype(np.int64)
+    values = np.fromiter(map(float, map(itemgetter(1), samples)), float, len(samples))
+    # Before version 3, a range also held the sample at its very start, which belongs to the next window.
+    return Points(names, series, times, values)[times >= since]

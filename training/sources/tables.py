@@ -1,0 +1,174 @@
+"""Points from tables: long (series, time, value), wide (a column per series), or one series per file."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from detectors.errors import OutvoteError
+from detectors.points import Flags, Points, series_name
+from training.sources.columns import Roles, assign_roles
+from training.sources.files import find_files, open_file, open_typed, origin_of
+from training.sources.layout import Layout
+from training.sources.merging import in_time_order, merge
+from training.sources.numbers import find_decimal, read_label, read_number
+from training.sources.sql import TEXT, Column, Database, Table, database, explained, literal
+from training.sources.times import read_times
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BETWEEN_CELLS = "\x1f"
+log = logging.getLogger(__name__)
+
+
+def read_tables(paths: Iterable[str | Path], layout: Layout | None = None) -> Points:
+    """The points of files, folders and `-`, in time order. Points that share a time keep the files' order."""
+    return in_time_order(read_unsorted(paths, layout or Layout()))
+
+
+def read_unsorted(paths: Iterable[str | Path], layout: Layout) -> Points:
+    parts: list[_Part] = []
+    with database(layout.input_timezone) as opened:
+        for path, stem in find_files(paths):
+            with explained(f"cannot read {origin_of(path)}"):
+                parts.append(_read(open_file(opened, path, layout), layout, stem))
+            if len(parts) == 1 or str(parts[-1].roles) != str(parts[-2].roles):
+                log.info("%s: %s", origin_of(path), parts[-1].roles)
+    points = merge(_kept_apart(parts))
+    if not len(points):
+        raise OutvoteError(f"{origin_of(path)} has no rows below its header")
+    return points
+
+
+def read_frame(frame: "pd.DataFrame", layout: Layout) -> Points:
+    with database(layout.input_timezone) as opened, explained("cannot read the frame"):
+        points = _read(open_frame(opened, frame), layout, "value").points
+    if not len(points):
+        raise OutvoteError("the frame has no rows")
+    return merge([points])
+
+
+def open_frame(opened: Database, frame: "pd.DataFrame") -> Table:
+    """An index that is more than row numbers counts as columns."""
+    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
+        frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
+    opened.connection.register("frame", frame.set_axis([f"c{number}" for number in range(frame.shape[1])], axis=1))
+    table = open_typed(opened, "the frame", "frame")
+    columns = [replace(column, name=str(name)) for column, name in zip(table.columns, frame.columns, strict=True)]
+    return replace(table, columns=columns)
+
+
+@dataclass(frozen=True)
+class _Part:
+    points: Points
+    roles: Roles
+    stem: str
+
+
+def _read(table: Table, layout: Layout, stem: str) -> _Part:
+    roles = assign_roles(table, layout)
+    names, code = _name_series(table, roles)
+    if not roles.series and len(names) == 1:
+        names = [layout.series_name or (names[0] if roles.names_itself else stem)]
+    elif layout.series_name:
+        raise OutvoteError(f"--series-name is for a table of one series, and {table.origin} names its own ({roles})")
+
+    # A wide table's cells come row by row, and one expression reads them all however many columns there are.
+    numeric = all(column.type not in (TEXT, "JSON") for column in roles.values)
+    cells = _each([f"{column.sql}::{'DOUBLE' if numeric else TEXT}" for column in roles.values])
+    value = "coalesce(cell, 'nan'::DOUBLE)"
+    if not numeric:
+        sample = [cell for column in roles.values[:100] for cell in table.samples[column]]
+        decimal = layout.decimal or find_decimal(table, sample, f"SELECT {cells} AS cell FROM {table.source}")
+        value = read_number("cell", decimal)
+    time = f"CASE WHEN NOT {table.ragged} THEN {read_times(table, roles.time, layout.time_format)} END"
+    marks = _each([roles.labels[column].text if column in roles.labels else "'0'" for column in roles.values])
+    label = f", {read_label('mark')} AS label" if roles.labels else ""
+    fetched = table.connection.execute(
+        f"SELECT series, time, {value} AS value{label} "
+        f"FROM (SELECT {code} AS series, {time} AS time, {cells} AS cell, {marks} AS mark FROM {table.source})"
+    ).fetchnumpy()
+
+    data = {name: np.ma.getdata(column) for name, column in fetched.items()}
+    data["series"].reshape(-1, len(roles.values))[:] += np.arange(len(roles.values), dtype=np.int32)
+    points = Points(names, data["series"], data["time"], data["value"], data.get("label"))
+    unread = {name: np.ma.getmaskarray(column) for name, column in fetched.items() if np.ma.is_masked(column)}
+    if "" in names:
+        unread["series"] = np.array([not name for name in names])[points.series]
+    if unread:
+        points = points[~_account_for(table, roles, unread, layout)]
+    return _Part(points, roles, stem)
+
+
+def _each(cells: list[str]) -> str:
+    return cells[0] if len(set(cells)) == 1 else f"unnest([{', '.join(cells)}])"
+
+
+def _name_series(table: Table, roles: Roles) -> tuple[list[str], str]:
+    """The series' names, and an expression for the number of each row's first series."""
+    keys, code = [""], "0::INTEGER"
+    if roles.series:
+        key = f" || {literal(_BETWEEN_CELLS)} || ".join(f"coalesce({column.text}, '')" for column in roles.series)
+        table.connection.execute(f"CREATE OR REPLACE TYPE keys AS ENUM (SELECT DISTINCT {key} FROM {table.source})")
+        keys = table.connection.execute("SELECT enum_range(NULL::keys)").fetchall()[0][0] or []
+        code = f"enum_code(({key})::keys)::INTEGER * {len(roles.values)}"
+    cells = (key.split(_BETWEEN_CELLS, len(roles.series) - 1) if roles.series else [] for key in keys)
+    return [roles.name(each, value, bool(table.delimiter)) for each in cells for value in roles.values], code
+
+
+def _account_for(table: Table, roles: Roles, unread: dict[str, Flags], layout: Layout) -> Flags:
+    """The points to leave out: those of empty rows and repeated headers and, if that is allowed, of bad rows."""
+    header = f"coalesce(trim({roles.time[0].text}) = {literal(roles.time[0].name)}, false)"
+    query = f"SELECT {table.blank} OR {header} AS empty FROM {table.source}"
+    empty = table.connection.execute(query).fetchnumpy()["empty"].repeat(len(roles.values))
+    dropped = np.logical_or.reduce(list(unread.values()))
+    bad = np.flatnonzero(dropped & ~empty)
+    if len(bad):
+        row, place = divmod(int(bad[0]), len(roles.values))
+        part = next(name for name in ("time", "series", "value", "label") if name in unread and unread[name][bad[0]])
+        rows = len(np.unique(bad // len(roles.values)))
+        count = f" ({rows:,} rows are bad)" if rows > 1 else ""
+        problem = f"{table.origin}, {table.place(row)}: {_problem(table, roles, row, roles.values[place], part)}{count}"
+        if not layout.skip_bad_rows:
+            raise OutvoteError(f"{problem}. Put it right, or give --skip-bad-rows")
+        log.warning("Skipped: %s", problem)
+    return dropped | empty
+
+
+def _problem(table: Table, roles: Roles, row: int, value: Column, part: str) -> str:
+    if part == "series":
+        return "the series has no name"
+    columns = roles.time if part == "time" else [value if part == "value" else roles.labels[value]]
+    ragged, *cells = table.select(", ".join([table.ragged, *(c.text for c in columns)]), f"LIMIT 1 OFFSET {row}")[0]
+    if ragged:
+        return f"it does not have the header's {len(table.columns)} cells"
+    expected = {"time": "a time in a known form (see --time-format)", "value": "a number", "label": "a label, 0 or 1"}
+    return f"{' '.join(cell or '' for cell in cells)[:80]!r} in the column {columns[0].name!r} is not {expected[part]}"
+
+
+def _kept_apart(parts: list[_Part]) -> list[Points]:
+    """Files with the same columns continue each other, unless they cover the same time: then each has its own series."""
+    spans: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
+    for part in parts:
+        if not part.roles.series and part.roles.names_itself and len(part.points):
+            span = int(part.points.times.min()), int(part.points.times.max())
+            for name in part.points.names:
+                spans[name].append(span)
+    shared = {
+        name
+        for name, each in spans.items()
+        if any(2 * (end - start) > stop - start for (_, end), (start, stop) in pairwise(sorted(each)))
+    }
+    return [
+        replace(
+            part.points,
+            names=[series_name(name, {"file": part.stem}) if name in shared else name for name in part.points.names],
+        )
+        for part in parts
+    ]

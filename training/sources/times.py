@@ -1,0 +1,139 @@
+"""How a table spells its times. An expression here gives milliseconds, or null for a cell that it cannot read."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime
+
+from detectors.durations import DAY
+from detectors.errors import OutvoteError
+from training.sources.sql import Column, Table, literal
+
+Reading = Callable[[str], str]
+"""From the SQL of a cell's text to the SQL of its time."""
+
+EARLIEST, LATEST = -8_520_336_000_000, 7_258_118_400_000  # 1700 and 2200: beyond them, a year has been misread
+SERIAL_DAYS = (20_000, 80_000)  # 1954 to 2119, as spreadsheets count
+UNITS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}  # in milliseconds
+LARGEST_EPOCH = 1e11  # in each unit. It is the year 5138, and 1973 in the next unit
+
+_COMPACT = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_CLOCKS = (" %H:%M:%S", " %H:%M", "", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%z", " %H:%M:%S.%f%z")
+_NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d %Y", "%b %Y", "%b-%Y", "%a %d %b %Y", "%d/%b/%Y")
+_DATES = (
+    *(
+        mark.join(order)
+        for mark in "/.-"
+        for year in ("%Y", "%y")
+        for order in (("%d", "%m", year), ("%m", "%d", year))
+    ),
+    *(mark.join(order) for mark in "/.-" for order in (("%Y", "%m", "%d"), ("%Y", "%m"), ("%m", "%Y"))),
+    *("%y-%m-%d", "%Y%m%d", "%G-W%V", *_NAMED_MONTHS),
+)
+
+
+def read_times(table: Table, columns: list[Column], time_format: str | None) -> str:
+    """The expression for a table's times. Dates that could be read in two ways are refused."""
+    if len(columns) == 1 and columns[0].type.startswith(("TIMESTAMP", "DATE")):
+        return _milliseconds(columns[0].sql)
+    text = " || ' ' || ".join(column.text for column in columns)
+    if time_format:
+        return _named(time_format)(text)
+    sample = [" ".join(cells) for cells in zip(*(table.samples[column] for column in columns), strict=False)]
+    numbers = [cell for cell in sample if re.fullmatch(r"-?\d+(\.\d*)?([eE]\+?\d+)?", cell)]
+    if 2 * len(numbers) > len(sample):
+        return _of_numbers(table, text, numbers)
+    if table.count_in(sample, _iso("cell"))[0] == len(sample):
+        return _iso(text)
+    return _of_dates(table, text, sample)
+
+
+def holds_times(table: Table, column: Column) -> bool:
+    """Whether a column of an unusual name is plainly one of times."""
+    sample = table.samples[column][:5]
+    dated = re.compile(r"\d{1,4}([-/. ])\w{1,9}\1\d{1,4}([ T,]|$)|\d{4}-\d\d$|1\d{9}(\d{3}){0,3}(\.\d*)?$")
+    return bool(sample) and all(map(dated.match, sample))
+
+
+def _named(time_format: str) -> Reading:
+    if time_format in UNITS:
+        return lambda cell: _epoch(cell, str(UNITS[time_format]))
+    if time_format == "excel":
+        seconds = f"try_cast(try_cast(replace({{}}, ',', '.') AS DOUBLE) * {DAY // 1000} AS BIGINT)"
+        return lambda cell: _milliseconds(f"try(TIMESTAMP '1899-12-30' + to_seconds({seconds.format(cell)}))")
+    if "%" not in time_format:
+        raise OutvoteError(
+            f"unknown time format {time_format!r}: use s, ms, us, ns, excel, or one like '%d/%m/%Y %H:%M'"
+        )
+    return _spelled(time_format, _CLOCKS if not re.search("%[HIXTc]", time_format) else ("",))
+
+
+def _of_numbers(table: Table, text: str, sample: list[str]) -> str:
+    compact = _COMPACT.get(len(sample[0]))
+    if compact and all(_is_compact(cell, compact) for cell in sample):
+        reading = _spelled(compact, ("",))(text)
+        # A short run of epoch seconds can look like this by chance, but never a whole column.
+        if len(sample[0]) < 10 or table.select(f"count({reading}) * 2 > count(*)")[0][0]:
+            return reading
+    if all(SERIAL_DAYS[0] < float(cell) < SERIAL_DAYS[1] for cell in sample):
+        raise OutvoteError(
+            f"{table.origin}: the time {sample[0]} could be a spreadsheet's day number or seconds since 1970: "
+            "give --time-format excel or --time-format s"
+        )
+    size = f"abs(try_cast({text} AS DOUBLE))"
+    units = " ".join(f"WHEN {size} < {round(LARGEST_EPOCH * 1e3 / unit)} THEN {unit}" for unit in UNITS.values())
+    return f"coalesce({_epoch(text, f'CASE {units} END')}, {_iso(text)})"
+
+
+def _is_compact(cell: str, compact: str) -> bool:
+    try:
+        moment = datetime.strptime(cell, compact)
+    except ValueError:
+        return False
+    return 1900 <= moment.year < 2100 and moment.strftime(compact) == cell
+
+
+def _of_dates(table: Table, text: str, sample: list[str]) -> str:
+    readings = {"": _iso} | {date: _spelled(date, _CLOCKS) for date in _DATES}
+    counts = table.count_in(sample, *(reading("cell") for reading in readings.values()))
+    best = {date: readings[date](text) for date, count in zip(readings, counts, strict=True) if count == max(counts)}
+    if len(best) > 1 and max(counts):
+        counts = table.select(", ".join(f"count({reading})" for reading in best.values()))[0]
+        best = {date: best[date] for date, count in zip(best, counts, strict=True) if count == max(counts)}
+        (first, one), *others = best.items()
+        for second, other in others:
+            if doubtful := table.select(text, f"WHERE {one} <> {other} LIMIT 1"):
+                raise OutvoteError(
+                    f"{table.origin}: the date {doubtful[0][0].strip()!r} could be day-first or month-first: "
+                    f"give --time-format '{first}' or --time-format '{second}'"
+                )
+    return next(iter(best.values()))
+
+
+def _iso(cell: str) -> str:
+    tidy = rf"regexp_replace(upper(trim({cell})), ' ([+-]\d\d:?\d\d)$', '\1')"
+    return _milliseconds(f"coalesce(try_cast({cell} AS TIMESTAMPTZ), try_cast({tidy} AS TIMESTAMPTZ))")
+
+
+def _spelled(date: str, clocks: tuple[str, ...]) -> Reading:
+    def reading(cell: str) -> str:
+        if len(clocks) > 1 and "," not in date:
+            cell = rf"regexp_replace(regexp_replace({cell}, '(\d)T(\d)', '\1 \2'), '[,\x{{a0}}\x{{202f}}]', ' ', 'g')"
+        dates = dict.fromkeys([date, date.replace("%b", "%B")])
+        formats = ", ".join(literal(each + clock) for each in dates for clock in clocks)
+        return _milliseconds(f"try_strptime(trim({cell}), [{formats}])")
+
+    return reading
+
+
+def _epoch(cell: str, unit: str) -> str:
+    return _plausible(f"try_cast(try_cast({cell} AS DOUBLE) * {unit} AS BIGINT)")
+
+
+def _milliseconds(moment: str) -> str:
+    """Rounded to the nearest, as in the stream."""
+    return _plausible(f"try((epoch_us({moment}::TIMESTAMPTZ) / 1000)::BIGINT)")
+
+
+def _plausible(time: str) -> str:
+    # Clamping names the expression once, where a CASE would work it out twice.
+    return f"nullif(nullif(least(greatest({time}, {EARLIEST}), {LATEST}), {EARLIEST}), {LATEST})"
