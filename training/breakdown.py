@@ -1,0 +1,57 @@
+"""A backtest taken apart by series and by member, for the evaluation and the report."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from detectors.model import Model
+from detectors.points import Flags, Series
+from detectors.rules import Policy
+from detectors.verdicts import Verdicts
+from training.backtest import Backtest
+from training.replay import Replay, replay
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a backtest said about one series."""
+
+    series: Series
+    verdicts: Verdicts
+    model: Model | None
+    policy: Policy
+    in_sample: bool
+
+    def replay(self) -> Replay:
+        """A backtest keeps only the verdicts. What led to them is worked out again when it is wanted."""
+        return replay(self.series, self.model, self.policy, self.in_sample)
+
+    def votes(self) -> dict[str, Flags]:
+        """Where each member said yes."""
+        verdicts, votes = self.verdicts, dict[str, Flags]()
+        for lineup in np.unique(verdicts.lineup).tolist():
+            ballots = np.where(verdicts.lineup == lineup, verdicts.votes, 0)
+            for seat, name in enumerate(verdicts.lineups[lineup]):
+                votes[name] = (ballots >> seat & 1).astype(bool) | votes.get(name, False)
+        return votes
+
+
+def outcomes(backtest: Backtest) -> Iterator[Outcome]:
+    points = backtest.points
+    order = np.argsort(points.series, kind="stable")
+    edges = np.searchsorted(points.series[order], np.arange(len(points.names) + 1))
+    for name, (start, stop) in zip(points.names, pairwise(edges), strict=True):
+        if start < stop:
+            own = order[start:stop]
+            part = points[own]
+            series = Series(name, part.times, part.values, part.labels)
+            model, policy = backtest.models.get(name), backtest.rules.policy(name)
+            yield Outcome(series, backtest.verdicts[own], model, policy, backtest.in_sample)
+
+
+def runs(flags: Flags) -> tuple[np.ndarray, np.ndarray]:
+    """Where each run of set flags starts, and where it has just ended."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return edges[::2], edges[1::2]

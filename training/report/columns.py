@@ -1,0 +1,106 @@
+"""A series' points, incidents and labels, packed small. The page unpacks a series only when it is looked at."""
+
+import base64
+import zlib
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from detectors.durations import MINUTE
+from detectors.points import Flags, Values
+from detectors.verdicts import NO_INCIDENT, Kind
+from training.breakdown import Outcome, runs
+
+COLUMNS = ("time", "value", "expected", "lower", "upper", "trend", "seasonal", "score", "votes")
+# What is worked out, unlike the values, need only be right to the eye: to this share of the band or of the bar.
+RESOLUTION = 1 / 512
+# Higher levels take several times as long and save a tenth.
+ZLIB_LEVEL = 2
+
+Indexes = NDArray[np.intp]
+
+
+def points_to_show(outcome: Outcome, allowance: int) -> Indexes:
+    """All of them if they are few enough. Else from each stretch its lowest, its highest and its most anomalous."""
+    verdicts = outcome.verdicts
+    if len(verdicts) <= allowance:
+        return np.arange(len(verdicts))
+    width = -(-3 * len(verdicts) // allowance)
+    starts = np.arange(0, len(verdicts), width)
+
+    def highest(column: Values) -> Indexes:
+        padded = np.full(len(starts) * width, -np.inf)
+        np.copyto(padded[: len(column)], column, where=~np.isnan(column))
+        return starts + padded.reshape(-1, width).argmax(axis=1)
+
+    return np.unique(np.concatenate([highest(column) for column in (verdicts.value, -verdicts.value, verdicts.score)]))
+
+
+def packed_series(outcome: Outcome, shown: Indexes) -> str:
+    """Base64 of zlib of the columns and then JSON. Columns are float64, with like bytes together to compress well."""
+    verdicts, replay, votes = outcome.verdicts[shown], outcome.replay(), outcome.votes()
+    intervals, band = np.diff(outcome.series.times[shown], prepend=0), verdicts.upper - verdicts.lower
+    columns = {
+        "time": intervals,
+        "value": verdicts.value,
+        "expected": _rounded(verdicts.expected, band),
+        "lower": _rounded(verdicts.lower, band),
+        "upper": _rounded(verdicts.upper, band),
+        "trend": _rounded(replay.trend[shown], band),
+        "seasonal": _rounded(replay.seasonal[shown], band),
+        "score": np.floor(verdicts.score / RESOLUTION) * RESOLUTION,
+        "votes": sum(yes[shown] * 2.0**seat for seat, yes in enumerate(votes.values())),
+    }
+    planes = np.array([columns[name] for name in COLUMNS], "<f8").view(np.uint8).reshape(len(COLUMNS), -1, 8)
+    steps = intervals[1:][intervals[1:] > 0]
+    details = {
+        "step": float(np.median(steps)) if len(steps) else MINUTE,
+        "members": [{"name": name, "votes": int(yes.sum())} for name, yes in votes.items()],
+        "incidents": _incidents(outcome, votes),
+        "labels": _labelled_ranges(outcome),
+    }
+    content = planes.transpose(0, 2, 1).tobytes() + msgspec.json.encode(details)
+    return base64.b64encode(zlib.compress(content, ZLIB_LEVEL)).decode()
+
+
+def _rounded(column: Values, band: Values) -> Values:
+    """To multiples of a power of two, which leaves the low bytes zero."""
+    with np.errstate(all="ignore"):
+        quantum = np.exp2(np.floor(np.log2(band * RESOLUTION)))
+        rounded = np.rint(column / quantum) * quantum
+    return np.where(np.isfinite(rounded), rounded, column)
+
+
+def _incidents(outcome: Outcome, votes: dict[str, Flags]) -> list[dict[str, Any]]:
+    """Each from its first point to its last anomalous one, and told by its worst."""
+    rows = np.flatnonzero((outcome.verdicts.incident != NO_INCIDENT) & outcome.verdicts.anomaly)
+    if not len(rows):
+        return []
+    verdicts, labels = outcome.verdicts, outcome.series.labels
+    incidents = []
+    for own in np.split(rows, np.flatnonzero(np.diff(verdicts.incident[rows])) + 1):
+        worst = own[verdicts.score[own].argmax()]
+        incidents.append(
+            {
+                "start": int(verdicts.times[own[0]]),
+                "end": int(verdicts.times[own[-1]]),
+                "kind": Kind(verdicts.kind[own[-1]]).name.lower(),
+                "score": float(verdicts.score[worst]),
+                "value": float(verdicts.value[worst]),
+                "expected": float(verdicts.expected[worst]),
+                "voters": [name for name, yes in votes.items() if yes[worst]],
+                "labelled": labels is not None and bool(labels[own].any()),
+            }
+        )
+    return incidents
+
+
+def _labelled_ranges(outcome: Outcome) -> list[dict[str, int]]:
+    series = outcome.series
+    if series.labels is None:
+        return []
+    starts, stops = runs(series.labels)
+    firsts, lasts = series.times[starts].tolist(), series.times[stops - 1].tolist()
+    return [{"start": first, "end": last} for first, last in zip(firsts, lasts, strict=True)]
