@@ -6,16 +6,24 @@ from typing import Annotated
 import typer
 
 from detectors.errors import OutvoteError
+from outvote.commands.demo import demo
 from outvote.commands.detect import detect
+from outvote.commands.generate import generate
 from outvote.commands.local import local
 from outvote.commands.models import models
+from outvote.commands.send import send
 from outvote.commands.train import train
+from outvote.commands.watch import watch
 
 # Plain tracebacks, as the pretty ones can show local variables, passwords among them.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo)
 app.command()(detect)
 app.command()(local)
 app.command()(train)
+app.command()(send)
+app.command()(watch)
+app.command()(generate)
 app.add_typer(models, name="models")
 
 

@@ -1,6 +1,7 @@
 """How to reach Kafka, and what to say when it cannot be reached."""
 
 import asyncio
+import logging
 import re
 import ssl
 from collections.abc import Iterator, Mapping
@@ -23,6 +24,9 @@ from detectors.errors import OutvoteError
 PROBE_TIMEOUT = 5 * SECOND
 # Topics of many partitions take a while to get their leaders.
 TOPIC_TIMEOUT = 60 * SECOND
+
+# Without a handler, Python prints aiokafka's every retry around the one line that says what is wrong.
+logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[0-9a-fA-F:.]+)\]|(?P<host>[\w.-]+)):(?P<port>\d{1,5})")
 

@@ -1,0 +1,60 @@
+"""`outvote send`."""
+
+import time
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from detectors.errors import OutvoteError
+from outvote.commands.options import ConfigOption, KafkaOption
+from outvote.commands.printing import count
+from outvote.commands.tables import with_table_options
+from training.sources.layout import Layout
+
+if TYPE_CHECKING:
+    from outvote.settings import Settings
+
+TopicOption = Annotated[
+    str | None, Option(help="The topic to send to.", show_default="the first input in Outvote's own format")
+]
+
+
+@with_table_options
+def send(
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Tables of points, as `outvote detect` reads them.")],
+    topic: TopicOption = None,
+    kafka: KafkaOption = None,
+    config: ConfigOption = None,
+    *,
+    layout: Layout,
+) -> None:
+    """Produce the points of some files to Kafka, keyed by series and in time order.
+
+    The exit status is 0 only once Kafka has acknowledged every point.
+    """
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from outvote.sending import send_points
+    from outvote.settings import load_settings
+    from training.sources.tables import read_tables
+
+    settings = load_settings(config, kafka=kafka)
+    settings.check()
+    topic = topic or own_input(settings)
+    points = read_tables(files, layout)
+    settings.ensure_topic(topic)
+    started, console = time.monotonic(), Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("Sending", total=len(points))
+        send_points(settings, topic, points, lambda sent: progress.update(task, completed=sent))
+    sent = f"{count(len(points), 'point')} of {count(len(points.names), 'series')}"
+    print(f"Sent {sent} to the topic {topic} in {time.monotonic() - started:.1f} s.")
+
+
+def own_input(settings: "Settings") -> str:
+    """The topic on which the workers expect Outvote's JSON."""
+    for each in settings.inputs:
+        if each.format == "outvote":
+            return each.topic
+    raise OutvoteError('none of the inputs has the format "outvote": add one to the settings, or give --topic')

@@ -1,0 +1,34 @@
+"""Events as rows of a table that grows for as long as they come."""
+
+from rich.text import Text
+
+from detectors.events import Event
+from outvote.commands.printing import printable
+
+EVENT_STYLES = {"opened": "bold red", "escalated": "bold magenta", "resolved": "green", "flagged": "yellow"}
+
+# Fixed widths, as the rows to come cannot be measured. The series is last, as it can be of any length.
+_ROW = "{:<19}  {:<9}  {:<7}  {:>9}  {:>9}  {:>6}  {:>5}  {}"
+HEADING = _ROW.format("time (UTC)", "event", "kind", "value", "expected", "score", "votes", "series")
+
+
+def event_line(event: Event) -> Text:
+    time = event.timestamp[:19].replace("T", " ")
+    measures = spell_number(event.value), spell_number(event.expected), f"{event.score:.3g}", spell_votes(event)
+    line = Text(printable(_ROW.format(time, event.event, event.kind, *measures, event.series)))
+    line.stylize(EVENT_STYLES.get(event.event, ""), len(time), len(time) + 2 + len(event.event))
+    return line
+
+
+def spell_number(number: float | None) -> str:
+    """
+    >>> [spell_number(number) for number in (12.3456, 86400.2, 3.2e12, None)]
+    ['12.35', '86,400', '3.2e+12', '-']
+    """
+    if number is None:
+        return "-"
+    return f"{number:,.0f}" if 1e3 <= abs(number) < 1e7 else f"{number:.4g}"
+
+
+def spell_votes(event: Event) -> str:
+    return f"{sum(event.votes.values())}/{len(event.votes)}" if event.votes else "-"
