@@ -1,9 +1,10 @@
-"""Real Kafka, Redis and Prometheus on this machine's loopback address, with no Docker and no root."""
+"""Real Kafka, Redis, Prometheus and workers on this machine's loopback address, with no Docker and no root."""
 
 from outvote.local.kafka import Kafka
 from outvote.local.ports import LOOPBACK, free_port
 from outvote.local.process import Process
 from outvote.local.prometheus import Prometheus
 from outvote.local.redis import Redis
+from outvote.local.worker import Worker
 
-__all__ = ["LOOPBACK", "Kafka", "Process", "Prometheus", "Redis", "free_port"]
+__all__ = ["LOOPBACK", "Kafka", "Process", "Prometheus", "Redis", "Worker", "free_port"]

@@ -1,8 +1,10 @@
 """What the local servers share: a port, a directory, and starting and stopping on both."""
 
+import os
 import signal
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -31,10 +33,16 @@ class Server(ABC):
     def prepare(self) -> list[str | Path]:
         """Fetch and write whatever the server needs, and return the command that runs it."""
 
+    def environment(self) -> Mapping[str, str]:
+        return os.environ
+
+    def is_ready(self, process: Process) -> bool:
+        return self.ready_line in process.output()
+
     def start(self) -> None:
         require_free(self.port)
         self.directory.mkdir(parents=True, exist_ok=True)
-        self.process = Process(self.prepare(), self.directory / "server.log")
+        self.process = Process(self.prepare(), self.directory / "server.log", self.environment())
         try:
             self._wait_until_ready(self.process)
         except BaseException:
@@ -43,7 +51,7 @@ class Server(ABC):
 
     def _wait_until_ready(self, process: Process) -> None:
         deadline = time.monotonic() + START_TIMEOUT
-        while self.ready_line not in process.output():
+        while not self.is_ready(process):
             self.check()
             if time.monotonic() > deadline:
                 raise OutvoteError(f"{type(self).__name__} did not start in {START_TIMEOUT} s: {process.last_words()}")

@@ -1,0 +1,27 @@
+"""`outvote demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from outvote.commands.detect import check_targets
+from outvote.commands.signals import stop_on_signals
+
+
+def demo(
+    seconds: Annotated[int, Option(min=1, metavar="N", help="How long the generated day takes to stream.")] = 30,
+    report: Annotated[Path, Option(metavar="FILE", help="Where to write the report.")] = Path("outvote-demo.html"),
+) -> None:
+    """Run everything on this machine: start Kafka and Redis, train, serve, stream, and clean up.
+
+    Faults are planted in a day of generated metrics, and the exit status is 0 only if each comes back from Kafka as an
+    incident. Your settings play no part. Kafka, Redis and Java are fetched on first use if they are missing.
+    """
+    from rich.console import Console
+
+    from outvote.demo.run import run_demo
+
+    check_targets([report], [])
+    stop_on_signals()
+    run_demo(seconds, report, Console(highlight=False, markup=False))

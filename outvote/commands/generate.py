@@ -1,0 +1,42 @@
+"""`outvote generate`."""
+
+from contextlib import suppress
+from typing import Annotated
+
+from typer import Option
+
+from detectors.durations import parse_duration
+from outvote.commands.options import ConfigOption, KafkaOption
+from outvote.commands.printing import count, note
+from outvote.commands.send import TopicOption, own_input
+from outvote.commands.signals import stop_on_signals
+
+
+def generate(
+    history: Annotated[
+        str | None,
+        Option(metavar="DURATION", help="Send this much of the past, as in 15d, with no faults in it, and stop."),
+    ] = None,
+    topic: TopicOption = None,
+    kafka: KafkaOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Produce the demo's metrics in real time, with a fault now and then, to try a deployment out."""
+    import asyncio
+
+    from outvote.demo.producer import produce, recent_history
+    from outvote.sending import send_points
+    from outvote.settings import load_settings
+
+    settings = load_settings(config, kafka=kafka)
+    past = None if history is None else recent_history(parse_duration(history))
+    settings.check()
+    topic = topic or own_input(settings)
+    settings.ensure_topic(topic)
+    if past is not None:
+        send_points(settings, topic, past)
+        print(f"Sent {count(len(past), 'point')} to the topic {topic}.")
+        return
+    stop_on_signals()
+    with suppress(KeyboardInterrupt):
+        asyncio.run(produce(settings, topic, note))

@@ -1,0 +1,86 @@
+"""The incidents that came back from Kafka, beside what was planted."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from rich import box
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from detectors.durations import SECOND, spell_duration
+from detectors.events import Event, rfc3339
+from outvote.demo.faults import Planted
+from outvote.demo.vitals import Vitals
+from outvote.event_lines import spell_number, spell_votes
+
+
+class Board:
+    def __init__(self, planted: Sequence[Planted], start: int) -> None:
+        self.planted = planted
+        self.now = start
+        """The time of the latest points sent."""
+        self.finished = False
+        self.vitals = Vitals()
+        self._openings: dict[str, Event] = {}
+        self._resolved: set[str] = set()
+
+    def record(self, event: Event) -> None:
+        if event.event == "opened":
+            self._openings[event.incident] = event
+        elif event.event == "resolved":
+            self._resolved.add(event.incident)
+
+    def catch_of(self, planted: Planted) -> Event | None:
+        """The first incident that opened on the fault's series while the fault lasted."""
+        return next((event for event in self._openings.values() if _is_during(event, planted)), None)
+
+    def missed(self) -> list[Planted]:
+        return [planted for planted in self.planted if not self.catch_of(planted)]
+
+    def unplanted(self) -> list[Event]:
+        return [event for event in self._openings.values() if not any(_is_during(event, one) for one in self.planted)]
+
+    def __rich__(self) -> Group:
+        table = Table("At", "Planted", "Came back", "Value", "Expected", "Votes", box=box.SIMPLE_HEAD, pad_edge=False)
+        for column in table.columns[3:]:
+            column.justify = "right"
+        for time, *cells in sorted(self._rows(), key=lambda row: row[0]):
+            table.add_row(_clock(time), *cells)
+        return Group(table, Text(f"The shop's clock says {_clock(self.now)}."), Text(str(self.vitals)))
+
+    def _rows(self) -> Iterator[tuple]:
+        for planted in self.planted:
+            subject = _two_lines(planted.fault.story, planted.fault.series)
+            if event := self.catch_of(planted):
+                delay = _time_of(event) - planted.start
+                when = f"after {spell_duration(delay)}" if delay else "at once"
+                yield planted.start, subject, *self._cells(event, when)
+            elif self.finished:
+                yield planted.start, subject, Text("missed", "bold red")
+            else:
+                yield planted.start, subject, Text("under way" if self.now >= planted.start else "to come", "dim")
+        for event in self.unplanted():
+            yield _time_of(event), _two_lines("(nothing)", event.series), *self._cells(event, "unplanted")
+
+    def _cells(self, event: Event, when: str) -> tuple[Text | str, ...]:
+        state, style = ("resolved", "green") if event.incident in self._resolved else ("open", "bold red")
+        verdict = _two_lines(f"{event.kind}, {when}", state)
+        verdict.stylize(style)
+        return verdict, spell_number(event.value), spell_number(event.expected), spell_votes(event)
+
+
+def _two_lines(first: str, second: str) -> Text:
+    return Text.assemble(first, "\n", (second, "dim"))
+
+
+def _time_of(event: Event) -> int:
+    return round(datetime.fromisoformat(event.timestamp).timestamp() * SECOND)
+
+
+def _is_during(event: Event, planted: Planted) -> bool:
+    return event.series == planted.fault.series and planted.start <= _time_of(event) < planted.stop
+
+
+def _clock(time: int) -> str:
+    return rfc3339(time)[11:16]

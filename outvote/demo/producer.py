@@ -1,0 +1,54 @@
+"""The shop's metrics on the real clock."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from itertools import count
+
+from detectors.durations import DAY, MINUTE, SECOND, spell_duration
+from detectors.errors import OutvoteError
+from detectors.points import Points
+from outvote.demo.faults import FAULTS, Planted, plant
+from outvote.demo.shop import STEP, normal_metrics
+from outvote.sending import open_sender
+from stream_app.connection import KafkaConnection
+
+# Soon enough for someone who has just opened the dashboard, and after the first models are in.
+FIRST_FAULT = 5 * MINUTE
+# Rare enough that each series is normal for most of the time.
+FAULT_EVERY = 60 * MINUTE
+# A year is nine million points, and more than any season needs.
+LONGEST_HISTORY = 365 * DAY
+
+
+def recent_history(length: int) -> Points:
+    if not STEP <= length <= LONGEST_HISTORY:
+        raise OutvoteError(f"the history must be from {spell_duration(STEP)} to {LONGEST_HISTORY // DAY}d long")
+    stop = _this_step()
+    return normal_metrics(stop - length, stop)
+
+
+def faults_at(elapsed: int, start: int) -> list[Planted]:
+    """The faults that are under way `elapsed` after `start`. They take turns."""
+    begun = range(FIRST_FAULT, elapsed + 1, FAULT_EVERY)
+    latest = range(len(begun))[-len(FAULTS) :]
+    planted = (Planted(FAULTS[turn % len(FAULTS)], start + begun[turn]) for turn in latest)
+    return [one for one in planted if start + elapsed < one.stop]
+
+
+async def produce(connection: KafkaConnection, topic: str, notify: Callable[[str], object]) -> None:
+    start = _this_step()
+    async with open_sender(connection, topic) as sender:
+        notify(f"Sending to the topic {topic} every {spell_duration(STEP)}")
+        for now in count(start, STEP):
+            await asyncio.sleep(now / SECOND - time.time())
+            planted = faults_at(now - start, start)
+            for fault in (one.fault for one in planted if one.start == now):
+                notify(f"{fault.story}: {fault.series}, for {spell_duration(fault.duration)}")
+            # A fault shapes its values from its own start on.
+            points = plant(normal_metrics(min([now, *(one.start for one in planted)]), now + STEP), planted)
+            await sender.send(points[points.times == now])
+
+
+def _this_step() -> int:
+    return int(time.time() * SECOND) // STEP * STEP

@@ -1,0 +1,104 @@
+"""The demo from start to end: servers, training, a worker, the stream, the verdict and the report."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rich.console import Console
+from rich.live import Live
+
+from detectors.durations import DAY, SECOND
+from detectors.errors import OutvoteError
+from detectors.model import Model
+from detectors.points import Points
+from detectors.rules import Rules
+from outvote.demo.board import Board
+from outvote.demo.day import HISTORY, Day, last_wednesday
+from outvote.demo.vitals import Vitals
+from outvote.event_lines import HEADING, event_line
+from outvote.local import Kafka, Redis, Worker
+from outvote.sending import open_sender
+from outvote.watching import open_watcher
+from stream_app.config import WorkerConfig
+from training import job
+from training.backtest import Backtest
+from training.effort import Effort
+from training.registry import Registry, connect
+from training.report import write_report
+
+# Seconds between sends: smooth to the eye.
+TICK = 0.1
+# Seconds that the worker may take over the rest once all is sent. On first use it has kernels to compile.
+DRAIN_TIMEOUT = 180
+
+
+def run_demo(seconds: float, report: Path, console: Console) -> None:
+    day = last_wednesday()
+    board = Board(day.planted, day.start)
+    with ExitStack() as servers:
+        root = Path(servers.enter_context(TemporaryDirectory(prefix="outvote-demo-")))
+        with _step(console, "Starting Apache Kafka and Redis"):
+            redis = servers.enter_context(Redis(root / "redis"))
+            kafka = servers.enter_context(Kafka(root / "kafka"))
+        config = WorkerConfig(kafka=kafka.address, redis=redis.url)
+        with _step(console, f"Training on {HISTORY // DAY} days of a web shop's {len(day.history.names)} series"):
+            models = _train(day.history, Registry(connect(config.redis), config.name))
+        with _step(console, "Starting a worker"):
+            worker = servers.enter_context(Worker(root / "worker", kafka=config.kafka, redis=config.redis))
+        console.print(f"Streaming the next day in {seconds:g} s, with {len(day.planted)} faults planted in it")
+        with Live(board, console=console, auto_refresh=False) as live:
+            asyncio.run(_stream(day, seconds, config, worker, board, live))
+            board.finished = True
+    console.line()
+    with _step(console, "Writing the report"):
+        write_report(Backtest.run(day.live, models, Rules()), report)
+    missed = board.missed()
+    caught = f"{len(day.planted) - len(missed)} of {len(day.planted)} planted faults came back as incidents"
+    console.print(f"{caught}; {len(board.unplanted())} opened where nothing was planted.", style="bold", soft_wrap=True)
+    console.print(f"Report: {report.resolve()}", soft_wrap=True)
+    if missed:
+        raise OutvoteError(f"the demo missed: {'; '.join(planted.fault.story for planted in missed)}")
+
+
+@contextmanager
+def _step(console: Console, doing: str) -> Iterator[None]:
+    started = time.monotonic()
+    with console.status(doing):
+        yield
+    console.print(f"{doing}: {time.monotonic() - started:.1f} s")
+
+
+def _train(history: Points, registry: Registry) -> list[Model]:
+    models = []
+    for outcome in job.train(history, Rules(), Effort()):
+        if outcome.model is None:
+            raise OutvoteError(f"cannot train {outcome.series}: {outcome.reason}")
+        models.append(registry.publish(outcome.model))
+    return models
+
+
+async def _stream(day: Day, seconds: float, config: WorkerConfig, worker: Worker, board: Board, live: Live) -> None:
+    """Send the day at an even pace, and follow the events until the worker has scored all of it."""
+    console, points = live.console, day.live
+    async with (
+        open_watcher(config, config.events_topic, console.print) as watcher,
+        open_sender(config, config.inputs[0].topic) as sender,
+    ):
+        if not console.is_terminal:
+            console.print(HEADING, soft_wrap=True)
+        started = time.monotonic()
+        while board.vitals.points < len(points) or not await watcher.caught_up():
+            elapsed = time.monotonic() - started
+            if elapsed > seconds + DRAIN_TIMEOUT:
+                raise OutvoteError(f"the worker scored only {board.vitals.points:,} of {len(points):,} points")
+            board.now = min(day.start + int(DAY * elapsed / seconds), day.start + DAY - SECOND)
+            await sender.send(points[sender.acknowledged : points.times.searchsorted(board.now, "right")])
+            for event in await watcher.poll(TICK):
+                board.record(event)
+                if not console.is_terminal:  # where the table cannot be redrawn
+                    console.print(event_line(event), soft_wrap=True)
+            board.vitals = Vitals.of(await asyncio.to_thread(worker.samples), time.monotonic() - started)
+            live.refresh()

@@ -1,0 +1,63 @@
+"""Generated metrics of a small web shop on its good days. A given minute always has the same values."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.signal import lfilter
+
+from detectors.durations import DAY, HOUR, MINUTE
+from detectors.points import Points, Times, Values, series_name
+
+STEP = MINUTE
+# A Monday, 2024-01-01: when the shop opened and its counters stood at zero.
+OPENING = 1_704_067_200_000
+
+# Requests per second at the day's peak, and latency in milliseconds when idle.
+SERVICES = {"api": (900, 45), "checkout": (120, 180), "search": (400, 80)}
+# CPU percent at the day's peak, and memory percent.
+HOSTS = {"web1": (55, 48), "web2": (60, 52), "web3": (45, 44)}
+
+
+def normal_metrics(start: int, stop: int) -> Points:
+    """Every series at each step from `start` up to `stop`, in time order."""
+    days = [dict(_day(day)) for day in range(start // DAY, (stop - 1) // DAY + 1)]
+    names = list(days[0])
+    values = np.concatenate([np.stack(list(day.values()), axis=1) for day in days])
+    times = start // DAY * DAY + STEP * np.arange(len(values))
+    series = np.tile(np.arange(len(names), dtype=np.int32), len(values))
+    points = Points(names, series, np.repeat(times, len(names)), values.ravel().round(3))
+    return points[(points.times >= start) & (points.times < stop)]
+
+
+def _day(day: int) -> Iterator[tuple[str, Values]]:
+    times = np.arange(day * DAY, (day + 1) * DAY, STEP)
+    random = np.random.default_rng(day)
+
+    def wobble(size: float) -> Values:
+        """Noise around 1 that lingers for a few steps, as that of real metrics does."""
+        return np.exp(lfilter([size], [1, -0.6], random.standard_normal(len(times))))
+
+    traffic = _traffic(times) * wobble(0.015)
+    for service, (peak, idle_latency) in SERVICES.items():
+        labels = {"service": service}
+        yield series_name("requests_per_second", labels), peak * traffic * wobble(0.02)
+        yield series_name("latency_p95_ms", labels), idle_latency * (1 + 0.4 * traffic**2) * wobble(0.04)
+        yield series_name("errors_per_minute", labels), random.poisson(peak / 300 * traffic).astype(float)
+    for host, (peak, memory) in HOSTS.items():
+        labels = {"host": host}
+        yield series_name("cpu_percent", labels), (6 + peak * traffic) * wobble(0.035)
+        yield series_name("memory_percent", labels), (memory + 4 * traffic) * wobble(0.005)
+    backup = times % DAY // HOUR == 2
+    yield "database_reads_per_second", (300 + 1_500 * traffic + 2_500 * backup) * wobble(0.03)
+    yield "database_size_gigabytes", 200 + 0.8 * (times - OPENING) / DAY + 0.01 * random.standard_normal(len(times))
+    yield "order_queue_depth", (20 + 60 * traffic * wobble(0.1)).round()
+
+
+def _traffic(times: Times) -> Values:
+    """From 0.15 at night to 1 in the evening, with a lunchtime bump and quieter weekends."""
+
+    def bump(hour: float, width: float) -> Values:
+        return np.exp((np.cos(2 * np.pi * (times / DAY - hour / 24)) - 1) / (2 * np.pi * width / 24) ** 2)
+
+    weekend = (times - OPENING) // DAY % 7 >= 5
+    return 0.15 + (0.55 * bump(12, 2.4) + 0.82 * bump(19, 2)) * np.where(weekend, 0.7, 1)
