@@ -1,0 +1,111 @@
+groups:
+  - name: outvote-incidents
+    rules:
+      # No `for`: the vote has decided already. The minute of memory bridges a series' move to another worker.
+      - alert: OutvoteIncident
+        expr: max by (job, series, kind) (max_over_time(outvote_incident_open[1m])) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.series }}: {{ $labels.kind }}"
+          description: An incident is open. `outvote watch --from-beginning` shows its values and votes.
+
+      - alert: OutvoteUnnamedIncidents
+        expr: >-
+          sum by (job) (outvote_open_incidents)
+          - (count by (job) (outvote_incident_open) or 0 * sum by (job) (outvote_open_incidents)) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} more incidents are open than workers may name"
+          description: Read them from the events topic, or raise max_exported_series.
+
+  - name: outvote-health
+    rules:
+      - alert: OutvoteDown
+        expr: absent(up{job="outvote"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No Outvote worker answers, so nothing is being watched
+          description: Start a worker. It catches up on the points that wait in Kafka.
+
+      - alert: OutvoteWorkerDown
+        expr: up{job="outvote"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Worker {{ $labels.instance }} does not answer
+          description: Any other workers have taken its shards. Its log says why it ended.
+
+      - alert: OutvoteWorkerStalled
+        expr: outvote_healthy == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Worker {{ $labels.instance }} makes no progress
+          description: Check Kafka and Redis, then restart the worker.
+
+      - alert: OutvoteWorkerNotReady
+        expr: outvote_ready == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Worker {{ $labels.instance }} has not joined its group or restored its shards
+          description: Its log says whether it waits for Kafka or for Redis.
+
+      - alert: OutvoteNoPoints
+        expr: sum by (job) (rate(outvote_points_total[10m])) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No point has been scored for 15 minutes
+          description: When every series stops, no `silent` incident opens. Check the producers and the rejects.
+
+      - alert: OutvoteBehind
+        expr: histogram_quantile(0.9, sum by (job, le) (rate(outvote_latency_seconds_bucket[5m]))) > 60
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Points wait over a minute to be scored
+          description: Add workers, up to the number of shards.
+
+      - alert: OutvoteRejecting
+        expr: sum by (job, reason) (rate(outvote_rejected_total[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Points are being rejected: {{ $labels.reason }}"
+          description: The rejects topic holds each message, with the details in its headers.
+
+      - alert: OutvoteSkipping
+        expr: >-
+          sum by (job) (rate(outvote_skipped_total{reason=~"late|future"}[5m]))
+          > 0.01 * sum by (job) (rate(outvote_points_total[5m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of points are late or dated in the future, and are not scored
+          description: Check the producers' clocks, or raise `hold`.
+
+      - alert: OutvoteFault
+        expr: sum by (job, kind) (increase(outvote_faults_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A worker carried on from a fault: {{ $labels.kind }}"
+          description: Its log says what happened, and whether any state was lost.
+
+      - alert: OutvoteCheckpointOld
+        expr: outvote_checkpoint_age_seconds > 15 * 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Worker {{ $labels.instance }} has saved no checkpoint for {{ $value | humanizeDuration }}
+          description: A crash would replay all of that time. Check that Redis is up and has free memory.
+
+      - alert: OutvoteModelsOld
+        expr: max by (job) (outvote_model_age_seconds) > 14 * 24 * 3600
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The oldest model was trained {{ $value | humanizeDuration }} ago
+          description: Check the trainer, or remove the models of series that are gone with `outvote models delete`.

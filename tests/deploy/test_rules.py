@@ -1,0 +1,76 @@
+import subprocess
+
+import pytest
+import yaml
+
+from tests.deploy.files import PROMETHEUS_CONFIG, ROOT, RULES
+from tests.shell import system_program
+
+ALERTS = [rule["alert"] for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]]
+
+# A worker's samples as "first+increase per minute".
+HEALTHY = {
+    "up{}": "1+0",
+    "outvote_ready{}": "1+0",
+    "outvote_healthy{}": "1+0",
+    "outvote_points_total{}": "0+1000",
+    'outvote_open_incidents{kind="dip"}': "0+0",
+    'outvote_latency_seconds_bucket{le="1.0"}': "0+1000",
+    'outvote_latency_seconds_bucket{le="300.0"}': "0+1000",
+    'outvote_latency_seconds_bucket{le="+Inf"}': "0+1000",
+    'outvote_rejected_total{reason="syntax"}': "7+0",
+    'outvote_skipped_total{reason="late"}': "0+1",
+    'outvote_faults_total{kind="fenced"}': "1+0",
+    "outvote_checkpoint_age_seconds{}": "30+0",
+    "outvote_model_age_seconds{}": "0+60",
+}
+NAMED_INCIDENT = {'outvote_incident_open{series="cpu",kind="dip"}': "1+0"}
+TROUBLES = [
+    ({}, []),
+    (NAMED_INCIDENT | {'outvote_open_incidents{kind="dip"}': "1+0"}, ["OutvoteIncident"]),
+    (NAMED_INCIDENT | {'outvote_open_incidents{kind="dip"}': "3+0"}, ["OutvoteIncident", "OutvoteUnnamedIncidents"]),
+    ({'outvote_open_incidents{kind="dip"}': "1+0"}, ["OutvoteUnnamedIncidents"]),
+    ({"up{}": "0+0"}, ["OutvoteDown", "OutvoteWorkerDown"]),
+    ({'up{instance="second"}': "0+0"}, ["OutvoteWorkerDown"]),
+    ({"outvote_healthy{}": "0+0"}, ["OutvoteWorkerStalled"]),
+    ({"outvote_ready{}": "0+0"}, ["OutvoteWorkerNotReady"]),
+    ({"outvote_points_total{}": "5+0", 'outvote_skipped_total{reason="late"}': "0+0"}, ["OutvoteNoPoints"]),
+    ({'outvote_latency_seconds_bucket{le="1.0"}': "0+10"}, ["OutvoteBehind"]),
+    ({'outvote_rejected_total{reason="syntax"}': "0+1"}, ["OutvoteRejecting"]),
+    ({'outvote_skipped_total{reason="late"}': "0+50"}, ["OutvoteSkipping"]),
+    ({'outvote_faults_total{kind="fenced"}': "0+1"}, ["OutvoteFault"]),
+    ({"outvote_checkpoint_age_seconds{}": "0+60"}, ["OutvoteCheckpointOld"]),
+    ({"outvote_model_age_seconds{}": "2000000+60"}, ["OutvoteModelsOld"]),
+]
+
+
+def promtool(*arguments):
+    result = subprocess.run([system_program("promtool"), *arguments], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_promtool_accepts_the_config_and_the_rules_that_it_names():
+    assert f"{len(ALERTS)} rules found" in promtool("check", "config", PROMETHEUS_CONFIG)
+
+
+@pytest.mark.parametrize(("trouble", "alerts"), TROUBLES)
+def test_each_trouble_fires_its_alerts_and_no_others(trouble, alerts, tmp_path):
+    inputs = [
+        {"series": series.replace("{", '{job="outvote",', 1), "values": f"{values}x70"}
+        for series, values in (HEALTHY | trouble).items()
+    ]
+    firing = {
+        "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+        "eval_time": "65m",
+        "exp_samples": [{"labels": f'{{alertname="{alert}"}}', "value": 1} for alert in alerts],
+    }
+    case = {"interval": "1m", "input_series": inputs, "promql_expr_test": [firing]}
+    (tmp_path / "test.yml").write_text(yaml.safe_dump({"rule_files": [str(RULES)], "tests": [case]}))
+    assert "SUCCESS" in promtool("test", "rules", tmp_path / "test.yml")
+
+
+def test_every_alert_is_tried_and_documented():
+    assert {alert for _, alerts in TROUBLES for alert in alerts} == set(ALERTS)
+    page = (ROOT / "docs/monitoring.md").read_text()
+    assert [alert for alert in ALERTS if f"| `{alert}` |" not in page] == []
