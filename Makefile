@@ -3,13 +3,14 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
 
-.PHONY: help demo test lint format constraints
+.PHONY: help demo test lint format docs constraints
 
 help:
 	@echo "make demo         install Outvote in $(VENV) and run the whole pipeline on this machine"
 	@echo "make test         install every extra (torch is several GB) and run the tests"
 	@echo "make lint         ruff, mypy and the import rules"
 	@echo "make format       let ruff rewrite the code"
+	@echo "make docs         rewrite the tables of settings and metrics from the code"
 	@echo "make constraints  pin the newest version of every dependency"
 
 demo: $(VENV)/.outvote
@@ -28,6 +29,9 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+docs: $(VENV)/.dev
+	$(BIN)/python -m tests.docs.reference
 
 constraints: $(BIN)/uv
 	$(BIN)/uv pip compile pyproject.toml --quiet --upgrade --all-extras --universal --python-version 3.11 \
