@@ -100,11 +100,13 @@ class KafkaConnection(BaseModel):
 
         The clients retry every failure until a timeout and then forget its cause, so this connects once by itself.
         """
-        advertised = self._brokers_known_to(self.bootstrap_servers, "Kafka at")
+        remedy = "Start one with `outvote local`, or set --kafka or OUTVOTE_KAFKA"
+        advertised = self._brokers_known_to(self.bootstrap_servers, "Kafka at", remedy)
         if not set(advertised) & set(self.bootstrap_servers):
-            self._brokers_known_to(advertised, f"Kafka at {self.kafka} sends clients (advertised.listeners) to")
+            remedy = "Its advertised.listeners must name an address that this machine can reach"
+            self._brokers_known_to(advertised, f"Kafka at {self.kafka} sends clients on to", remedy)
 
-    def _brokers_known_to(self, addresses: list[str], subject: str) -> list[str]:
+    def _brokers_known_to(self, addresses: list[str], subject: str, remedy: str) -> list[str]:
         # Threads, so that dead addresses time out together and the caller's event loop is left alone.
         with ThreadPoolExecutor(len(addresses)) as pool:
             probes = [pool.submit(asyncio.run, self._probe(address)) for address in addresses]
@@ -114,7 +116,7 @@ class KafkaConnection(BaseModel):
                 return probe.result()
             except (OSError, ValueError, aiokafka.errors.KafkaError) as error:
                 failures.append(error)
-        raise OutvoteError(f"{subject} {','.join(addresses)}: {self._diagnosis(failures[0])}")
+        raise OutvoteError(f"{subject} {','.join(addresses)}: {self._diagnosis(failures[0], remedy)}")
 
     async def _probe(self, address: str) -> list[str]:
         options = self._security_options()
@@ -125,7 +127,7 @@ class KafkaConnection(BaseModel):
             await connection.close()
         return [f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for _, host, port, *_ in metadata.brokers]
 
-    def _diagnosis(self, error: Exception) -> str:
+    def _diagnosis(self, error: Exception, if_unreachable: str) -> str:
         match error:
             case aiokafka.errors.SaslAuthenticationFailed():
                 return f"login of {self.kafka_username!r} refused. Check kafka_username and kafka_password"
@@ -134,9 +136,9 @@ class KafkaConnection(BaseModel):
             case ssl.SSLCertVerificationError():
                 return f"certificate not trusted ({error.verify_message}). Check kafka_ca_file and the host's name"
             case ssl.SSLError() | ConnectionResetError() | aiokafka.errors.KafkaError() | ValueError():
-                return "it hung up. Check that kafka_tls and kafka_sasl_mechanism are what this port expects"
+                return "it hung up. Check that kafka_tls, kafka_cert_file and kafka_sasl_mechanism suit this port"
         cause = "no answer" if isinstance(error, TimeoutError) else "cannot connect"
-        return f"{cause}. Start one with `outvote local`, or set --kafka or OUTVOTE_KAFKA"
+        return f"{cause}. {if_unreachable}"
 
     @contextmanager
     def explained(self, doing: str) -> Iterator[None]:

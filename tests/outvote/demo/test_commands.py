@@ -1,0 +1,70 @@
+import io
+import subprocess
+import time
+import uuid
+from dataclasses import replace
+
+import psutil
+import pytest
+from rich.console import Console
+
+from detectors.durations import HOUR
+from detectors.errors import OutvoteError
+from outvote.demo import run
+from outvote.demo.day import last_wednesday
+from outvote.demo.faults import FAULTS, Fault, Planted
+from outvote.demo.shop import STEP, normal_metrics
+from stream_app.config import WorkerConfig
+from stream_app.history import read_topic
+from tests.shell import OUTVOTE, environment, run_outvote, survivors
+
+
+def test_the_demo_shows_every_planted_fault_and_cleans_up(tmp_path, dead_address):
+    # Settings that would break it, if it read them.
+    (tmp_path / "outvote.toml").write_text('exclude = ["*"]')
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
+    variables = environment(kafka=dead_address, name="not allowed") | {"TMPDIR": str(scratch)}
+    command, lines, family = [*OUTVOTE, "demo", "--seconds", "2"], [], []
+    with subprocess.Popen(command, cwd=tmp_path, env=variables, stdout=subprocess.PIPE, text=True) as demo:
+        for line in demo.stdout:
+            lines.append(line)
+            if line.startswith("Streaming"):
+                family = psutil.Process(demo.pid).children(recursive=True)
+    output = "".join(lines)
+    assert demo.returncode == 0, output
+    assert f"{len(FAULTS)} of {len(FAULTS)} planted faults came back" in output
+    assert all(fault.story in output for fault in FAULTS)
+    assert f"Scored {len(last_wednesday().live):,} points" in output
+    assert lines[-1] == f"Report: {tmp_path / 'outvote-demo.html'}\n"
+    assert "order_queue_depth" in (tmp_path / "outvote-demo.html").read_text()
+    assert family
+    assert survivors(family) == []
+    assert list(scratch.glob("outvote*")) == []
+
+
+def test_the_demo_fails_if_a_fault_does_not_come_back(tmp_path, monkeypatch):
+    day = last_wednesday()
+    phantom = Planted(Fault("Never happened", day.live.names[0], HOUR, lambda values: values), day.start)
+    history, live = day.history[day.history.series == 0], day.live[day.live.times < phantom.stop]
+    monkeypatch.setattr(run, "last_wednesday", lambda: replace(day, history=history, live=live, planted=[phantom]))
+    with pytest.raises(OutvoteError, match="missed: Never happened"):
+        run.run_demo(0.1, tmp_path / "report.html", Console(file=io.StringIO()))
+
+
+def test_generate_sends_the_past_and_then_the_present(kafka, tmp_path):
+    config, topic = WorkerConfig(kafka=kafka), uuid.uuid4().hex
+
+    def sent():
+        return read_topic(config, topic, config.decoder("outvote")).points
+
+    assert run_outvote("generate", "--history", "2h", "--topic", topic, cwd=tmp_path, kafka=kafka).returncode == 0
+    past = sent()
+    assert past.values.tolist() == normal_metrics(past.times[0], past.times[0] + 2 * HOUR).values.tolist()
+
+    with subprocess.Popen([*OUTVOTE, "generate", "--topic", topic], cwd=tmp_path, env=environment(kafka=kafka)) as live:
+        while live.poll() is None and len(sent()) == len(past):
+            time.sleep(0.2)
+        live.terminate()
+    assert live.returncode == 0
+    assert past.times[-1] < sent().times[-1] <= past.times[-1] + 3 * STEP

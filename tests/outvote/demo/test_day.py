@@ -1,0 +1,45 @@
+import numpy as np
+
+from detectors.durations import DAY, HOUR, MINUTE
+from detectors.events import events
+from detectors.rules import Rules
+from outvote.demo.board import Board
+from outvote.demo.day import last_wednesday
+from outvote.demo.faults import FAULTS
+from outvote.demo.producer import FIRST_FAULT, faults_at
+from outvote.demo.shop import OPENING, normal_metrics
+from training.backtest import Backtest
+from training.fitting import fit
+
+
+def board_of(day, points, models):
+    board = Board(day.planted, day.start)
+    for event in events(Backtest.run(points, models, Rules()).verdicts, points.names):
+        board.record(event)
+    return board
+
+
+def test_the_board_credits_only_the_faults_that_are_in_the_points():
+    day = last_wednesday()
+    models = [fit(series) for series in day.history.by_series()]
+    assert board_of(day, day.live, models).missed() == []
+    assert board_of(day, day.live[~day.live.labels], models).missed() == day.planted
+
+
+def test_a_minute_has_the_same_values_however_it_is_asked_for():
+    whole = normal_metrics(OPENING, OPENING + 2 * DAY)
+    start, stop = OPENING + 23 * HOUR, OPENING + 25 * HOUR
+    np.testing.assert_array_equal(
+        normal_metrics(start, stop).values, whole.values[(whole.times >= start) & (whole.times < stop)]
+    )
+
+
+def test_live_faults_take_turns_and_each_lasts_its_duration():
+    minutes = {}
+    for elapsed in range(0, DAY, MINUTE):
+        for planted in faults_at(elapsed, OPENING):
+            minutes.setdefault(planted, []).append(OPENING + elapsed)
+    first_round = list(minutes)[: len(FAULTS)]
+    assert first_round[0].start == OPENING + FIRST_FAULT
+    assert [planted.fault for planted in first_round] == list(FAULTS)
+    assert all(minutes[planted] == list(range(planted.start, planted.stop, MINUTE)) for planted in first_round)
