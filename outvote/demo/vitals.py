@@ -1,9 +1,9 @@
 """Throughput and latency, as the worker's own metrics tell them."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from prometheus_client.samples import Sample
 
 from detectors.durations import SECOND
@@ -25,7 +25,7 @@ class Vitals:
         return cls(int(points), seconds, bounds, [bucket.value for bucket in buckets])
 
     def _within(self, share: float) -> str:
-        bound = self.latency_bounds[np.searchsorted(self.latency_counts, share * self.latency_counts[-1])]
+        bound = self.latency_bounds[bisect_left(self.latency_counts, share * self.latency_counts[-1])]
         return f"{share:.0%} within {bound * SECOND:,.0f} ms"
 
     def __str__(self) -> str:
