@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.metrics import average_precision_score
 
 from detectors.durations import SECOND
 from detectors.errors import OutvoteError
@@ -75,7 +74,7 @@ class _Tally:
         self.confusion += np.bincount(2 * labels + flagged, minlength=4)
         self.events += count_events(labels, alert, times)
         if labels.any():
-            self.precisions.append(average_precision_score(labels, scores))
+            self.precisions.append(_average_precision(labels, scores))
         self.seconds += seconds
 
     def figures(self) -> dict[str, float]:
@@ -128,6 +127,16 @@ def _run_time(outcome: Outcome) -> float:
     started = time.process_time()
     outcome.replay()
     return time.process_time() - started
+
+
+def _average_precision(labels: Flags, scores: Values) -> float:
+    """The mean precision with each labelled point's score as the threshold.
+
+    scikit-learn's answer, without the checks that would take most of the time for a thousand series.
+    """
+    ranked, labelled = np.sort(scores), np.sort(scores[labels])
+    true, flagged = (len(each) - np.searchsorted(each, labelled) for each in (labelled, ranked))
+    return float(np.mean(true / flagged))
 
 
 def _onsets(votes: Flags) -> Flags:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detectors.durations import MINUTE
-from detectors.points import Flags, Values
+from detectors.points import Flags, Times, Values
 from detectors.verdicts import NO_INCIDENT, Kind
 from training.breakdown import Outcome, runs
 
@@ -41,9 +41,9 @@ def points_to_show(outcome: Outcome, allowance: int) -> Indexes:
 def packed_series(outcome: Outcome, shown: Indexes) -> str:
     """Base64 of zlib of the columns and then JSON. Columns are float64, with like bytes together to compress well."""
     verdicts, replay, votes = outcome.verdicts[shown], outcome.replay(), outcome.votes()
-    intervals, band = np.diff(outcome.series.times[shown], prepend=0), verdicts.upper - verdicts.lower
+    band = verdicts.upper - verdicts.lower
     columns = {
-        "time": intervals,
+        "time": np.diff(verdicts.times, prepend=0),
         "value": verdicts.value,
         "expected": _rounded(verdicts.expected, band),
         "lower": _rounded(verdicts.lower, band),
@@ -54,15 +54,19 @@ def packed_series(outcome: Outcome, shown: Indexes) -> str:
         "votes": sum(yes[shown] * 2.0**seat for seat, yes in enumerate(votes.values())),
     }
     planes = np.array([columns[name] for name in COLUMNS], "<f8").view(np.uint8).reshape(len(COLUMNS), -1, 8)
-    steps = intervals[1:][intervals[1:] > 0]
     details = {
-        "step": float(np.median(steps)) if len(steps) else MINUTE,
+        "step": _usual_step(outcome.series.times) * len(outcome.series) / len(shown),
         "members": [{"name": name, "votes": int(yes.sum())} for name, yes in votes.items()],
         "incidents": _incidents(outcome, votes),
         "labels": _labelled_ranges(outcome),
     }
     content = planes.transpose(0, 2, 1).tobytes() + msgspec.json.encode(details)
     return base64.b64encode(zlib.compress(content, ZLIB_LEVEL)).decode()
+
+
+def _usual_step(times: Times) -> float:
+    steps = np.diff(times)
+    return float(np.median(steps[steps > 0])) if steps.any() else MINUTE
 
 
 def _rounded(column: Values, band: Values) -> Values:

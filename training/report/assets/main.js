@@ -29,7 +29,7 @@ function listItem(summary) {
   summary.button = element(
     "button",
     { title: summary.name, ariaCurrent: summary === chosen, onclick: () => (location.hash = encodeURIComponent(summary.name)) },
-    element("span", { className: "name" }, summary.name),
+    element("span", { className: "name" }, ...wrappable(summary.name)),
     element("span", { className: "glance quiet" }, figures, sparkline(summary.sparkline)),
   );
   return element("li", {}, summary.button);
@@ -60,7 +60,7 @@ async function showChosen() {
   chosen = summary;
   const series = await unpack(summary);
   if (chosen !== summary) return;
-  byId("name").textContent = summary.name;
+  byId("name").replaceChildren(...wrappable(summary.name));
   byId("facts").textContent = factsOf(summary);
   byId("incidents").replaceChildren(incidentTable(series, (incident) => chart.focus(incident)));
   byId("model").replaceChildren(...modelFacts(summary.model));

@@ -8,7 +8,7 @@ function drawValues(painter, top, bottom) {
   const [values, lower, upper] = ["value", "lower", "upper"].map((column) => painter.marks(column));
   const [low, high] = extent(values), [floor, ceiling] = upper.length ? extent([...lower, ...upper]) : [low, high];
   // A wide band may run off the chart rather than flatten the values.
-  const reach = (high - low) / 2 || Infinity;
+  const reach = (high - low) / 4 || Infinity;
   const span = [Math.max(Math.min(low, floor), low - reach), Math.min(Math.max(high, ceiling), high + reach)];
   painter.plot(span, top, bottom, (y) => {
     const { labels, incidents } = painter.series;

@@ -18,6 +18,9 @@ function definitions(terms) {
     .flatMap(([term, value]) => [element("dt", {}, term), element("dd", {}, value)]);
 }
 
+/** A series' name as nodes, so that a long one wraps between its labels. */
+const wrappable = (name) => name.split(/(?<=,)|(?=\{)/).flatMap((part) => [part, element("wbr", {})]);
+
 const numberFormats = new Map();
 
 function spellNumber(number, digits = 4, notation = "standard") {
