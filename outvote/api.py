@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -20,7 +20,7 @@ from training.output import as_frame
 from training.sources.layout import Layout
 from training.sources.tables import read_frame
 
-Frame = pd.DataFrame | pd.Series
+Frame: TypeAlias = pd.DataFrame | pd.Series
 
 
 def fit(frame: Frame, *, labels: pd.DataFrame | None = None, **options: Any) -> dict[str, Model]:

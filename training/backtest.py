@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Backtest:
         for model in by_name.values():
             engine.install(model, in_sample)
         declared = np.array([name in counters for name in points.names], bool)
-        columns = {}
+        columns: dict[str, Any] = {}
         for first in range(0, len(points), POINTS_AT_ONCE):
             part = points[first : first + POINTS_AT_ONCE]
             verdicts = engine.process(part.series, part.times, part.values, declared[part.series])
@@ -75,7 +76,7 @@ def _history_of(points: Points, history: Points) -> Points:
     wanted = set(points.names)
     if wanted.isdisjoint(history.names):
         raise OutvoteError(
-            f"the history has none of the series to score: it has {history.names[0]!r} where they have {points.names[0]!r}"
+            f"the history has none of the series to score: it has {history.names[0]!r}, and not {points.names[0]!r}"
         )
     return merge([history[np.array([name in wanted for name in history.names])[history.series]]])
 

@@ -56,7 +56,11 @@ def print_findings(backtest: Backtest, evaluation: "pd.DataFrame | None", file: 
         header = ("opened", "lasted", "series", "kind", "value", "expected", "peak score", "voted for by")
         print_table(header, map(_row, _incidents(backtest, INCIDENTS_SHOWN)), file)
     if evaluation is not None:
-        print(f"\nAgainst the labels:\n{evaluation.to_string(float_format='{:.3f}'.format, na_rep='-')}", file=file)
+        by_event = evaluation.loc[:, "events":]
+        for title, part in (("by point", evaluation.drop(columns=by_event.columns)), ("by event", by_event)):
+            print(f"\nAgainst the labels, {title}:", file=file)
+            rows = ([f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row] for row in part.itertuples())
+            print_table(["detector", *part.columns], rows, file)
 
 
 def _statuses(backtest: Backtest) -> dict[Status, int]:

@@ -71,7 +71,8 @@ def show(
 ) -> None:
     """Show a model: its training range, trend, periods, members, parameters and weights."""
     with _registry(config, redis, name) as registry:
-        facts = registry.get(series, version).describe() | {"kept_versions": sorted(registry.versions(series))}
+        facts = registry.get(series, version).describe()
+        facts["kept_versions"] = sorted(registry.versions(series))
     if as_json:
         print_json(facts)
         return

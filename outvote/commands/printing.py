@@ -34,7 +34,7 @@ def show_notes() -> None:
 
     for package in ("training", "outvote"):
         logger = logging.getLogger(package)
-        logger.handlers, logger.propagate = [Notes()], False
+        logger.handlers = [Notes()]
         logger.setLevel(logging.INFO)
 
 

@@ -102,9 +102,8 @@ def train(
                 raise
         print_json(tally.describe()) if as_json else print(tally, flush=True)
         if report:
-            from training.report import write_report
-
             from training.backtest import Backtest
+            from training.report import write_report
 
             write_report(Backtest.run(points, shown, rules, True, history.counters), report)
         if interval is None and (

@@ -54,7 +54,7 @@ class Roles:
         def text(cell: str) -> str:
             return unshield(cell.strip()) if delimited else cell
 
-        name, labels = "", {}
+        name, labels = "", dict[str, str]()
         for column, cell in zip(self.series, map(text, cells), strict=True):
             if plain(column.name) in vocabulary.LABEL_SETS:
                 labels |= _label_set(cell)
@@ -99,7 +99,7 @@ def assign_roles(table: Table, layout: Layout) -> Roles:
         doubtful = [c for c in free if values or _identifies(table, c) or plain(c.name) == "id"]
         series += _telling_apart(table, [*time, *series], doubtful)
     if not values:
-        others = {*series, *named(free, (*vocabulary.INDEX_NAMES, *vocabulary.TIME_NAMES))}
+        others = {*series, *named(free, (*vocabulary.ASIDE_NAMES, *vocabulary.TIME_NAMES))}
         values = [column for column in free if column not in others and not _identifies(table, column)]
     if not values:
         raise OutvoteError(f"{table.origin} has no column of numbers among {spell(table.columns)}: give --value-column")

@@ -19,6 +19,7 @@ LONGEST_LINE = 32 << 20  # bytes: a wide table of a few hundred thousand series
 
 _ANY_DELIMITER = re.compile(r"[,;\t|]")
 _TIME = re.compile(r'\s*"?(\d{1,4}([-/.])\d{1,2}\2\d{1,4}(\D|$)|\d{10})')
+_ALL_BUT_QUOTES_AND_BREAKS = bytes(set(range(256)) - set(b'"\n'))
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -51,7 +52,8 @@ def open_delimited(database: Database, origin: str, staged: Path, layout: Layout
     source = (
         f"read_csv({literal(staged)}, auto_detect = false, header = false, skip = {skipped}, columns = {{{types}}}, "
         f"delim = {literal(delimiter)}, quote = '\"', escape = '\"', nullstr = chr(31), null_padding = true, "
-        f"parallel = {not _has_quotes(staged)}, max_line_size = {max(2 << 20, min(64 * len(line), LONGEST_LINE))})"
+        f"parallel = {not _has_quoted_breaks(origin, staged, skipped, delimiter)}, "
+        f"strict_mode = {not layout.skip_bad_rows}, max_line_size = {max(2 << 20, min(64 * len(line), LONGEST_LINE))})"
     )
     last_named = next(column for column in reversed(columns) if column.name or column is columns[0])
 
@@ -98,6 +100,19 @@ def _sniff_delimiter(database: Database, header: str) -> str:
     return str(sniffed[0][0])
 
 
-def _has_quotes(staged: Path) -> bool:
+def _has_quoted_breaks(origin: str, staged: Path, skipped: int, delimiter: str) -> bool:
+    """Refuses a quote that never closes, at which DuckDB's serial scan would drop the rest without a word."""
     with staged.open("rb") as data:
-        return any(b'"' in block for block in iter(lambda: data.read(1 << 20), b""))
+        marks = (block.translate(None, _ALL_BUT_QUOTES_AND_BREAKS) for block in iter(lambda: data.read(1 << 20), b""))
+        if b'"' not in b"".join(marks).replace(b'""', b""):
+            return False
+    with staged.open(encoding="utf-8", newline="") as text:
+        reader, whole = csv.reader(islice(text, skipped, None), delimiter=delimiter, strict=True), 0
+        try:
+            for _ in reader:
+                whole = reader.line_num
+        except csv.Error:
+            raise OutvoteError(
+                f"{origin}, line {skipped + whole + 1}: a quote is not closed where its cell ends"
+            ) from None
+    return True

@@ -54,6 +54,7 @@ def open_file(database: Database, path: Path, layout: Layout) -> Table:
     origin, staged = origin_of(path), database.scratch / "table"
     with ExitStack() as stack:
         stream: Any = sys.stdin.buffer if str(path) == STANDARD_INPUT else stack.enter_context(path.open("rb"))
+        stream = io.BufferedReader(stream)
         head = stream.peek(8)
         for magic, problem in _UNREADABLE.items():
             if head.startswith(magic):
@@ -101,7 +102,7 @@ def _stage_text(stream: Any, staged: Path, origin: str, encoding: str) -> None:
             shutil.copyfileobj(io.TextIOWrapper(stream, encoding), copy, COPIED_AT_ONCE)
     except UnicodeError:
         raise OutvoteError(
-            f"{origin} is not {encoding.removesuffix('-sig')} text: name its encoding, as in --encoding cp1252 or utf-16"
+            f"{origin} is not {encoding.removesuffix('-sig')} text: name its encoding, as in --encoding cp1252"
         ) from None
     except LookupError:
         raise OutvoteError(f"unknown encoding {encoding!r}") from None

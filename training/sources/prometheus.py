@@ -83,7 +83,7 @@ class Prometheus:
         self._client.close()
 
     def read(self, query: str, start: int, end: int, step: int = MINUTE, name: str | None = None) -> Points:
-        """The points from `start` up to `end`. An expression's result has no metric name, and gets `name` or the query."""
+        """The points from `start` up to `end`. A result with no metric name gets `name`, or else the query."""
         raw = bool(_SELECTOR.fullmatch(query))
         # Whole multiples of the step, so that every run sees the same points whenever it starts.
         step = 1 if raw else step

@@ -153,7 +153,7 @@ def _problem(table: Table, roles: Roles, row: int, value: Column, part: str) -> 
 
 
 def _kept_apart(parts: list[_Part]) -> list[Points]:
-    """Files with the same columns continue each other, unless they cover the same time: then each has its own series."""
+    """Files with the same columns continue each other, unless they cover the same time and so are other series."""
     spans: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
     for part in parts:
         if not part.roles.series and part.roles.names_itself and len(part.points):

@@ -40,7 +40,7 @@ def read_times(table: Table, columns: list[Column], time_format: str | None) -> 
         return _named(time_format)(text)
     sample = [" ".join(cells) for cells in zip(*(table.samples[column] for column in columns), strict=False)]
     numbers = [cell for cell in sample if re.fullmatch(r"-?\d+(\.\d*)?([eE]\+?\d+)?", cell)]
-    if 2 * len(numbers) > len(sample):
+    if 2 * len(numbers) > len(sample) or (numbers and min(map(len, numbers)) >= 10):  # JSON may mix epochs with text
         return _of_numbers(table, text, numbers)
     if table.count_in(sample, _iso("cell"))[0] == len(sample):
         return _iso(text)

@@ -8,7 +8,7 @@ TIME_NAMES = (
 )
 VALUE_NAMES = ("value", "val", "y", "values", "metric_value")
 SERIES_NAMES = ("series", "series_name", "series_id", "unique_id", "metric", "metric_name", "name", "kpi_id")
-# Columns that say where a series comes from. So does any whose name ends in `_id`, if it tells points apart.
+# Columns that say where a series comes from. Any other of text, or ending in `_id`, does if it tells points apart.
 DIMENSION_NAMES = (
     *("measurement", "field", "host", "hostname", "instance", "job", "service", "namespace", "pod", "region"),
     *("sensor", "sensor_id", "device", "device_id", "store", "store_id", "item", "item_id", "part", "part_id", "sku"),
@@ -18,7 +18,8 @@ LABEL_NAMES = (
     *("ground_truth", "anomalies", "is_anomalous", "isanomaly"),
 )
 LABEL_SETS = ("labels", "tags")  # as JSON objects, they belong to the series' name
-INDEX_NAMES = ("", "unnamed_0", "index", "index_level_0", "id")
+# Never measurements, even where their first cells are numbers or empty.
+ASIDE_NAMES = ("", "unnamed_0", "index", "index_level_0", "id", "note", "notes", "comment", "comments", "description")
 
 
 def plain(name: str) -> str:

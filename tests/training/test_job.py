@@ -1,0 +1,89 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from distributed import LocalCluster
+
+from detectors.errors import OutvoteError
+from detectors.rules import Rules
+from outvote.local import LOOPBACK
+from tests.history import DAY, long_frame, points_of
+from training import job, pools
+from training.effort import Effort
+from training.job import Result
+
+POINTS = points_of(long_frame(["a", "b", "c"], days=3))
+
+
+def outcomes(points=POINTS, effort=Effort(), **options):  # noqa: B008
+    return {outcome.series: outcome for outcome in job.train(points, Rules(), effort, **options)}
+
+
+def test_one_bad_series_is_reported_and_does_not_stop_the_rest(monkeypatch):
+    def fit(series, *arguments, fit=job.fit):
+        if series.name == "a":
+            raise np.linalg.LinAlgError("singular")
+        return fit(series, *arguments)
+
+    monkeypatch.setattr(job, "fit", fit)
+    found = outcomes(POINTS[: 2 * 3 * DAY + 5])
+    assert [found[name].result for name in "abc"] == [Result.FAILED, Result.FITTED, Result.ONLINE]
+    assert found["a"].reason == "LinAlgError: singular"
+    assert "5" in found["c"].reason
+    assert "needs" in found["c"].reason
+
+
+def test_missing_values_give_the_model_that_their_absence_gives():
+    gaps = np.arange(len(POINTS)) % DAY >= DAY - 3
+    assert outcomes(replace(POINTS, values=np.where(gaps, np.nan, POINTS.values))) == outcomes(POINTS[~gaps])
+
+
+def test_a_series_that_its_producer_calls_a_counter_is_fitted_as_one():
+    found = outcomes(counters={"a"})
+    assert [found[name].model.counter for name in "ab"] == [True, False]
+
+
+def test_a_pool_gives_the_same_models(monkeypatch):
+    alone = outcomes()
+    monkeypatch.setattr(job, "POOL_WORTH", 1)
+    monkeypatch.setattr(job, "fit", None)  # so only other processes can succeed
+    assert outcomes(effort=Effort(jobs=2)) == alone
+
+
+def test_a_dask_cluster_gives_the_same_models(monkeypatch):
+    alone = outcomes()
+    monkeypatch.setattr(job, "fit", None)
+    with LocalCluster(n_workers=1, threads_per_worker=1, host=LOOPBACK, dashboard_address=f"{LOOPBACK}:0") as cluster:
+        assert outcomes(effort=Effort(dask=cluster.scheduler_address)) == alone
+
+
+def test_an_unreachable_dask_scheduler_is_named(monkeypatch, dead_address):
+    monkeypatch.setattr(pools, "DASK_SECONDS", 0.2)
+    with pytest.raises(OutvoteError, match=f"no Dask scheduler answers at {dead_address}"):
+        outcomes(effort=Effort(dask=dead_address))
+
+
+class TestRefit:
+    week = points_of(long_frame(["a"]))
+
+    def refit(self, points):
+        current = outcomes(self.week)["a"].model
+        return outcomes(points, current=lambda series: current)["a"]
+
+    def test_the_same_history_replaces_the_model(self):
+        assert self.refit(self.week).result == Result.FITTED
+
+    def test_a_series_that_has_changed_gets_its_new_model(self):
+        assert self.refit(replace(self.week, values=500 - 3 * self.week.values)).result == Result.FITTED
+
+    def test_too_short_a_history_for_the_known_season_does_not(self):
+        outcome = self.refit(self.week[-DAY // 2 :])
+        assert (outcome.result, outcome.model.points) == (Result.KEPT, len(self.week))
+        assert "period of 1d" in outcome.reason
+
+    def test_a_spoiled_history_does_not(self):
+        values = self.week.values.copy()
+        values[: 5 * DAY] = np.roll(values[: 5 * DAY], DAY // 2)
+        outcome = self.refit(replace(self.week, values=values))
+        assert outcome.result == Result.KEPT
+        assert "misses the latest points" in outcome.reason
