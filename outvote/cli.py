@@ -12,6 +12,7 @@ from outvote.commands.generate import generate
 from outvote.commands.local import local
 from outvote.commands.models import models
 from outvote.commands.send import send
+from outvote.commands.serve import serve
 from outvote.commands.train import train
 from outvote.commands.watch import watch
 
@@ -21,6 +22,7 @@ app.command()(demo)
 app.command()(detect)
 app.command()(local)
 app.command()(train)
+app.command()(serve)
 app.command()(send)
 app.command()(watch)
 app.command()(generate)

@@ -92,12 +92,19 @@ class WorkerConfig(KafkaConnection):
         Limits().max_name_length, ge=1, le=65_536, description="The longest name of a series, labels included."
     )
     max_message_bytes: int = Field(Limits().max_message_bytes, ge=1, description="The largest input message.")
-    series_expiry: Duration = Field("24h", description="How long a series with no model is kept after its last point.")
+    series_expiry: Duration = Field("3d", description="How long a series' state is kept after its last point.")
 
     export_series: list[str] = Field(
         [], description="Globs of the series whose value, band and score /metrics shows even with no incident."
     )
     max_exported_series: int = Field(200, ge=0, description="The most series that a worker names in /metrics.")
+
+    @field_validator("silent_after")
+    @classmethod
+    def _silence_can_be_told(cls, steps: int) -> int:
+        if steps in (1, 2):
+            raise ValueError("it must be 0, or at least 3: with fewer steps, any delay would pass for silence")
+        return steps
 
     @model_validator(mode="after")
     def _topics_differ(self) -> Self:

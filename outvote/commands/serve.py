@@ -1,0 +1,36 @@
+"""`outvote serve`."""
+
+import logging
+from typing import Annotated
+
+from typer import Option
+
+from outvote.commands.options import ConfigOption, KafkaOption, NameOption, RedisOption
+
+
+def serve(
+    port: Annotated[
+        int | None, Option(help="The port of /metrics, /healthz and /readyz; 0 takes a free one.", show_default="8000")
+    ] = None,
+    host: Annotated[str | None, Option(help="The address to serve them on.", show_default="127.0.0.1")] = None,
+    config: ConfigOption = None,
+    kafka: KafkaOption = None,
+    redis: RedisOption = None,
+    name: NameOption = None,
+) -> None:
+    """Run one worker: read points from Kafka, and publish incidents.
+
+    It creates missing topics, and takes up new models as they are trained. To share the work, run more workers with
+    the same settings.
+    """
+    from outvote.settings import load_settings
+
+    settings = load_settings(config, port=port, host=host, kafka=kafka, redis=redis, name=name)
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    # The clients log each retry of an outage, and each failure that they then raise. The worker tells of both once.
+    for library in "aiokafka", "kafka", "faust", "mode", "stream_app.driver":
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+
+    from stream_app.process import run_worker
+
+    run_worker(settings)

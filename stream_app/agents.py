@@ -1,0 +1,33 @@
+"""The Faust app's two agents.
+
+producers -> [inputs] -> ingest -> [internal topic, by shard] -> detect -> [events]
+                           \\-> [rejects]                           \\-> checkpoints
+"""
+
+import asyncio
+from collections.abc import AsyncIterable
+
+from stream_app import census, metrics
+from stream_app.detect import Detect
+from stream_app.driver import App, Fetch
+from stream_app.ingest import Ingest
+
+
+def add_agents(app: App, ingest: Ingest, detect: Detect) -> None:
+    @app.agent(app.fetches(*(each.topic for each in app.config.inputs)), name="ingest")
+    async def ingest_agent(fetches: AsyncIterable[Fetch]) -> None:
+        async for fetch in fetches:
+            with metrics.STAGE_SECONDS.labels("ingest").time():
+                for wave in await asyncio.to_thread(ingest.route, fetch.slices):
+                    await app.publish(wave)
+            fetch.finish()
+
+    @app.agent(app.fetches(app.config.shards_topic), name="detect")
+    async def detect_agent(fetches: AsyncIterable[Fetch]) -> None:
+        async for fetch in fetches:
+            with metrics.STAGE_SECONDS.labels("detect").time():
+                records, output = await detect.judge(fetch.slices)
+                await app.publish(records)
+            census.count(output)
+            await detect.checkpoint_if_due()
+            fetch.finish()

@@ -1,0 +1,58 @@
+"""Putting the registry's changes into the shards' logs, so that a replay changes models at the same points."""
+
+import time
+from collections.abc import Iterator
+
+from detectors.rules import glob
+from stream_app.blocks import RECORD, ModelNews
+from stream_app.config import WorkerConfig
+from stream_app.faults import RedisCalls
+from stream_app.routing import MAX_RECORD_BYTES, shard_of
+from training.registry import Registry
+
+REST_FACTOR = 10  # after a failure, how many times its length to rest: a Redis that hangs takes a tenth of our time
+
+
+class Announcer:
+    """Starts from the beginning of the registry's feed, so its first news are of every model."""
+
+    def __init__(self, config: WorkerConfig, registry: Registry, redis: RedisCalls) -> None:
+        self._registry, self._redis, self._shards = registry, redis, config.shards
+        self._included, self._excluded = glob(*config.include or ["*"]), glob(*config.exclude)
+        self._cursor = 0
+        self._resting_until = 0.0
+
+    def news(self) -> dict[int, ModelNews]:
+        """By shard, what has changed since the last call. While Redis fails, nothing can have."""
+        if (began := time.monotonic()) < self._resting_until:
+            return {}
+        news = self._redis.attempt(self._read)
+        if news is None:
+            self._resting_until = began + REST_FACTOR * (time.monotonic() - began)
+        return news or {}
+
+    def certain_news(self) -> dict[int, ModelNews]:
+        return self._redis.insist(self._read)
+
+    def _read(self) -> dict[int, ModelNews]:
+        cursor, changes = self._registry.changes(self._cursor)
+        changes = [change for change in changes if self._included(change[0]) and not self._excluded(change[0])]
+        news: dict[int, ModelNews] = {}
+        for (series, version), summary in zip(changes, self._registry.summaries(changes), strict=True):
+            shard = shard_of(series, self._shards)
+            if shard not in news:
+                news[shard] = ModelNews(cursor, {})
+            news[shard].models[series] = version, summary.published if summary else 0
+        self._cursor = cursor
+        return news
+
+
+def seal_news(news: ModelNews) -> Iterator[bytes]:
+    """One record, or as many as it takes to keep each under the broker's limit."""
+    sealed = RECORD.seal(news)
+    if len(sealed) <= MAX_RECORD_BYTES:
+        yield sealed
+        return
+    models = list(news.models.items())
+    for half in models[: len(models) // 2], models[len(models) // 2 :]:
+        yield from seal_news(ModelNews(news.cursor, dict(half)))

@@ -1,0 +1,136 @@
+"""The ingest agent's work: from a fetch of producers' messages to blocks for the shards, and rejects."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import chain, zip_longest
+
+import numpy as np
+from aiokafka import TopicPartition
+
+from detectors.durations import SECOND, parse_duration
+from detectors.points import Times
+from stream_app import metrics
+from stream_app.announcing import Announcer, seal_news
+from stream_app.blocks import PLACE_BITS, RECORD, Block, Columns, Progress, Run
+from stream_app.clock import NEVER, now
+from stream_app.config import WorkerConfig
+from stream_app.driver import Record
+from stream_app.fetching import Slice
+from stream_app.formats import Decoded
+from stream_app.progress import Marks
+from stream_app.rejects import reject_record
+from stream_app.routing import Parcel, Router, seal_blocks
+from stream_app.topics import Topic
+
+ROUND = 25  # least milliseconds between fetches while points are held anyway; fewer, larger fetches cost less
+IDLE_ROUND = 500  # milliseconds between marks when there are no points; sets an idle worker's CPU use
+BUSY_FOR = 2 * SECOND  # how long after the last point the marks stay brisk
+
+
+class Ingest:
+    def __init__(self, config: WorkerConfig) -> None:
+        self._config = config
+        self._decoders = {each.topic: config.decoder(each.format) for each in config.inputs}
+        self._routers = {each.topic: Router(config.shards) for each in config.inputs}
+        self._last_point = self._last_marks = NEVER
+
+    def take(
+        self, inputs: tuple[Topic, ...], partitions: list[TopicPartition], rewound: list[str], announcer: Announcer
+    ) -> None:
+        """Begin on an assignment."""
+        self._marks = Marks(inputs, partitions, parse_duration(self._config.hold), self._config.max_held_points)
+        self._partitions, self._rewound, self._announcer = partitions, rewound, announcer
+
+    def wanted(self, heard: Mapping[str, int] | None) -> list[TopicPartition]:
+        """The partitions to fetch next, in the order in which to serve them."""
+        if not self._config.keyed:
+            return self._marks.wanted(heard, now())
+        self._partitions = self._partitions[1:] + self._partitions[:1]
+        return self._partitions
+
+    def patience(self, last_held: int) -> int:
+        """Milliseconds that the next fetch may wait. `last_held` is when this worker's shards last held points."""
+        busy = not self._config.keyed and now() - max(self._last_point, last_held) < BUSY_FOR
+        return ROUND if busy else IDLE_ROUND
+
+    def route(self, slices: list[Slice]) -> list[list[Record]]:
+        """Waves of records. Each must be acknowledged before the next is sent, so that no shard's log has a gap."""
+        # The registry is read after the fetch, so a model that was published before a point is ahead of it in the log.
+        logs = defaultdict(list, {shard: [*seal_news(news)] for shard, news in self._announcer.news().items()})
+        rejects: list[Record] = []
+        for shard, blocks in self._blocks(slices, rejects):
+            logs[shard] += blocks
+        topic = self._config.shards_topic
+        waves = [
+            [Record(topic, value, partition=shard) for shard, value in zip(logs, values, strict=True) if value]
+            for values in zip_longest(*logs.values())
+        ]
+        return [*waves, rejects] if rejects else waves
+
+    def _blocks(self, slices: list[Slice], rejects: list[Record]) -> Iterator[tuple[int, list[bytes]]]:
+        clock, runs, times = now(), [], [np.zeros(0, np.int64)]
+        parcels: defaultdict[int, list[Parcel]] = defaultdict(list)
+        by_topic = defaultdict(list)
+        for piece in slices:
+            if piece.messages:
+                by_topic[piece.partition.topic].append(piece)
+            else:
+                self._marks.advance(piece, 0, clock)
+        for topic, pieces in by_topic.items():
+            times.append(self._decode(topic, pieces, clock, runs, parcels, rejects))
+        if parcels:
+            self._last_point = clock
+
+        if self._rewound:
+            # Ahead of the points, which a shard would otherwise take for ones that it has had.
+            notice = RECORD.seal(Block(Progress(self._marks.inputs, {}, False, [], self._rewound)))
+            yield from ((shard, [notice]) for shard in range(self._config.shards))
+            self._rewound = []
+        progress = self._marks.progress(np.concatenate(times), clock)
+        for shard, (*earlier, last) in parcels.items():
+            yield from ((shard, seal_blocks(parcel, runs, None)) for parcel in earlier)
+            yield shard, seal_blocks(last, runs, progress)
+        if not self._config.keyed or clock - self._last_marks >= IDLE_ROUND // 2:
+            self._last_marks, marks_alone = clock, RECORD.seal(Block(progress))
+            yield from ((shard, [marks_alone]) for shard in range(self._config.shards) if shard not in parcels)
+
+    def _decode(
+        self,
+        topic: str,
+        pieces: list[Slice],
+        clock: int,
+        runs: list[Run],
+        parcels: defaultdict[int, list[Parcel]],
+        rejects: list[Record],
+    ) -> Times:
+        """Add one topic's part of a fetch to `runs`, `parcels` and `rejects`, and return its points' times."""
+        decoder, router = self._decoders[topic], self._routers[topic]
+        values = list(chain.from_iterable(piece.messages.values for piece in pieces))
+        offsets = np.concatenate([piece.messages.offsets for piece in pieces])
+        produced = np.concatenate([piece.messages.times for piece in pieces])
+        produced[produced < 0] = clock
+        piece_of = np.arange(len(pieces), dtype=np.int32).repeat([len(piece.messages) for piece in pieces])
+
+        decoded = decoder.decode(values, produced)
+        metrics.MESSAGES.inc(len(values))
+        metrics.SKIPPED.labels("filtered").inc(decoded.filtered)
+        for number, reason, detail, points in decoded.rejects:
+            metrics.REJECTED.labels(reason).inc(points)
+            origin = (*pieces[piece_of[number]].partition, offsets[number])
+            rejects.append(reject_record(self._config.rejects_topic, values[number] or b"", origin, reason, detail))
+
+        run = piece_of[decoded.message]
+        router.learn(decoder.names, decoder.epoch)
+        columns = Columns(decoded.series, decoded.times, decoded.values, decoded.counters, produced[decoded.message])
+        for shard, parcel in router.divide(columns, run + len(runs), _positions(decoded, offsets)):
+            parcels[shard].append(parcel)
+        sizes = np.bincount(run, minlength=len(pieces)).tolist()
+        runs += [self._marks.advance(piece, size, clock) for piece, size in zip(pieces, sizes, strict=True)]
+        return decoded.times
+
+
+def _positions(decoded: Decoded, offsets: Times) -> Times:
+    """Each point's offset and its place in its message, as one number."""
+    counts = np.bincount(decoded.message)
+    places = np.arange(len(decoded)) - (counts.cumsum() - counts)[decoded.message]
+    return offsets[decoded.message] << PLACE_BITS | np.minimum(places, (1 << PLACE_BITS) - 1)
