@@ -32,7 +32,7 @@ def generate(
     past = None if history is None else recent_history(parse_duration(history))
     settings.check()
     topic = topic or own_input(settings)
-    settings.ensure_topic(topic)
+    settings.ensure_topic(topic, settings.shards)
     if past is not None:
         send_points(settings, topic, past)
         print(f"Sent {count(len(past), 'point')} to the topic {topic}.")

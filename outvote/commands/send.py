@@ -43,7 +43,7 @@ def send(
     settings.check()
     topic = topic or own_input(settings)
     points = read_tables(files, layout)
-    settings.ensure_topic(topic)
+    settings.ensure_topic(topic, settings.shards)
     started, console = time.monotonic(), Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Sending", total=len(points))

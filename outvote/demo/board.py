@@ -42,12 +42,11 @@ class Board:
         return [event for event in self._openings.values() if not any(_is_during(event, one) for one in self.planted)]
 
     def __rich__(self) -> Group:
-        table = Table("At", "Planted", "Came back", "Value", "Expected", "Votes", box=box.SIMPLE_HEAD, pad_edge=False)
-        for column in table.columns[3:]:
-            column.justify = "right"
+        table = Table("At", "Planted", "Came back", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        table.add_column(_two_lines("Value", "expected"), justify="right")
         for time, *cells in sorted(self._rows(), key=lambda row: row[0]):
             table.add_row(_clock(time), *cells)
-        return Group(table, Text(f"The shop's clock says {_clock(self.now)}."), Text(str(self.vitals)))
+        return Group(Text(), table, Text(f"\nThe shop's clock says {_clock(self.now)}."), Text(str(self.vitals)))
 
     def _rows(self) -> Iterator[tuple]:
         for planted in self.planted:
@@ -63,11 +62,11 @@ class Board:
         for event in self.unplanted():
             yield _time_of(event), _two_lines("(nothing)", event.series), *self._cells(event, "unplanted")
 
-    def _cells(self, event: Event, when: str) -> tuple[Text | str, ...]:
+    def _cells(self, event: Event, when: str) -> tuple[Text, Text]:
         state, style = ("resolved", "green") if event.incident in self._resolved else ("open", "bold red")
-        verdict = _two_lines(f"{event.kind}, {when}", state)
+        verdict = _two_lines(f"{event.kind}, {when}", f"{spell_votes(event)} votes, {state}")
         verdict.stylize(style)
-        return verdict, spell_number(event.value), spell_number(event.expected), spell_votes(event)
+        return verdict, _two_lines(spell_number(event.value), spell_number(event.expected))
 
 
 def _two_lines(first: str, second: str) -> Text:

@@ -31,9 +31,10 @@ class Vitals:
     def __str__(self) -> str:
         """
         >>> print(Vitals(1000, 2, [0.05, 0.1, 0.25], [400, 950, 1000]))
-        Scored 1,000 points, 500 a second. Latency: 50% within 100 ms, 99% within 250 ms.
+        Scored 1,000 points, 500 a second.
+        Latency: 50% within 100 ms, 99% within 250 ms.
         """
         if not self.points:
             return "No point has been scored yet."
         latency = f"{self._within(0.5)}, {self._within(0.99)}"
-        return f"Scored {self.points:,} points, {self.points / self.seconds:,.0f} a second. Latency: {latency}."
+        return f"Scored {self.points:,} points, {self.points / self.seconds:,.0f} a second.\nLatency: {latency}."

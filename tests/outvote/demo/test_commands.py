@@ -55,12 +55,15 @@ def test_the_demo_fails_if_a_fault_does_not_come_back(tmp_path, monkeypatch):
 def test_generate_sends_the_past_and_then_the_present(kafka, tmp_path):
     config, topic = WorkerConfig(kafka=kafka), uuid.uuid4().hex
 
+    def values_of(points):
+        return {series.name: series.values.tolist() for series in points.by_series()}
+
     def sent():
         return read_topic(config, topic, config.decoder("outvote")).points
 
     assert run_outvote("generate", "--history", "2h", "--topic", topic, cwd=tmp_path, kafka=kafka).returncode == 0
     past = sent()
-    assert past.values.tolist() == normal_metrics(past.times[0], past.times[0] + 2 * HOUR).values.tolist()
+    assert values_of(past) == values_of(normal_metrics(past.times[0], past.times[0] + 2 * HOUR))
 
     with subprocess.Popen([*OUTVOTE, "generate", "--topic", topic], cwd=tmp_path, env=environment(kafka=kafka)) as live:
         while live.poll() is None and len(sent()) == len(past):
