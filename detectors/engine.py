@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from detectors.admission import NEVER, RECENT, remember
+from detectors.calibration import WARM_UP
 from detectors.events import Event, events
 from detectors.fleet import STATE, Fleet, raw
-from detectors.judging import WARM_UP
 from detectors.model import Model
 from detectors.points import Flags, Rows, Times, Values
 from detectors.rules import Policy, Rules
@@ -100,6 +100,7 @@ class Engine:
             version=sources["version"].copy(),
             model_end=sources["end"].copy(),
             phase=np.where(sources["trained"], Phase.TRAINED, online).astype(np.uint8),
+            opened=incidents["opened"].copy(),
             open=incidents["opened"] != NO_INCIDENT,
             kind=incidents["kind"].copy(),
         )
@@ -216,7 +217,7 @@ class Engine:
         times, values = (np.take_along_axis(windows[name], numbers % RECENT, 1) for name in ("times", "values"))
         news = (numbers >= 0) & (times > known_until[:, None])
         # Where the raw window does not reach back to the training range, the level may have moved in between.
-        fleet.memories["points"][rows[news[:, 0]]] = 0
+        fleet.adaptations["settled"][rows[news[:, 0]]] = 0
         run_stages(fleet, rows.repeat(news.sum(axis=1)), times[news], values[news], np.zeros(news.sum(), bool))
         fleet.incidents[rows] = incidents
 

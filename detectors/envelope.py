@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from detectors.errors import OutvoteError
+from detectors.errors import NewerFormat, OutvoteError
 
 Content = TypeVar("Content")
 _HEADER = struct.Struct("<4sHI")
@@ -29,7 +29,7 @@ class Envelope(Generic[Content]):
             raise OutvoteError(f"the {self.noun} is corrupt: it does not start as an Outvote {self.noun} does")
         _, version, checksum = _HEADER.unpack_from(data)
         if version > self.version:
-            raise OutvoteError(
+            raise NewerFormat(
                 f"the {self.noun} has format {version}, newer than this Outvote's {self.version}: upgrade Outvote"
             )
         body = memoryview(data)[_HEADER.size :]

@@ -3,3 +3,7 @@
 
 class OutvoteError(Exception):
     """Something the user can put right. The message names the cause and the remedy."""
+
+
+class NewerFormat(OutvoteError):
+    """Stored data that a later release wrote. Unlike corrupt data, it must not be replaced."""

@@ -8,22 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detectors.admission import NEVER, RAW_WINDOW, TIMELINE, Type
+from detectors.baseline import ADAPTATION, BASELINE
+from detectors.calibration import EXPERIENCE, GAUGE, TAILS
 from detectors.clocks import Clock
 from detectors.compiled import Records, record
 from detectors.durations import parse_duration
 from detectors.errors import OutvoteError
-from detectors.judging import EXPERIENCE, INCIDENT, TAIL, TERMS, VOTES
-from detectors.members import online_members
-from detectors.model import MAX_SEASONS, Baseline, Model
+from detectors.incidents import INCIDENT
+from detectors.members import BAND, Kernel, Member, online_members
+from detectors.model import MAX_SEASONS, Baseline, Model, unpack
 from detectors.points import Rows
 from detectors.pool import Pool
 from detectors.rules import Policy
-from detectors.scoring import SEAT
+from detectors.scoring import BIAS, SEAT
 from detectors.verdicts import NO_INCIDENT
-from detectors.views import BASELINE, MEMORY
+from detectors.views import RECENT_PAST
+from detectors.voting import STRONGEST, TERMS, VOTES
 
 SOURCE = record(version="i4", lineup="i4", end="i8", calendar="i4", trained="?")
-LEARNED = ("timelines", "memories", "tails", "experiences")
+LEARNED = ("timelines", "adaptations", "pasts", "biases", "experiences", "gauges", "tails")
 """The arrays that a model brings warm, and that start again without one."""
 STATE = (*LEARNED, "windows", "incidents")
 
@@ -54,8 +57,11 @@ class Arrays:
 
     timelines: Records = _per_series(TIMELINE)
     windows: Records = _per_series(RAW_WINDOW)
-    memories: Records = _per_series(MEMORY)
-    tails: Records = _per_seat(TAIL)
+    adaptations: Records = _per_series(ADAPTATION)
+    pasts: Records = _per_series(RECENT_PAST)
+    biases: Records = _per_series(BIAS)
+    gauges: Records = _per_seat(GAUGE)
+    tails: Records = _per_seat(TAILS)
     experiences: Records = _per_series(EXPERIENCE)
     incidents: Records = _per_series(INCIDENT)
 
@@ -97,7 +103,7 @@ class Fleet(Arrays):
     def seat(self, rows: Rows, model: Model | None, policy: Policy) -> None:
         """Lay in all that stays fixed. Only series with no model can be laid in several at a time."""
         baseline = model.baseline if model else Baseline()
-        members = model.members if model else online_members(policy.members)
+        members = (*(model.members if model else online_members(policy.members)), BAND)
         for row in rows.tolist():
             self.pool.release(row)
         parts = [*(season.profile for season in baseline.seasons), *(member.numbers for member in members)]
@@ -110,16 +116,17 @@ class Fleet(Arrays):
             baseline.unit,
             baseline.origin,
             baseline.slope,
+            sum(float(np.square(unpack(season.profile)).mean()) for season in seasons),
             [season.period for season in seasons] + unused,
             starts[: len(seasons)] + unused,
             [len(season.profile) // 4 for season in seasons] + unused,
             [season.clock for season in seasons] + unused,
             len(seasons),
         )
-        self.counts[rows] = len(members)
+        self.counts[rows], usual_weight = len(members) - 1, _usual_weight(members[:-1])
         self.seats[rows, : len(members)] = np.array(
             [
-                (start, member.weight, member.kernel, member.views[0], member.views[-1])
+                (start, member.weight / usual_weight, member.kernel, member.views[0], member.views[-1])
                 for start, member in zip(starts[len(seasons) :], members, strict=True)
             ],
             SEAT,
@@ -128,7 +135,7 @@ class Fleet(Arrays):
         calendar = next((season.clock for season in seasons if season.clock > Clock.WALL), None)
         self.sources[rows] = (
             model.version if model else 0,
-            self.lineups[tuple(member.name for member in members)],
+            self.lineups[tuple(member.name for member in members[:-1])],
             model.end if model else 0,
             self.calendars[baseline.timezone, calendar],
             model is not None,
@@ -153,12 +160,12 @@ class Fleet(Arrays):
     def revisit(self, rows: Rows) -> None:
         """Let the series start again at any time and any level, keeping its calibration."""
         self.timelines["last_time"][rows] = self.timelines["before_jump"][rows] = NEVER
-        self.memories["points"][rows] = 0
+        self.adaptations["settled"][rows] = 0
 
     def learned(self, row: int) -> dict[str, bytes]:
         """A row's warm state, for a model to carry."""
         arrays = {name: raw(getattr(self, name))[row : row + 1] for name in LEARNED}
-        return {name: array[..., : self.counts[row]].tobytes() for name, array in arrays.items()}
+        return {name: array[..., : self.counts[row] + 1].tobytes() for name, array in arrays.items()}
 
     def load(self, name: str, stored: memoryview, rows: int, seats: int) -> None:
         array = raw(getattr(self, name))
@@ -171,6 +178,12 @@ class Fleet(Arrays):
 def raw(array: NDArray[Any]) -> NDArray[np.void]:
     """The same memory as opaque items, which numpy copies whole rather than field by field."""
     return array.view(f"V{array.itemsize}")
+
+
+def _usual_weight(members: tuple[Member, ...]) -> float:
+    """Weights count relative to the heaviest few, so that any choice of members votes on the same scale."""
+    heaviest = sorted(member.weight for member in members if member.kernel != Kernel.FACT)[-STRONGEST:]
+    return sum(heaviest) / len(heaviest) if any(heaviest) else 1.0
 
 
 @lru_cache

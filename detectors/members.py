@@ -5,34 +5,38 @@ from enum import IntEnum
 
 import msgspec
 
+WINDOW = 64  # residuals kept per series for the members that read a window
+
 
 class View(IntEnum):
     """Ways of looking at a point. Each is signed, and about zero when all is as usual."""
 
-    VALUE = 0  # from the series' long-run level, ignoring seasons
-    RESIDUAL = 1  # from the expected value
-    STEP = 2  # of the residual, since the last point
-    SURPRISE = 3  # of the residual, from its last few points
-    SHORT_MEAN = 4
-    MEAN = 5
-    LONG_MEAN = 6
-    VOLATILITY = 7
-    STILLNESS = 8
+    VALUE = 0  # the distance from the long-run level, whatever the season
+    VALUE_MEAN = 1  # its mean over the last ten points or so
+    RESIDUAL = 2  # the distance from the expected value, allowing for the noisier hours of the day
+    RESIDUAL_MEAN = 3  # its mean over the last few points
+    DRIFT = 4  # its mean over a longer stretch
+    STEP = 5  # the change in the residual since the last point
+    SURPRISE = 6  # the distance from the last two or three residuals
+    LOCAL_SURPRISE = 7  # the same, as a multiple of recent surprises
+    STUCK = 8  # 1 or more while a series that moves has stopped moving
+    ZERO = 9  # 1 or more when a series that is never zero is zero
 
 
 class Kernel(IntEnum):
     """How a member's stored numbers turn a point into a distance."""
 
-    VIEW = 0  # the size of one view
-    TABLE = 1  # a library's scores over two views
-    FORECAST = 2  # the distance from a line and a season
-    NETWORK = 3  # scored before the compiled loop
+    VIEW = 0  # one view, as it is
+    FACT = 1  # one view that is a score already: it is not calibrated, and it carries any vote alone
+    TABLE = 2  # a library's scores on a grid over two views
+    FORECAST = 3  # the distance from a forecast of the member's own
+    NETWORK = 4  # a neural network over the window, scored outside the compiled loop
 
 
 class Member(msgspec.Struct, frozen=True):
     name: str
     kernel: Kernel
-    views: tuple[View, ...]  # the first one says whether a point is high or low
+    views: tuple[View, ...] = (View.RESIDUAL,)  # the first one says whether a point is high or low
     numbers: bytes = b""  # float32, laid out as the kernel reads them
     weight: float = 1.0
     parameters: dict[str, float | int | str] = {}  # what the fitting chose
@@ -41,13 +45,20 @@ class Member(msgspec.Struct, frozen=True):
 ONLINE = {
     member.name: member
     for member in (
-        Member("range", Kernel.VIEW, (View.VALUE,)),
-        Member("residual", Kernel.VIEW, (View.RESIDUAL,)),
-        Member("step", Kernel.VIEW, (View.SURPRISE,)),
-        Member("level", Kernel.VIEW, (View.MEAN,)),
+        Member("range", Kernel.VIEW, (View.VALUE,), weight=0.6),
+        Member("level", Kernel.VIEW, (View.VALUE_MEAN,), weight=1.35),
+        Member("residual", Kernel.VIEW, (View.RESIDUAL,), weight=0.8),
+        Member("shift", Kernel.VIEW, (View.RESIDUAL_MEAN,), weight=0.8),
+        Member("drift", Kernel.VIEW, (View.DRIFT,), weight=0.75),
+        Member("surprise", Kernel.VIEW, (View.SURPRISE,), weight=1.15),
+        Member("burst", Kernel.VIEW, (View.LOCAL_SURPRISE,), weight=0.85),
+        Member("stuck", Kernel.FACT, (View.STUCK,)),
+        Member("zero", Kernel.FACT, (View.ZERO,)),
     )
 }
-DEFAULT_ONLINE = ("range", "residual", "step", "level")
+DEFAULT_ONLINE = ("range", "level", "residual", "shift", "drift", "surprise", "burst", "stuck", "zero")
+BAND = Member("band", Kernel.VIEW, (View.RESIDUAL,))
+"""Takes the seat after the last member. It has no vote: its bar is the width of the band."""
 
 
 def online_members(names: Iterable[str]) -> tuple[Member, ...]:

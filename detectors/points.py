@@ -63,9 +63,10 @@ class Points:
 
     def by_series(self) -> Iterator[Series]:
         """Each series that has points, sorted by time. Points that share a timestamp keep their order."""
-        ordered = self[np.lexsort((self.times, self.series))]
-        edges = np.searchsorted(ordered.series, np.arange(len(self.names) + 1))
+        order = np.argsort(self.series, kind="stable")
+        edges = np.append(0, np.bincount(self.series, minlength=len(self.names)).cumsum())
         for name, (start, stop) in zip(self.names, pairwise(edges), strict=True):
             if start < stop:
-                part = ordered[start:stop]
+                own = order[start:stop]
+                part = self[own[np.argsort(self.times[own], kind="stable")]]
                 yield Series(name, part.times, part.values, part.labels)

@@ -58,7 +58,7 @@ class Policy:
     members: tuple[str, ...] = ("default",)
     vote: str = "weighted"
     share: float = 0.7
-    false_alert_every: str = "30d"
+    false_alert_every: str = "7d"
     direction: str = "both"
     min_absolute: float = 0.0
     min_relative: float = 0.0

@@ -5,14 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from detectors.admission import ADMITTED, admit
+from detectors.baseline import EXPECTED, expect
+from detectors.calibration import calibrate
 from detectors.clocks import Clock, read_clock
 from detectors.compiled import Records
 from detectors.fleet import Fleet
-from detectors.judging import JUDGED, judge
+from detectors.incidents import follow
+from detectors.members import View
 from detectors.points import Flags, Rows, Times, Values
 from detectors.scoring import score_members
 from detectors.verdicts import Verdicts
-from detectors.views import OBSERVED, observe
+from detectors.views import observe
+from detectors.voting import JUDGED, vote
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,8 @@ class Trace:
     """What each stage made of each point."""
 
     admitted: Records
-    observed: Records
+    expected: Records
+    views: Values
     member_scores: Values  # calibrated, a column per seat
     judged: Records
 
@@ -38,20 +43,20 @@ class Trace:
 
 
 def run_stages(fleet: Fleet, rows: Rows, times: Times, values: Values, counters: Flags) -> Trace:
-    admitted = np.zeros(len(rows), ADMITTED)
-    admit(fleet.timelines, rows, times, values, counters, admitted)
-
-    observed = np.zeros(len(rows), OBSERVED)
+    size, numbers = len(rows), fleet.pool.numbers
+    admitted, expected, judged = np.zeros(size, ADMITTED), np.zeros(size, EXPECTED), np.zeros(size, JUDGED)
+    views, scores, bands = np.zeros((size, len(View))), np.zeros((size, fleet.seats.shape[1])), np.zeros((size, 2))
     wall, calendar = _read_clocks(fleet, rows, times)
-    observe(fleet.baselines, fleet.pool.numbers, fleet.memories, rows, times, wall, calendar, admitted, observed)
+    lineups = fleet.seats, fleet.counts
 
-    scores = np.zeros((len(rows), fleet.seats.shape[1]))
-    score_members(fleet.seats, fleet.counts, fleet.pool.numbers, rows, admitted, observed, scores)
-
-    judged = np.zeros(len(rows), JUDGED)
-    standing = fleet.terms, fleet.seats, fleet.counts, fleet.tails, fleet.experiences, fleet.incidents
-    judge(*standing, rows, times, admitted, observed, scores, judged)
-    return Trace(admitted, observed, scores, judged)
+    admit(fleet.timelines, rows, times, values, counters, admitted)
+    expect(fleet.baselines, numbers, fleet.adaptations, rows, times, wall, calendar, admitted, expected)
+    observe(fleet.pasts, rows, admitted, expected, views)
+    score_members(*lineups, numbers, fleet.biases, rows, wall, admitted, expected, views, scores)
+    calibrate(fleet.terms, *lineups, fleet.experiences, fleet.gauges, fleet.tails, rows, admitted, scores, bands)
+    vote(fleet.terms, *lineups, rows, admitted, expected, scores, bands, judged)
+    follow(fleet.incidents, rows, times, admitted, expected, judged)
+    return Trace(admitted, expected, views, scores, judged)
 
 
 def _read_clocks(fleet: Fleet, rows: Rows, times: Times) -> tuple[Times, Times]:

@@ -125,5 +125,6 @@ class Overview:
     version: NDArray[np.int32]  # 0 with no model
     model_end: Times
     phase: NDArray[np.uint8]
+    opened: Times  # when the open incident opened, or NO_INCIDENT
     open: Flags
     kind: NDArray[np.uint8]

@@ -1,90 +1,106 @@
-"""The second stage: what a point was expected to be, and the views of how it differs."""
+"""The third stage: views of how a point differs from what was expected.
+
+Several models of one number are one opinion, so members differ first of all in the views that they read.
+"""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from detectors.clocks import Clock
 from detectors.compiled import Record, Records, kernel, record, step
+from detectors.durations import DAY
 from detectors.members import View
-from detectors.model import MAX_SEASONS
-from detectors.points import Rows, Times
+from detectors.points import Rows, Values
 from detectors.verdicts import Status
 
-BASELINE = record(
-    centre="f8",
-    unit="f8",
-    origin="i8",
-    slope="f8",
-    period=("f8", MAX_SEASONS),
-    start=("i8", MAX_SEASONS),
-    bins=("i4", MAX_SEASONS),
-    clock=("u1", MAX_SEASONS),
-    seasons="u1",
+# Memories, in points.
+FORECAST_MEMORY = 2.0
+MEAN_MEMORY = 5.0
+DRIFT_MEMORY = 14.0
+VALUE_MEMORY = 10.0
+LOCAL_MEMORY = 80.0
+NOISE_MEMORY = 360.0  # at a five-minute step
+
+GATE = 2.7  # a mean counts only up to this many times the point itself, so that it ends when the incident does
+LOCAL_FLOOR = 1.0  # share of the long-run noise that is added to the recent, so that a lull is not a hair trigger
+STUCK_POINTS = 6  # repeats that any series may make
+STUCK_RATIO = 8.0  # beyond those, as a multiple of the series' longest earlier run
+RUN_MEMORY = 20_000.0  # changes of value over which the longest run fades
+ZERO_POINTS = 500  # points that must all be above zero before a zero is news
+ZERO_SHARE = 0.2  # and the least of them must be this share of the expected value, or zero is just a small count
+
+RECENT_PAST = record(
+    points="i8",
+    residual="f8",
+    forecast="f8",
+    mean="f8",
+    drift="f8",
+    value_mean="f8",
+    local_noise="f8",
+    noise="f8",
+    value="f8",
+    repeats="i8",
+    longest_run="f8",
+    positives="i8",
+    least="f8",
 )
-MEMORY = record(
-    points="i8", level="f8", anchor="f8", spread="f8", last="f8", short="f8", mean="f8", long="f8", rough="f8"
-)
-OBSERVED = record(views=("f8", len(View)), value="f8", expected="f8", unit="f8", trend="f8", seasonal="f8")
 
 
 @kernel
-def observe(
-    baselines: Records,
-    numbers: NDArray[np.float32],
-    memories: Records,
-    rows: Rows,
-    times: Times,
-    wall: Times,
-    calendar: Times,
-    admitted: Records,
-    observed: Records,
-) -> None:
+def observe(pasts: Records, rows: Rows, admitted: Records, expected: Records, views: Values) -> None:
     for i in range(len(rows)):
-        baseline, memory, point = baselines[rows[i]], memories[rows[i]], observed[i]
-        if admitted[i].restart:
-            memory.points = 0
-        if admitted[i].status != Status.SCORED:
-            continue
-        seasonal = _seasonal(baseline, numbers, times[i], wall[i], calendar[i])
-        trend = baseline.slope * (times[i] - baseline.origin)
-        point.value = (admitted[i].value - baseline.centre) / baseline.unit
-        rest = point.value - seasonal - trend
-        if memory.points == 0:
-            memory.level, memory.anchor = rest, point.value - trend
-            memory.spread = memory.last = memory.short = memory.mean = memory.long = memory.rough = 0.0
-        memory.points += 1
-        residual = rest - memory.level
-        point.unit = baseline.unit
-        point.trend, point.seasonal = baseline.centre + (trend + memory.level) * baseline.unit, seasonal * baseline.unit
-        point.expected = point.trend + point.seasonal
-        views = point.views
-        views[View.VALUE.value] = point.value - trend - memory.anchor
-        views[View.RESIDUAL.value] = residual
-        views[View.STEP.value] = residual - memory.last
-        views[View.SURPRISE.value] = residual - memory.short
-        memory.short += (residual - memory.short) / 3
-        memory.mean += (residual - memory.mean) / 10
-        memory.long += (residual - memory.long) / 40
-        memory.rough += (abs(residual - memory.last) - memory.rough) / 10
-        views[View.SHORT_MEAN.value], views[View.MEAN.value] = memory.short, memory.mean
-        views[View.LONG_MEAN.value], views[View.VOLATILITY.value] = memory.long, memory.rough
-        views[View.STILLNESS.value] = 0
-        memory.last = residual
-        memory.level += residual / min(memory.points, 300)
-        memory.anchor += views[View.VALUE.value] / min(memory.points, 2000)
+        if admitted[i].status == Status.SCORED:
+            past, point = pasts[rows[i]], expected[i]
+            if point.fresh:
+                past.residual = past.forecast = past.mean = past.drift = past.value_mean = 0.0
+            past.points += 1
+            residual = point.residual / point.noisiness
+            past.value_mean += (point.offset - past.value_mean) / VALUE_MEMORY
+            past.mean += (residual - past.mean) / MEAN_MEMORY
+            past.drift += (residual - past.drift) / DRIFT_MEMORY
+            views[i, View.VALUE.value] = point.offset
+            views[i, View.VALUE_MEAN.value] = _gated(past.value_mean, point.offset)
+            views[i, View.RESIDUAL.value] = residual
+            views[i, View.RESIDUAL_MEAN.value] = past.mean
+            views[i, View.DRIFT.value] = _gated(past.drift, residual)
+            step_, surprise, local_surprise = _surprises(past, point)
+            views[i, View.STEP.value] = step_
+            views[i, View.SURPRISE.value] = surprise
+            views[i, View.LOCAL_SURPRISE.value] = local_surprise
+            views[i, View.STUCK.value] = _stuck(past, admitted[i])
+            views[i, View.ZERO.value] = _zero(past, admitted[i].value, point.trend + point.seasonal)
 
 
 @step
-def _seasonal(baseline: Record, numbers: NDArray[np.float32], time: int, wall: int, calendar: int) -> float:
-    total = 0.0
-    for season in range(baseline.seasons):
-        clock, bins = baseline.clock[season], baseline.bins[season]
-        cycles = (time if clock == Clock.ABSOLUTE else wall if clock == Clock.WALL else calendar) / baseline.period[
-            season
-        ]
-        position = (cycles - np.floor(cycles)) * bins
-        below = min(int(position), bins - 1)
-        first = numbers[baseline.start[season] + below]
-        second = numbers[baseline.start[season] + (below + 1 if below + 1 < bins else 0)]
-        total += first + (second - first) * (position - below)
-    return total
+def _gated(mean: float, latest: float) -> float:
+    return min(max(mean, min(0.0, GATE * latest)), max(0.0, GATE * latest))
+
+
+@step
+def _surprises(past: Record, point: Record) -> tuple[float, float, float]:
+    change, surprise = point.residual - past.residual, point.residual - past.forecast
+    usual = past.local_noise + LOCAL_FLOOR * past.noise
+    past.residual = point.residual
+    past.forecast += surprise / FORECAST_MEMORY
+    past.local_noise += (abs(surprise) - past.local_noise) / min(past.points, LOCAL_MEMORY)
+    past.noise += (abs(change) - past.noise) / min(past.points, NOISE_MEMORY * point.pace)
+    return change, surprise, surprise / usual if usual and past.points > 5 else 0.0
+
+
+@step
+def _stuck(past: Record, point: Record) -> float:
+    if point.value != past.value or past.points == 1:
+        past.longest_run = max(past.longest_run * (1 - 1 / RUN_MEMORY), past.repeats)
+        past.value, past.repeats = point.value, 0
+        return 0.0
+    past.repeats += 1
+    allowed = STUCK_POINTS + STUCK_RATIO * past.longest_run
+    # A run must be short beside the series' past to be strange, and one that lasts a day is the new normal.
+    strange = allowed <= past.repeats <= max(4 * allowed, DAY / point.step) and past.points > 4 * past.repeats
+    return 2 - allowed / past.repeats if strange else 0.0
+
+
+@step
+def _zero(past: Record, value: float, expected: float) -> float:
+    news = value == 0 and past.positives >= ZERO_POINTS and past.least >= ZERO_SHARE * abs(expected)
+    past.least = min(past.least, value) if past.positives else value
+    past.positives = past.positives + 1 if value > 0 else 0
+    return -np.float64(news)

@@ -1,23 +1,29 @@
 """From one series' history to its model."""
 
+import sys
 from dataclasses import dataclass, field
 
 import numpy as np
 from msgspec.structs import replace
 
+from detectors.calibration import WARM_UP
 from detectors.errors import OutvoteError
 from detectors.fleet import Fleet
-from detectors.members import ONLINE, Kernel, Member, View
+from detectors.members import online_members
 from detectors.model import Baseline, Model
 from detectors.points import Series
 from detectors.rules import Policy
+from detectors.verdicts import Status
+from training.counters import is_counter
 from training.grid import infer_step
-from training.members import resolve
+from training.members import fit_member, resolve
+from training.members.history import History
 from training.replay import trace
 from training.seasons import fit_seasons
 from training.trend import fit_slope
 
 LEAST_POINTS = 24
+LIBRARIES = ("numpy", "scipy", "sklearn", "statsmodels", "ThymeBoost", "torch")
 
 
 class TooLittleHistory(OutvoteError):
@@ -26,26 +32,63 @@ class TooLittleHistory(OutvoteError):
 
 @dataclass(frozen=True)
 class Choices:
-    """What tuning may decide in place of the fitting's own choices."""
+    """What tuning on labels may decide in place of the fitting's own choices."""
 
     parameters: dict[str, dict[str, float | int | str]] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=dict)
     threshold: float = 1.0
 
 
-def fit(series: Series, policy: Policy = Policy(), choices: Choices | None = None) -> Model:  # noqa: B008
-    choices = choices or Choices()
-    usable = series[np.isfinite(series.values)]
-    usable = usable[np.diff(usable.times, prepend=usable.times[:1] - 1) > 0]
-    if len(usable) < LEAST_POINTS:
-        raise TooLittleHistory(f"it has {len(usable)} usable points and needs {LEAST_POINTS}")
-    step, centre = infer_step(usable.times), float(np.median(usable.values))
-    unit = float(np.abs(usable.values - centre).mean()) or 1.0
-    seasons, rest = fit_seasons(usable.times, (usable.values - centre) / unit, step, policy.timezone)
-    start, end = int(usable.times[0]), int(series.times[-1])
-    baseline = Baseline(centre, unit, (start + end) // 2, fit_slope(usable.times, rest, step), seasons, policy.timezone)
-    members = tuple(ONLINE.get(name, Member(name, Kernel.VIEW, (View.RESIDUAL,))) for name in resolve(policy.members))
-    model = Model(series.name, start, end, len(usable), step, False, baseline, members, choices.threshold)
+def fit(series: Series, policy: Policy = Policy(), choices: Choices = Choices()) -> Model:  # noqa: B008
+    """Fit a model, leaving labelled incidents out. The same points always give the same model."""
+    names = resolve(policy.members)
+    if series.labels is not None:
+        series = Series(series.name, series.times, np.where(series.labels, np.nan, series.values))
+    model = _fit_baseline(series, policy)
+    history = study(series, model, policy)
+    members = (fit_member(name, history, choices.parameters.get(name, {})) for name in names)
+    model = replace(
+        model,
+        members=tuple(replace(member, weight=choices.weights.get(member.name, member.weight)) for member in members),
+        threshold=choices.threshold,
+    )
     fleet = Fleet.of_one(model, policy)
-    trace(fleet, usable)
-    return replace(model, warm_state=fleet.learned(0))
+    trace(fleet, series)
+    return replace(model, warm_state=fleet.learned(0), libraries=_versions())
+
+
+def study(series: Series, model: Model, policy: Policy) -> History:
+    """Run the online members over the history, for its views and to find the incidents in it."""
+    traced = trace(Fleet.of_one(replace(model, members=online_members(["default"]), warm_state={}), Policy()), series)
+    taken = np.isfinite(traced.admitted["value"]) & (traced.admitted["status"] <= Status.WARMING)
+    normal = ~traced.judged["anomaly"][taken]
+    normal[: min(WARM_UP, len(normal) // 4)] = False  # the running spreads have not settled
+    return History(series.times[taken], model.step, model.baseline, traced.expected[taken], traced.views[taken], normal)
+
+
+def _fit_baseline(series: Series, policy: Policy) -> Model:
+    known = series[np.isfinite(series.values)]
+    known = known[np.diff(known.times, prepend=known.times[:1] - 1) > 0]
+    _require_points(len(known))
+    counter = is_counter(known) if policy.type == "auto" else policy.type == "counter"
+    step = infer_step(known.times)
+    model = Model(series.name, int(series.times[0]), int(series.times[-1]), len(known), step, counter, Baseline(), ())
+    admitted = trace(Fleet.of_one(model, policy), known).admitted
+    taken = np.isfinite(admitted["value"]) & (admitted["status"] <= Status.WARMING)
+    times, values = known.times[taken], admitted["value"][taken]
+    _require_points(len(times) + counter)
+
+    centre = float(np.median(values))
+    unit = float(np.abs(values - centre).mean()) or abs(centre) or 1.0
+    seasons, rest = fit_seasons(times, (values - centre) / unit, step, policy.timezone)
+    origin, slope = int(np.median(times)), fit_slope(times, rest, step)
+    return replace(model, end=int(times[-1]), baseline=Baseline(centre, unit, origin, slope, seasons, policy.timezone))
+
+
+def _require_points(count: int) -> None:
+    if count < LEAST_POINTS:
+        raise TooLittleHistory(f"it has {count} usable points and needs {LEAST_POINTS}")
+
+
+def _versions() -> dict[str, str]:
+    return {name: getattr(sys.modules[name], "__version__", "") for name in LIBRARIES[:4] if name in sys.modules}

@@ -37,8 +37,8 @@ def replay(series: Series, model: Model | None, policy: Policy, in_sample: bool 
     traced = trace(fleet, series)
     verdicts = traced.verdicts(fleet, np.zeros(len(series), np.int32), series.times)
     scored = verdicts.status == Status.SCORED
-    scores = {name: traced.member_scores[:, seat] * scored for seat, name in enumerate(verdicts.lineups[0])}
-    trend, seasonal = (np.where(scored, traced.observed[part], np.nan) for part in ("trend", "seasonal"))
+    scores = {name: np.abs(traced.member_scores[:, seat]) * scored for seat, name in enumerate(verdicts.lineups[0])}
+    trend, seasonal = (np.where(scored, traced.expected[part], np.nan) for part in ("trend", "seasonal"))
     return Replay(verdicts, scores, trend, seasonal)
 
 

@@ -1,22 +1,51 @@
-"""The members that training can fit."""
+"""The members that training can fit.
 
-from collections.abc import Iterable
+Each is a module with `fit(history, **parameters) -> Member` and, if labels can tune it, `SEARCH_SPACE`. A module is
+imported only when its member is used, as the libraries behind them are slow to load.
+"""
+
+from collections.abc import Iterable, Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from detectors.errors import OutvoteError
-from detectors.members import DEFAULT_ONLINE, ONLINE
+from detectors.members import ONLINE, Member
+from detectors.verdicts import MAX_MEMBERS
+
+if TYPE_CHECKING:
+    from training.members.history import History
+
+FITTED = {
+    "iforest": "iforest",
+    "dbscan": "dbscan",
+    "thymeboost": "thymeboost",
+    "ocsvm": "ocsvm",
+    "lof": "lof",
+}
+"""A member's name, and its module in this package."""
 
 FIVE = ("iforest", "dbscan", "thymeboost", "ocsvm", "lof")
-GROUPS = {"default": (*FIVE, *DEFAULT_ONLINE)}
+GROUPS = {"default": (*FIVE, "level", "surprise", "burst", "stuck", "zero")}
 SearchSpace = dict[str, tuple[float, float] | list[str]]
 
 
 def resolve(names: Iterable[str]) -> tuple[str, ...]:
+    """The members that these names and groups stand for."""
     members = tuple(dict.fromkeys(member for name in names for member in GROUPS.get(name, (name,))))
     for member in members:
-        if member not in FIVE and member not in ONLINE:
-            raise OutvoteError(f"unknown member {member!r}: choose from {', '.join([*GROUPS, *FIVE, *ONLINE])}")
+        if member not in FITTED and member not in ONLINE:
+            raise OutvoteError(f"unknown member {member!r}: choose from {', '.join([*GROUPS, *FITTED, *ONLINE])}")
+    if not 0 < len(members) <= MAX_MEMBERS:
+        raise OutvoteError(f"an ensemble has 1 to {MAX_MEMBERS} members, not {len(members)}")
     return members
 
 
+def fit_member(name: str, history: "History", parameters: Mapping[str, float | int | str]) -> Member:
+    if name in ONLINE:
+        return ONLINE[name]
+    return import_module(f"{__name__}.{FITTED[name]}").fit(history, **parameters)
+
+
 def search_space(name: str) -> SearchSpace:
-    return {"nu": (0.005, 0.3), "kernel": ["rbf", "sigmoid"]} if name == "ocsvm" else {}
+    """For each parameter that tuning may set, its range or its choices."""
+    return getattr(import_module(f"{__name__}.{FITTED[name]}"), "SEARCH_SPACE", {}) if name in FITTED else {}

@@ -1,0 +1,14 @@
+"""Telling a cumulative counter from a gauge by its history."""
+
+import numpy as np
+
+from detectors.admission import COUNTER_RISES, RESET_SHARE, RESET_SPACING
+from detectors.points import Series
+
+
+def is_counter(series: Series) -> bool:
+    """A counter never falls, but for the odd reset to near zero."""
+    before, after = series.values[:-1], series.values[1:]
+    rises, falls = int((after > before).sum()), after < before
+    resets_only = series.values.min() >= 0 and bool(np.all(after[falls] < RESET_SHARE * before[falls]))
+    return resets_only and rises >= max(COUNTER_RISES, RESET_SPACING * int(falls.sum()))

@@ -1,0 +1,22 @@
+"""Local Outlier Factor: a point in sparser company than its neighbours is strange. It reads slow departures."""
+
+from sklearn.neighbors import LocalOutlierFactor
+
+from detectors.members import Member, View
+from training.members.history import History
+from training.members.table import Plane, Scorer
+
+VIEWS = View.DRIFT, View.RESIDUAL_MEAN
+WEIGHT = 0.75
+SEARCH_SPACE = {"neighbours": (10, 150)}
+
+
+def fit(history: History, neighbours: int = 80) -> Member:
+    plane = Plane.of(history, VIEWS)
+    neighbours = min(int(neighbours), len(plane.sample) // 2)
+    return plane.member("lof", distance(plane, neighbours), WEIGHT, neighbours=neighbours)
+
+
+def distance(plane: Plane, neighbours: int) -> Scorer:
+    factor = LocalOutlierFactor(n_neighbors=neighbours, novelty=True).fit(plane.sample)
+    return plane.as_distance(lambda points: -factor.score_samples(points))
