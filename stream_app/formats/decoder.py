@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from detectors.points import Flags, Rows, Times, Values
 from stream_app.formats.catalogue import FILTERED, Catalogue
 from stream_app.formats.documents import MAX_NESTING, too_deep
-from stream_app.formats.readings import MALFORMED, Limits, Readings, Reason, Reject, Shortcut, Timestamp
+from stream_app.formats.readings import MALFORMED, Hopeless, Limits, Readings, Reason, Reject, Shortcut, Timestamp
 from stream_app.formats.table import load_format
 from stream_app.formats.timestamps import SPELLINGS, milliseconds
 
@@ -121,10 +121,10 @@ class Decoder:
         for number in numbers:
             if message := messages[number]:
                 out.message, before = number, len(fields)
-                try:
-                    read(message, out)
-                except MALFORMED as error:
-                    out.skip(error)
+                try:  # noqa: SIM105 (suppress would cost a tenth of a small message)
+                    out.each(read, (message,))
+                except Hopeless:
+                    pass
                 if len(fields) == before and (failure := out.rejects.pop((number, Reason.POINT), None)):
                     detail = f"not readable as {self.format}: {failure.detail}. Check this input's `format` setting"
                     out.reject(number, Reason.FORMAT, detail)

@@ -67,8 +67,9 @@ class Objects(Generic[Shape]):
         except MALFORMED:
             out.each(self.read_one, _pieces(message))
         else:
-            for document in documents:
-                out.each(self._read, document if isinstance(document, list) else (document,))
+            if list in map(type, documents):
+                documents = [item for each in documents for item in (each if type(each) is list else (each,))]
+            out.each(self._read, documents)
 
     def read_one(self, text: bytes | Raw, out: Readings) -> None:
         self._read(self._parse_one(text), out)

@@ -31,7 +31,7 @@ def _read_line(line: str, out: Readings) -> None:
 
 
 def read(message: bytes, out: Readings) -> None:
-    out.each(_read_line, message.decode(errors="surrogateescape").split("\n"))
+    out.each(_read_line, message.decode(errors="surrogateescape").rstrip().split("\n"))
 
 
 FORMAT = Format(read)

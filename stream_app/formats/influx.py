@@ -59,7 +59,7 @@ def _read_line(line: str, out: Readings) -> None:
     timestamp = float(parts[1]) if len(parts) == 2 else None
     prefix, labels = _HEADS[head]
     out.check_name(prefix, labels)
-    for field in _split(parts[0], ","):
+    for field in _split(parts[0], ",") if escaped else parts[0].split(","):
         key, _, text = field.rpartition("=")
         if key and text == '""':
             continue
@@ -74,7 +74,7 @@ def _read_line(line: str, out: Readings) -> None:
 
 
 def read(message: bytes, out: Readings) -> None:
-    text = message.decode(errors="surrogateescape")
+    text = message.decode(errors="surrogateescape").rstrip()
     out.each(_read_line, _LINES.findall(text) if '"' in text else text.split("\n"))
 
 

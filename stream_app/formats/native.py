@@ -16,8 +16,8 @@ class Point(msgspec.Struct, gc=False):
 
 
 def _read_point(point: Point, out: Readings) -> None:
-    value = point.value
-    out.add(point.series + LABELS[bytes(point.labels)], point.timestamp, None if value is None else float(value))
+    name = point.series if point.labels is NO_LABELS else point.series + LABELS[bytes(point.labels)]
+    out.add(name, point.timestamp, None if point.value is None else float(point.value))
 
 
 def _names(points: list[Point]) -> Iterable[str]:

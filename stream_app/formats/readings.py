@@ -15,6 +15,8 @@ Item = TypeVar("Item")
 MALFORMED = (ValueError, OverflowError, RecursionError, msgspec.DecodeError)
 # Characters of a parser's complaint that are kept, as it may quote a whole line.
 MAX_DETAIL = 200
+# Unreadable points after which a message is given up: megabytes of garbage would hold a worker for seconds.
+MAX_FAULTS = 10_000
 
 
 class Reason(StrEnum):
@@ -47,6 +49,10 @@ class LongName(ValueError):
         super().__init__(f"a series' name is longer than max_name_length, {limit:,} characters")
 
 
+class Hopeless(Exception):
+    """Ends the reading of a message."""
+
+
 class Readings:
     """The points of one fetch, as they are read."""
 
@@ -60,9 +66,9 @@ class Readings:
     def add(self, name: str, timestamp: Timestamp, value: float | None, counter: bool = False) -> None:
         self.fields += (self._number(name), timestamp, value, counter, self.message)
 
-    def check_name(self, *parts: str) -> None:
+    def check_name(self, name: str, labels: str = "") -> None:
         """Call this on text that many names will share, or a huge one would be copied for each of them."""
-        if sum(map(len, parts)) > self._max_name_length:
+        if len(name) + len(labels) > self._max_name_length:
             raise LongName(self._max_name_length)
 
     def each(self, read: Callable[[Item, "Readings"], None], items: Iterable[Item]) -> None:
@@ -76,6 +82,11 @@ class Readings:
     def skip(self, error: Exception) -> None:
         reason = Reason.NAME if isinstance(error, LongName) else Reason.POINT
         self.reject(self.message, reason, ascii(str(error)[:MAX_DETAIL])[1:-1])
+        so_far = self.rejects[self.message, reason]
+        if reason is Reason.POINT and so_far.points == MAX_FAULTS:
+            detail = f"{so_far.detail}; after {MAX_FAULTS:,} faults the rest was not read"
+            self.rejects[self.message, reason] = so_far._replace(detail=detail)
+            raise Hopeless
 
     def reject(self, message: int, reason: Reason, detail: str, points: int = 1) -> None:
         if earlier := self.rejects.get((message, reason)):

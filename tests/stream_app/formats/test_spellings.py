@@ -5,6 +5,7 @@ import json
 import pytest
 
 from stream_app.formats import Reason
+from stream_app.formats.readings import MAX_FAULTS
 from tests.stream_app.formats.writers import RECORD_TIME, START, decode, lines
 
 GOOD = b'{"series":"a","timestamp":1767225600,"value":1}'
@@ -63,6 +64,14 @@ def test_a_bad_message_or_line_costs_no_other(bad):
     points, decoded = decode("outvote", GOOD, bad, b"\r\n".join([GOOD, bad, b"", GOOD]))
     assert points == [("a", START, 1.0)] * 3
     assert [(reject.message, reject.reason) for reject in decoded.rejects] == [(1, Reason.FORMAT), (2, Reason.POINT)]
+
+
+def test_a_message_is_given_up_after_too_many_faults():
+    message = b"\n".join([GOOD, *[b"x"] * (MAX_FAULTS - 1), GOOD, b"x", GOOD])
+    _, decoded = decode("outvote", message, GOOD)
+    [reject] = decoded.rejects
+    assert (decoded.message.tolist(), reject.points) == ([0, 0, 1], MAX_FAULTS)
+    assert "the rest was not read" in reject.detail
 
 
 def test_an_indented_array_survives_a_bad_point_and_a_name_that_looks_like_nan():
