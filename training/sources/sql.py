@@ -13,6 +13,7 @@ import duckdb
 from detectors.errors import OutvoteError
 
 SAMPLE_ROWS = 200  # enough to tell what a column holds; whatever is decided from them is then checked on every row
+SAMPLE_CELLS = 20_000  # so that a very wide table gives fewer rows
 TEXT = "VARCHAR"
 
 
@@ -88,9 +89,10 @@ class Table:
     @cached_property
     def samples(self) -> dict[Column, list[str]]:
         """The first cells of each column that are not empty, as text."""
-        rows = self.select(", ".join(column.text for column in self.columns), f"LIMIT {SAMPLE_ROWS}")
+        rows = min(SAMPLE_ROWS, 10 + SAMPLE_CELLS // len(self.columns))
+        first = self.select(", ".join(column.text for column in self.columns), f"LIMIT {rows}")
         return {
-            column: [cell for row in rows if (cell := (row[number] or "").strip())]
+            column: [cell for row in first if (cell := (row[number] or "").strip())]
             for number, column in enumerate(self.columns)
         }
 

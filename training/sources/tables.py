@@ -23,6 +23,8 @@ from training.sources.times import read_times
 if TYPE_CHECKING:
     import pandas as pd
 
+COLUMNS_SAMPLED = 20  # of a wide table, for its decimal mark
+
 _BETWEEN_CELLS = "\x1f"
 log = logging.getLogger(__name__)
 
@@ -79,22 +81,7 @@ def _read(table: Table, layout: Layout, stem: str) -> _Part:
     elif layout.series_name:
         raise OutvoteError(f"--series-name is for a table of one series, and {table.origin} names its own ({roles})")
 
-    # A wide table's cells come row by row, and one expression reads them all however many columns there are.
-    numeric = all(column.type not in (TEXT, "JSON") for column in roles.values)
-    cells = _each([f"{column.sql}::{'DOUBLE' if numeric else TEXT}" for column in roles.values])
-    value = "coalesce(cell, 'nan'::DOUBLE)"
-    if not numeric:
-        sample = [cell for column in roles.values[:100] for cell in table.samples[column]]
-        decimal = layout.decimal or find_decimal(table, sample, f"SELECT {cells} AS cell FROM {table.source}")
-        value = read_number("cell", decimal)
-    time = f"CASE WHEN NOT {table.ragged} THEN {read_times(table, roles.time, layout.time_format)} END"
-    marks = _each([roles.labels[column].text if column in roles.labels else "'0'" for column in roles.values])
-    label = f", {read_label('mark')} AS label" if roles.labels else ""
-    fetched = table.connection.execute(
-        f"SELECT series, time, {value} AS value{label} "
-        f"FROM (SELECT {code} AS series, {time} AS time, {cells} AS cell, {marks} AS mark FROM {table.source})"
-    ).fetchnumpy()
-
+    fetched = table.connection.execute(_query(table, roles, layout, code)).fetchnumpy()
     data = {name: np.ma.getdata(column) for name, column in fetched.items()}
     data["series"].reshape(-1, len(roles.values))[:] += np.arange(len(roles.values), dtype=np.int32)
     points = Points(names, data["series"], data["time"], data["value"], data.get("label"))
@@ -106,8 +93,28 @@ def _read(table: Table, layout: Layout, stem: str) -> _Part:
     return _Part(points, roles, stem)
 
 
-def _each(cells: list[str]) -> str:
-    return cells[0] if len(set(cells)) == 1 else f"unnest([{', '.join(cells)}])"
+def _query(table: Table, roles: Roles, layout: Layout, code: str) -> str:
+    """A row for each value, in the table's order. What cannot be read is null."""
+    numeric = all(column.type not in (TEXT, "JSON") for column in roles.values)
+    cells, cell = _each("cells", [f"{column.sql}::{'DOUBLE' if numeric else TEXT}" for column in roles.values])
+    marks, mark = _each("marks", [roles.labels[each].text if each in roles.labels else "'0'" for each in roles.values])
+    value = "coalesce(cell, 'nan'::DOUBLE)"
+    if not numeric:
+        sample = [each for column in roles.values[:COLUMNS_SAMPLED] for each in table.samples[column]]
+        every = f"SELECT {cell} FROM (SELECT {cells} FROM {table.source})"
+        value = read_number("cell", layout.decimal or find_decimal(table, sample, every))
+    time = read_times(table, roles.time, layout.time_format)
+    label = f", {read_label('mark')} AS label" if roles.labels else ""
+    rows = f"SELECT {code} AS series, {time} AS time, {table.ragged} AS ragged, {cells}, {marks} FROM {table.source}"
+    points = f"SELECT series, if(ragged, NULL, time) AS time, {cell}, {mark} FROM ({rows})"
+    return f"SELECT series, time, {value} AS value{label} FROM ({points})"
+
+
+def _each(plural: str, cells: list[str]) -> tuple[str, str]:
+    """How to gather a row's cells, and how to give each a row, so that one expression reads any number of columns."""
+    if len(set(cells)) == 1:
+        return f"{cells[0]} AS {plural}", f"{plural} AS {plural[:-1]}"
+    return f"[{', '.join(cells)}] AS {plural}", f"unnest({plural}) AS {plural[:-1]}"
 
 
 def _name_series(table: Table, roles: Roles) -> tuple[list[str], str]:

@@ -17,7 +17,8 @@ UNITS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}  # in milliseconds
 LARGEST_EPOCH = 1e11  # in each unit. It is the year 5138, and 1973 in the next unit
 
 _COMPACT = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_CLOCKS = (" %H:%M:%S", " %H:%M", "", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p", " %H:%M:%S%z", " %H:%M:%S.%f%z")
+_CLOCKS = (" %H:%M:%S", " %H:%M", "", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p")
+_OFFSET = literal(r"(:\d\d(?:\.\d+)?(?: ?[AP]M)?) ?(Z|[+-]\d\d(?::?\d\d)?) *$")
 _NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d %Y", "%b %Y", "%b-%Y", "%a %d %b %Y", "%d/%b/%Y")
 _DATES = (
     *(
@@ -94,19 +95,22 @@ def _is_compact(cell: str, compact: str) -> bool:
 
 def _of_dates(table: Table, text: str, sample: list[str]) -> str:
     readings = {"": _iso} | {date: _spelled(date, _CLOCKS) for date in _DATES}
-    counts = table.count_in(sample, *(reading("cell") for reading in readings.values()))
-    best = {date: readings[date](text) for date, count in zip(readings, counts, strict=True) if count == max(counts)}
-    if len(best) > 1 and max(counts):
-        counts = table.select(", ".join(f"count({reading})" for reading in best.values()))[0]
-        best = {date: best[date] for date, count in zip(best, counts, strict=True) if count == max(counts)}
-        (first, one), *others = best.items()
-        for second, other in others:
-            if doubtful := table.select(text, f"WHERE {one} <> {other} LIMIT 1"):
+
+    def best(dates: list[str], cells: list[str]) -> list[str]:
+        counts = table.count_in(cells, *(readings[date]("cell") for date in dates))
+        return [date for date, count in zip(dates, counts, strict=True) if count == max(counts)]
+
+    dates = best(list(readings), sample)
+    if 1 < len(dates) < len(readings):  # one day past the 12th, anywhere in the table, settles it
+        days = [day for (day,) in table.select(f"DISTINCT regexp_extract({text}, '[^ T,]+')", "ORDER BY 1") if day]
+        first, *others = dates = best(dates, days)
+        for other in others:
+            if table.count_in(days, f"nullif({readings[first]('cell')} - {readings[other]('cell')}, 0)")[0]:
                 raise OutvoteError(
-                    f"{table.origin}: the date {doubtful[0][0].strip()!r} could be day-first or month-first: "
-                    f"give --time-format '{first}' or --time-format '{second}'"
+                    f"{table.origin}: dates such as {sample[0]!r} could be day-first or month-first: "
+                    f"give --time-format '{first}' or --time-format '{other}'"
                 )
-    return next(iter(best.values()))
+    return readings[dates[0]](text)
 
 
 def _iso(cell: str) -> str:
@@ -115,12 +119,18 @@ def _iso(cell: str) -> str:
 
 
 def _spelled(date: str, clocks: tuple[str, ...]) -> Reading:
+    dates = dict.fromkeys(each.removesuffix("%z").rstrip() for each in (date, date.replace("%b", "%B")))
+    formats = ", ".join(literal(each + clock) for each in dates for clock in clocks)
+
     def reading(cell: str) -> str:
+        tidy = rf"regexp_replace({cell}, {_OFFSET}, '\1')"
         if len(clocks) > 1 and "," not in date:
-            cell = rf"regexp_replace(regexp_replace({cell}, '(\d)T(\d)', '\1 \2'), '[,\x{{a0}}\x{{202f}}]', ' ', 'g')"
-        dates = dict.fromkeys([date, date.replace("%b", "%B")])
-        formats = ", ".join(literal(each + clock) for each in dates for clock in clocks)
-        return _milliseconds(f"try_strptime(trim({cell}), [{formats}])")
+            tidy = rf"regexp_replace(regexp_replace({tidy}, '(\d)T(\d)', '\1 \2'), '[,\x{{a0}}\x{{202f}}]', ' ', 'g')"
+        # Given %z, DuckDB takes 30 February for a day in March. So an offset is left to the stricter cast.
+        untidy = f"try_strptime(trim({tidy}), [{formats}])::VARCHAR || regexp_extract({cell}, {_OFFSET}, 2)"
+        return _milliseconds(
+            f"coalesce(try_strptime({cell}, [{formats}])::TIMESTAMPTZ, try_cast({untidy} AS TIMESTAMPTZ))"
+        )
 
     return reading
 

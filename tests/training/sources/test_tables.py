@@ -96,6 +96,7 @@ def test_ordinary_variations_give_the_same_points(read, variation):
         ("12.01.24 10:00", "13.01.24 22:30"),
         ("12 Jan 2024 10:00", "13 Jan 2024 22:30"),
         ('"January 12, 2024 10:00"', '"January 13, 2024 22:30"'),
+        ("12/01/2024 12:00:00 +0200", "13/01/2024 22:30:00Z"),
         ("202401121000", "202401132230"),
     ],
 )
@@ -195,6 +196,7 @@ def test_a_bad_row_is_reported_with_its_line(read, caplog, row, problem):
         ("time,who\n2024-01-01,me", "no column of numbers"),
         ("time,a,a\n2024-01-01,1,2", "two columns of one name"),
         ("year,month,sales\n2024,1,2", "--time-column year --time-column month"),
+        ("date,value\n13/01/2024 10:00+01,1\n31/02/2024 10:00+01,1", "line 3: '31/02"),
         ("date,value\n45303,1", "--time-format excel"),
         ("time,value,label\n2024-01-01,1,web1", "line 2: 'web1' in the column 'label' is not a label"),
         (LONG + 'a,"2024-01-14,1\n', "line 5: a quote is not closed"),
