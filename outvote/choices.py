@@ -22,5 +22,6 @@ def choose_rules(rules: Iterable[Rule], members: str | Sequence[str] | None = No
     except ValidationError as error:
         raise OutvoteError("; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())) from None
     for rule in chosen.rules:
-        resolve(rule.members or ())
+        if rule.members is not None:
+            resolve(rule.members)
     return chosen
