@@ -13,7 +13,7 @@ from detectors.model import Model
 from detectors.points import Points, Series
 from detectors.rules import Policy, Rules
 from training.effort import Effort
-from training.fitting import TooLittleHistory, fit
+from training.fitting import Choices, TooLittleHistory, fit
 from training.guard import why_worse
 from training.pools import on_cores, on_dask
 from training.tuning import Tuning, tune
@@ -75,7 +75,7 @@ def train_one(task: Task, effort: Effort) -> Outcome:
     series = task.series[np.isfinite(task.series.values)]
     try:
         tuning = tune(series, task.policy, effort.trials, effort.seed)
-        model = fit(series, task.policy, tuning.choices if tuning else None)
+        model = fit(series, task.policy, (tuning and tuning.choices) or Choices())
         if task.current and (reason := why_worse(model, task.current, series, task.policy)):
             return Outcome(series.name, Result.KEPT, task.current, reason)
     except TooLittleHistory as error:
