@@ -5,12 +5,12 @@ import time
 from dataclasses import dataclass, field
 
 from detectors.durations import SECOND, parse_duration
-from detectors.errors import OutvoteError
+from detectors.errors import NewerFormat, OutvoteError
 from detectors.model import Model
 from stream_app import metrics
 from stream_app.checkpoints import Checkpoint, Store
 from stream_app.config import WorkerConfig
-from stream_app.faults import RETRY_SECONDS, NewerFormat, RedisCalls, report
+from stream_app.faults import RETRY_SECONDS, RedisCalls, report
 from stream_app.shard import Shard
 from training.registry import Registry
 

@@ -185,12 +185,15 @@ class App(faust.App):
         return self.topic(*topics, schema=_WholeFetches(), acks=False)
 
     async def deliver(self, fetch: Fetch) -> None:
-        """Hand a fetch to its agent, and wait until that has finished it."""
+        """Hand a fetch to its agent, and once that has finished it, let its offsets be committed."""
         topic, partition = fetch.slices[0].partition
         message = Message(topic, partition, 0, 0, 0, None, None, fetch, None, 0, 0)  # type: ignore[arg-type]
         message.generation_id = self.consumer_generation_id
         await self.topics.on_message(message)
         await fetch.finished.wait()
+        durable = self.group.durable
+        for piece in fetch.slices:
+            durable[piece.partition] = durable[piece.partition]._replace(offset=piece.messages.end)
 
     async def publish(self, records: Iterable[Record]) -> None:
         """Return once Kafka has acknowledged every record."""

@@ -22,10 +22,6 @@ def report(kind: str, message: str) -> None:
     log.warning("%s (%s)", message, kind)
 
 
-class NewerFormat(OutvoteError):
-    """Stored by a later release."""
-
-
 class Abandoned(Exception):
     """The worker is stopping, and Redis has not come back."""
 

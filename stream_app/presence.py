@@ -18,7 +18,7 @@ from stream_app.clock import NEVER
 # each series has that long to return.
 CONFIRMING_SHARE = 0.4
 EXPIRY_STEPS = 10  # a slow series is kept for this many steps, where that is longer than series_expiry
-MAX_TICKS = 4096  # kept between two sweeps, which a backlog puts far apart
+MAX_TICKS = 1024  # past this the older ones are thinned out; many times what comes between two sweeps
 
 _COLUMNS = (
     "arrived",  # when the last point came, by the marks' clock; the rest are by the fleet's
@@ -79,7 +79,6 @@ class Watch:
         allowed = steps * overview.step
         due = heard + (allowed * (1 - CONFIRMING_SHARE)).astype(np.int64)
         first_after = np.array([*self._ticks, NEVER])[np.searchsorted(self._ticks, due, side="right")]
-        self._ticks = []
         np.copyto(doubted, first_after, where=doubted <= due)
         watched = overview.live & (overview.phase == Phase.TRAINED) & (heard != NEVER) & (allowed > 0)
         overdue = watched & (doubted > due) & (self._clock - doubted >= allowed * CONFIRMING_SHARE)

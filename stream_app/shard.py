@@ -12,7 +12,7 @@ import numpy as np
 
 from detectors.durations import parse_duration
 from detectors.engine import Engine
-from detectors.errors import OutvoteError
+from detectors.errors import NewerFormat, OutvoteError
 from detectors.events import Event, rfc3339
 from detectors.model import Model
 from detectors.points import Rows, Times
@@ -24,7 +24,7 @@ from stream_app.checkpoints import MANIFEST, Checkpoint, Manifest
 from stream_app.clock import NEVER
 from stream_app.config import WorkerConfig
 from stream_app.driver import Record
-from stream_app.faults import NewerFormat, report
+from stream_app.faults import report
 from stream_app.holding import Holding, Sources
 from stream_app.presence import Presence, Watch
 from stream_app.records import Messages

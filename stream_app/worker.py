@@ -9,7 +9,7 @@ from contextlib import suppress
 from aiokafka import TopicPartition, errors
 
 from detectors.durations import SECOND, parse_duration
-from detectors.errors import OutvoteError
+from detectors.errors import NewerFormat, OutvoteError
 from stream_app import metrics
 from stream_app.agents import add_agents
 from stream_app.announcing import Announcer
@@ -18,7 +18,7 @@ from stream_app.config import WorkerConfig
 from stream_app.custody import Keeper
 from stream_app.detect import Detect
 from stream_app.driver import App, Fetch, Position
-from stream_app.faults import RETRY_SECONDS, NewerFormat, Outage, RedisCalls, report
+from stream_app.faults import RETRY_SECONDS, Outage, RedisCalls, report
 from stream_app.fetching import Displaced, Fetcher
 from stream_app.ingest import IDLE_ROUND, ROUND, Ingest
 from stream_app.positions import resume
@@ -189,7 +189,7 @@ class Worker:
                 if slices := await fetcher.fetch(wanted, patience):
                     behind |= {piece.partition: piece.behind for piece in slices}
                     metrics.LAG.labels(stage).set(sum(behind.values()))
-                    delivery = asyncio.create_task(self._deliver(Fetch(slices)))
+                    delivery = asyncio.create_task(self.app.deliver(Fetch(slices)))
                     self._deliveries.add(delivery)
                     delivery.add_done_callback(self._deliveries.discard)
                     await asyncio.shield(delivery)
@@ -197,12 +197,6 @@ class Worker:
                 rest = began + least_round / SECOND - time.monotonic()
                 if rest > 0 and not any(piece.behind for piece in slices):
                     await asyncio.sleep(rest)
-
-    async def _deliver(self, fetch: Fetch) -> None:
-        await self.app.deliver(fetch)
-        durable = self.app.group.durable
-        for piece in fetch.slices:
-            durable[piece.partition] = Position(piece.messages.end, durable[piece.partition].topic_id)
 
     async def _watch_topics(self, layout: Layout) -> None:
         while True:

@@ -1,0 +1,1 @@
+"""Benchmarks of `outvote serve`, on a real Kafka and Redis."""

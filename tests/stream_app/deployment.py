@@ -1,0 +1,163 @@
+"""A deployment of its own on real servers, with `outvote serve` processes for workers."""
+
+import asyncio
+import json
+import signal
+import time
+import uuid
+from contextlib import ExitStack, contextmanager
+from itertools import chain, zip_longest
+
+import numpy as np
+from aiokafka import AIOKafkaProducer
+from kafka import KafkaConsumer, TopicPartition
+
+from outvote.local import Worker
+from stream_app.connection import KafkaConnection
+from tests.stream_app import fleet
+from training.registry import Registry, connect
+
+PATIENCE = 120  # seconds, for a machine that is busy with much else
+
+
+def wait_for(condition, what, seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"waited in vain for {what}"
+        time.sleep(0.1)
+    return result
+
+
+def metric(workers, name, **labels):
+    """The sum of the matching samples, over one worker or several."""
+    samples = [sample for worker in np.atleast_1d(workers) for sample in worker.samples()]
+    return sum(s.value for s in samples if s.name == f"outvote_{name}" and labels.items() <= s.labels.items())
+
+
+def produce(kafka, topic, rounds, **options):
+    """Each round maps partitions to messages, and is acknowledged before the next is drawn."""
+
+    async def run():
+        async with AIOKafkaProducer(bootstrap_servers=kafka, enable_idempotence=True, **options) as producer:
+            for by_partition in rounds:
+                await asyncio.gather(*await send_round(producer, topic, by_partition))
+
+    asyncio.run(run())
+
+
+async def send_round(producer, topic, by_partition):
+    """The futures of the acknowledgements."""
+    batches = [[(number, batch) for batch in _batches(producer, values)] for number, values in by_partition.items()]
+    in_turn = filter(None, chain.from_iterable(zip_longest(*batches)))
+    return [await producer.send_batch(batch, topic, partition=number) for number, batch in in_turn]
+
+
+def _batches(producer, values):
+    batch, now = producer.create_batch(), round(time.time() * 1000)
+    for value in values:
+        while batch.append(timestamp=now, key=None, value=value) is None:
+            yield batch
+            batch = producer.create_batch()
+    if batch.record_count():
+        yield batch
+
+
+def scattered(points, partitions, seed=0):
+    """A round per step with no regard for series, and so unevenly that partitions are read at different speeds."""
+    random, shares = np.random.default_rng(seed), np.arange(1, partitions + 1) ** 2
+    for start in range(0, len(points), len(points.names)):
+        values = fleet.messages(points[start : start + len(points.names)])
+        by_partition = {}
+        for partition, value in zip(
+            random.choice(partitions, len(values), p=shares / shares.sum()), values, strict=True
+        ):
+            by_partition.setdefault(int(partition), []).append(value)
+        yield by_partition
+
+
+class Deployment(ExitStack):
+    def __init__(self, directory, kafka, redis_url, partitions=8, **settings):
+        super().__init__()
+        self.name, self.directory, self.kafka, self.partitions = (
+            f"t{uuid.uuid4().hex[:8]}",
+            directory,
+            kafka,
+            partitions,
+        )
+        self.topic, self.shards_topic = f"{self.name}-metrics", f"{self.name}-shards"
+        self.settings = {
+            "name": self.name,
+            "kafka": kafka,
+            "redis": redis_url,
+            "inputs": [{"topic": self.topic}],
+            "events_topic": f"{self.name}-anomalies",
+            "rejects_topic": f"{self.name}-rejected",
+            "shards": 4,
+            **settings,
+        }
+        self.connection, self.redis = KafkaConnection(kafka=kafka), connect(redis_url)
+        self.registry = Registry(self.redis, self.name)
+        self.connection.ensure_topic(self.topic, partitions)
+        self.workers = []
+
+    def worker(self, **settings):
+        """Not yet started."""
+        spelled = {key: v if isinstance(v, str) else json.dumps(v) for key, v in (self.settings | settings).items()}
+        self.workers.append(Worker(self.directory / f"{self.name}-{len(self.workers)}", **spelled))
+        self.callback(self.workers[-1].stop, signal.SIGKILL)
+        return self.workers[-1]
+
+    def start(self, **settings):
+        worker = self.worker(**settings)
+        worker.start()
+        return worker
+
+    def running(self):
+        return [worker for worker in self.workers if worker.process]
+
+    def train(self, names, seed=0, **changes):
+        return [self.registry.publish(fleet.model(name, seed, **changes)) for name in names]
+
+    def send(self, points):
+        produce(self.kafka, self.topic, scattered(points, self.partitions))
+
+    def settle(self):
+        """Wait until all that has been produced has been judged, and the events have been published."""
+        self._await_commits(self.topic)
+        # The marks that release the last points come within one idle round after them.
+        time.sleep(0.7)
+        self._await_commits(self.shards_topic)
+
+    def _await_commits(self, topic):
+        with self._reader(topic, group_id=self.name) as (reader, partitions):
+            first, ends = reader.beginning_offsets(partitions), reader.end_offsets(partitions)
+
+            def committed():
+                for worker in self.running():
+                    worker.check()
+                return all((reader.committed(each) or first[each]) >= ends[each] for each in partitions)
+
+            wait_for(committed, f"the workers to commit {topic}")
+
+    def records(self, topic):
+        with self._reader(topic) as (reader, partitions):
+            reader.assign(partitions)
+            reader.seek_to_beginning()
+            ends, records = reader.end_offsets(partitions), []
+            while any(reader.position(each) < ends[each] for each in partitions):
+                records += [record for part in reader.poll(100, 10_000).values() for record in part]
+            return records
+
+    def events(self):
+        return [json.loads(record.value) for record in self.records(self.settings["events_topic"])]
+
+    def outcome(self):
+        """To compare with `fleet.expected`."""
+        self.settle()
+        return fleet.by_series(self.events())
+
+    @contextmanager
+    def _reader(self, topic, **options):
+        with KafkaConsumer(bootstrap_servers=self.kafka, enable_auto_commit=False, **options) as reader:
+            numbers = wait_for(lambda: reader.partitions_for_topic(topic), topic)
+            yield reader, [TopicPartition(topic, number) for number in numbers]

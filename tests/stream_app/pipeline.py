@@ -1,0 +1,88 @@
+"""Ingest and one shard with lists for topics and a clock that the test moves, to reach any interleaving quickly."""
+
+import uuid
+
+import msgspec
+import numpy as np
+from aiokafka import TopicPartition
+
+from stream_app.announcing import Announcer
+from stream_app.config import WorkerConfig
+from stream_app.faults import RedisCalls
+from stream_app.fetching import Slice
+from stream_app.ingest import Ingest
+from stream_app.records import Messages
+from stream_app.shard import Output, Shard
+from stream_app.topics import Topic
+from tests.stream_app import fleet
+from training.registry import Registry, connect
+
+
+def as_messages(values, start=0, times=None):
+    offsets = np.arange(start, start + len(values))
+    return Messages(list(values), offsets, np.array(offsets if times is None else times, np.int64), start + len(values))
+
+
+class Pipeline:
+    def __init__(self, redis_url, monkeypatch, partitions=2, **settings):
+        self.config = WorkerConfig(name=uuid.uuid4().hex, shards=1, **settings)
+        self.redis = RedisCalls(connect(redis_url))
+        self.registry = Registry(self.redis.client, self.config.name)
+        self.clock = 1_800_000_000_000
+        monkeypatch.setattr("stream_app.ingest.now", lambda: self.clock)
+        self.inputs, self.log, self.rejects = [[] for _ in range(partitions)], [], []
+        self.start_ingest([0] * partitions)
+
+    def start_ingest(self, offsets, rewound=()):
+        topic = Topic("metrics", "an-id", len(self.inputs))
+        self.partitions = [TopicPartition(topic.name, number) for number in range(topic.partitions)]
+        self.ingest, self.offsets = Ingest(self.config), list(offsets)
+        announcer = Announcer(self.config, self.registry, self.redis)
+        self.ingest.take((topic,), self.partitions, [topic.source(number) for number in rewound], announcer)
+
+    def train(self, names, seed=0):
+        return [self.registry.publish(fleet.model(name, seed)) for name in names]
+
+    def produce(self, points, partition=0):
+        """`partition` is one for all points, or one for each."""
+        for value, number in zip(fleet.messages(points), np.broadcast_to(partition, len(points)), strict=True):
+            self.inputs[number].append((value, self.clock))
+
+    def fetch(self, partitions=None, most=10**9):
+        slices = []
+        for number in range(len(self.inputs)) if partitions is None else partitions:
+            start = self.offsets[number]
+            records = self.inputs[number][start : start + most]
+            messages = as_messages([value for value, _ in records], start, [time for _, time in records])
+            self.offsets[number] = messages.end
+            slices.append(Slice(self.partitions[number], messages, len(self.inputs[number]) - messages.end, self.clock))
+        for record in (record for wave in self.ingest.route(slices) for record in wave):
+            (self.log if record.topic == self.config.shards_topic else self.rejects).append(record.value)
+
+    def idle(self, seconds):
+        for _ in range(seconds):
+            self.clock += 1000
+            self.fetch()
+
+    def stream(self, points):
+        """Live, with a step each second."""
+        for time in np.unique(points.times):
+            self.produce(points[points.times == time])
+            self.idle(1)
+
+    def shard(self, checkpoint=None):
+        return Shard(self.config, self.registry.load, checkpoint)
+
+    def detect(self, shard, until=None):
+        """Take a shard on through the log."""
+        out = Output()
+        shard.apply(as_messages(self.log[shard.offset : until], shard.offset), out)
+        return out
+
+    def events(self, kind=None):
+        events = msgspec.to_builtins(self.detect(self.shard()).events)
+        return [event for event in events if kind in (None, event["kind"])]
+
+
+def scored(out):
+    return sum(map(len, out.verdicts))
