@@ -1,0 +1,53 @@
+"""The neural members' pass: each network scores all of its series' windows in a batch at once.
+
+torch is imported only when a model has such a member, so the other modules of this package are imported late.
+"""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from detectors.errors import OutvoteError
+from detectors.members import Kernel, Member
+from detectors.model import Model
+from detectors.points import Flags, Rows, Values
+
+if TYPE_CHECKING:
+    from detectors.neural.network import Network
+
+NEEDS_TORCH = "neural members need torch: pip install 'outvote[neural]'"
+LENGTH = 32  # residuals that a network reads
+
+
+def require_torch() -> None:
+    if not find_spec("torch"):
+        raise OutvoteError(NEEDS_TORCH)
+
+
+def can_run(model: Model) -> bool:
+    return all(member.kernel != Kernel.NETWORK for member in model.members) or bool(find_spec("torch"))
+
+
+class Networks(dict[int, dict[int, "Network"]]):
+    """By row and seat, the networks of the series that have any."""
+
+    def seat(self, rows: Rows, members: Sequence[Member]) -> None:
+        for row in rows.tolist() if self else ():
+            self.pop(row, None)
+        for number, member in enumerate(members):
+            if member.kernel == Kernel.NETWORK:
+                require_torch()
+                from detectors.neural.architectures import ARCHITECTURES
+
+                self.setdefault(int(rows[0]), {})[number] = ARCHITECTURES[member.name].from_bytes(member.numbers)
+
+    def score(self, rows: Rows, ready: Flags, windows: Values, spreads: Values, distances: Values) -> None:
+        """Give the points that are `ready` their networks' distances, high or low as the points are."""
+        points = np.flatnonzero(ready)
+        points = points[np.argsort(rows[points], kind="stable")]
+        present, starts = np.unique(rows[points], return_index=True)
+        for row, own in zip(present.tolist(), np.split(points, starts)[1:], strict=True):
+            for number, network in self[row].items():
+                distances[own, number] = np.copysign(network.sizes(windows[own]) * spreads[own], windows[own, -1])

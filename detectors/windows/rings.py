@@ -1,0 +1,77 @@
+"""A ring of recent residuals for each series whose members read a window."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from detectors.compiled import record
+from detectors.errors import OutvoteError
+from detectors.members import WINDOW, Kernel, Member
+from detectors.points import Rows
+
+NO_SLOT = -1
+RING = record(count="i8", residuals=("f8", WINDOW), ordered=("f8", WINDOW))
+"""`ordered` holds the same residuals from least to greatest, as keeping them so costs far less than sorting."""
+SLOT = record(ring="i4", networks="?")
+_STORED = record(row="i8", ring=RING)
+_KEY = "rings"  # in a warm state and a snapshot
+
+
+class Rings:
+    def __init__(self) -> None:
+        self.rings = np.zeros(0, RING)
+        self.slots = np.zeros(0, SLOT)  # by row, up to the last row that has had a ring
+        self._free: list[int] = []
+
+    def __len__(self) -> int:
+        return len(self.rings) - len(self._free)
+
+    def seat(self, rows: Rows, members: Sequence[Member]) -> None:
+        """Take these rows' rings back, and give them empty ones if the members need any."""
+        if self:
+            held = self._holders(rows)
+            self._free += self.slots["ring"][held].tolist()
+            self.slots[held] = NO_SLOT, False
+        kernels = {member.kernel for member in members}
+        if max(kernels) >= Kernel.ROBUST_Z and len(rows):
+            self._reserve(int(rows.max()) + 1, len(rows))
+            taken = [self._free.pop() for _ in rows]
+            self.slots["ring"][rows], self.slots["networks"][rows] = taken, Kernel.NETWORK in kernels
+            self.rings[taken] = 0
+
+    def warm(self, rows: Rows, state: Mapping[str, bytes]) -> None:
+        if _KEY in state:
+            self.rings[self.slots["ring"][rows]] = np.frombuffer(state[_KEY], RING)
+
+    def learned(self, row: int) -> dict[str, bytes]:
+        held = self._holders(np.array([row]))
+        return {_KEY: self.rings[self.slots["ring"][held]].tobytes()} if len(held) else {}
+
+    def snapshot(self) -> dict[str, memoryview]:
+        rows = np.flatnonzero(self.slots["ring"] != NO_SLOT)
+        stored = np.zeros(len(rows), _STORED)
+        stored["row"], stored["ring"] = rows, self.rings[self.slots["ring"][rows]]
+        return {_KEY: stored.view(np.uint8).data} if len(rows) else {}
+
+    def load(self, state: Mapping[str, memoryview]) -> None:
+        """Fill the rings of the rows that still have one."""
+        data = state.get(_KEY, b"")
+        if len(data) % _STORED.itemsize:
+            raise OutvoteError("the checkpoint is corrupt: its rings have the wrong size")
+        stored = np.frombuffer(data, _STORED)
+        stored = stored[np.isin(stored["row"], self._holders(stored["row"]))]
+        self.rings[self.slots["ring"][stored["row"]]] = stored["ring"]
+
+    def _holders(self, rows: Rows) -> Rows:
+        known = rows[rows < len(self.slots)]
+        return known[self.slots["ring"][known] != NO_SLOT]
+
+    def _reserve(self, rows: int, rings: int) -> None:
+        if rows > len(self.slots):
+            self.slots = np.append(
+                self.slots, np.array([(NO_SLOT, False)], SLOT).repeat(rows * 5 // 4 - len(self.slots))
+            )
+        if rings > len(self._free):
+            more = rings - len(self._free) + len(self.rings) // 4
+            self._free += range(len(self.rings), len(self.rings) + more)
+            self.rings = np.append(self.rings, np.zeros(more, RING))

@@ -1,0 +1,15 @@
+"""Dense autoencoder: a window that does not survive a narrow code is strange."""
+
+from detectors.members import Member
+from detectors.neural.architectures import Autoencoder
+from detectors.points import Values
+from training.members.history import History
+from training.members.neural.loop import member, train
+
+
+def fit(history: History, epochs: int = 40) -> Member:
+    return member("autoencoder", learn, history, epochs)
+
+
+def learn(windows: Values, epochs: int) -> Autoencoder:
+    return train(Autoencoder, windows, epochs)

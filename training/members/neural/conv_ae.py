@@ -1,0 +1,15 @@
+"""Convolutional autoencoder: it learns short shapes wherever in the window they are."""
+
+from detectors.members import Member
+from detectors.neural.architectures import ConvAutoencoder
+from detectors.points import Values
+from training.members.history import History
+from training.members.neural.loop import member, train
+
+
+def fit(history: History, epochs: int = 40) -> Member:
+    return member("conv_ae", learn, history, epochs)
+
+
+def learn(windows: Values, epochs: int) -> ConvAutoencoder:
+    return train(ConvAutoencoder, windows, epochs)

@@ -1,0 +1,21 @@
+"""DeepAnT: the distance from a convolutional network's forecast."""
+
+from torch import Tensor
+
+from detectors.members import Member
+from detectors.neural.architectures import DeepAnt
+from detectors.points import Values
+from training.members.history import History
+from training.members.neural.loop import member, train
+
+
+def fit(history: History, epochs: int = 40) -> Member:
+    return member("deepant", learn, history, epochs)
+
+
+def learn(windows: Values, epochs: int) -> DeepAnt:
+    return train(DeepAnt, windows, epochs, _mean_absolute_error)
+
+
+def _mean_absolute_error(network: DeepAnt, windows: Tensor) -> Tensor:
+    return network.distance(windows, windows).mean()

@@ -1,0 +1,60 @@
+"""TadGAN: an encoder and a generator, each against a Wasserstein critic, and held together by cycle consistency."""
+
+import torch
+from torch import Tensor, nn
+
+from detectors.members import Member
+from detectors.neural.architectures import HIDDEN, LATENT, TadGan, dense
+from detectors.points import Values
+from training.members.history import History
+from training.members.neural.loop import Goal, member, reconstruction_error, train
+
+# As in the paper and its reference code.
+CRITIC_STEPS = 5  # for each step of the encoder and the generator
+PENALTY_WEIGHT = 10.0
+CYCLE_WEIGHT = 10.0
+
+MOMENTUM = 0.5  # low, as each side's target keeps moving
+LEAST_DEVIATION = 1e-3  # keeps the z-score of a critic that has learned nothing finite
+
+
+def fit(history: History, epochs: int = 12) -> Member:
+    return member("tadgan", learn, history, epochs)
+
+
+def learn(windows: Values, epochs: int) -> TadGan:
+    network = train(TadGan, windows, epochs, goals=_goals)
+    with torch.no_grad():
+        scaled = torch.tensor(windows, dtype=torch.float32) / network.unit
+        deviations, means = torch.std_mean(network.evidence(scaled, scaled), dim=0)
+    network.means.copy_(means)
+    network.deviations.copy_(deviations.clamp(min=LEAST_DEVIATION))
+    return network
+
+
+def _goals(network: TadGan) -> list[Goal]:
+    latent_critic = dense(LATENT, HIDDEN, HIDDEN, 1).to(network.unit.device)
+
+    def noise(windows: Tensor) -> Tensor:
+        return torch.randn(len(windows), LATENT).to(windows)
+
+    def criticise(windows: Tensor, _: int) -> Tensor:
+        with torch.no_grad():
+            made, codes = network.generator(noise(windows)), network.encoder(windows)
+        return _critic_loss(network.critic, windows, made) + _critic_loss(latent_critic, noise(windows), codes)
+
+    def deceive(windows: Tensor, _: int) -> Tensor:
+        praise = network.critic(network.generator(noise(windows))) + latent_critic(network.encoder(windows))
+        return CYCLE_WEIGHT * reconstruction_error(network, windows) - praise.mean()
+
+    return [
+        Goal([*network.critic.parameters(), *latent_critic.parameters()], criticise, CRITIC_STEPS, MOMENTUM),
+        Goal([*network.encoder.parameters(), *network.generator.parameters()], deceive, 1, MOMENTUM),
+    ]
+
+
+def _critic_loss(critic: nn.Module, real: Tensor, made: Tensor) -> Tensor:
+    """Wasserstein loss, with a penalty on slopes other than 1 between real and made rows."""
+    between = torch.lerp(real, made, torch.rand(len(real), 1).to(real)).requires_grad_()
+    [slopes] = torch.autograd.grad(critic(between).sum(), between, create_graph=True)
+    return (critic(made) - critic(real)).mean() + PENALTY_WEIGHT * (slopes.norm(dim=1) - 1).square().mean()
