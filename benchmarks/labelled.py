@@ -1,0 +1,94 @@
+"""Public labelled series, and the figures that a detector earns on them.
+
+A set is a folder of `NAME.csv.gz` files (`timestamp,value,label`, in epoch seconds) and a `splits.json` that gives
+each name's number of history rows. Only the rows after the history are judged.
+"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import average_precision_score
+
+from detectors.durations import SECOND
+from detectors.points import Flags, Series, Values
+from training.breakdown import runs
+from training.evaluation import EventCounts, count_events
+
+FALSE_ALERT_COST = 0.11  # in NAB's standard profile, where a missed window costs 1
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A series in its published order. The labels are kept apart, so that no detector can see them."""
+
+    series: Series
+    labels: Flags
+    split: int
+
+    @property
+    def history(self) -> Series:
+        return self.series[: self.split]
+
+    @property
+    def live(self) -> Series:
+        return self.series[self.split :]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A detector's score and alert for each live row of a series."""
+
+    data: Labelled
+    score: Values
+    alert: Flags
+
+
+def load(folder: Path) -> list[Labelled]:
+    loaded = []
+    for name, split in json.loads((folder / "splits.json").read_text()).items():
+        rows = pd.read_csv(folder / f"{name}.csv.gz")
+        series = Series(name, rows["timestamp"].to_numpy(np.int64) * SECOND, rows["value"].to_numpy(float))
+        loaded.append(Labelled(series, rows["label"].to_numpy(bool), split))
+    return loaded
+
+
+def figures(answers: Iterable[Answer]) -> dict[str, float]:
+    """NAB's standard score (which means something only where labels are NAB's windows), event F1 and mean AUC-PR."""
+    counts, precisions, earned, windows = EventCounts(), [], 0.0, 0
+    for answer in answers:
+        data = answer.data
+        alert = np.append(np.zeros(data.split, bool), answer.alert)
+        counts += count_events(data.labels, alert, data.series.times, data.split)
+        if data.labels[data.split :].any():
+            precisions.append(average_precision_score(data.labels[data.split :], answer.score))
+        earned += _nab_points(data, alert)
+        windows += int((runs(data.labels)[1] > data.split).sum())
+    return {
+        "nab": 50 * (earned + windows) / windows,
+        "event_f1": counts.f1,
+        "auc_pr": float(np.mean(precisions)),
+        "caught": counts.caught,
+        "events": counts.events,
+        "false_alerts": counts.false_alerts,
+    }
+
+
+def _nab_points(data: Labelled, alert: Flags) -> float:
+    """A window's first alert earns more the earlier it is. An alert outside costs less just after a window."""
+    alerts, (starts, stops) = np.flatnonzero(alert), runs(data.labels)
+    first = np.append(alerts, len(alert))[np.searchsorted(alerts, starts)]
+    earned = np.where(first < stops, _sigmoid((first - stops) / (stops - starts)) / _sigmoid(np.array(-1.0)), -1)
+
+    false = alerts[~data.labels[alerts]]
+    previous = np.searchsorted(stops, false, side="right")
+    ends, widths = np.append(-np.inf, stops - 1), np.append(1, np.maximum(stops - starts - 1, 1))
+    costs = _sigmoid((false - ends[previous]) / widths[previous])
+    return float(earned[stops > data.split].sum() + FALSE_ALERT_COST * costs.sum())
+
+
+def _sigmoid(position: Values) -> Values:
+    return np.where(position > 3, -1, -np.tanh(2.5 * position))
