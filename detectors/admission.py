@@ -18,6 +18,7 @@ STEP_MEMORY = 32  # points over which the usual step is averaged
 COUNTER_RISES = 12  # rises with never a fall, after which a series is taken for a counter
 RESET_SHARE = 0.5  # a counter that restarts falls below this share of its last value
 RESET_SPACING = 16  # points: a series that falls more often is a gauge
+COUNTER_STEP = HOUR  # a series slower than this that only rises is growing, not counting
 RECENT = 32  # raw points kept per series, which bring a new model up to date
 
 
@@ -99,7 +100,9 @@ def _measure(line: Record, point: Record, value: float, declared_counter: bool) 
         line.type = Type.COUNTER.value if declared_counter else _guess(line, value)
     is_counter = line.type in (Type.COUNTER.value, Type.LIKELY_COUNTER.value)
     point.value, point.restart = value, is_counter != was_counter
-    if is_counter and point.gap and value >= line.last_value:
+    fell = value < line.last_value
+    reset = fell and (line.type == Type.COUNTER or _is_reset(line, value))
+    if is_counter and point.gap and not reset:
         point.value = (value - line.last_value) / point.gap * SECOND
     elif is_counter:  # the first point, or a reset: there is no rate
         point.value, point.status = np.nan, Status.WARMING.value
@@ -111,8 +114,14 @@ def _guess(line: Record, value: float) -> int:
     if line.type >= Type.GAUGE or line.points == 1:
         return line.type
     if value < line.last_value:
-        reset = 0 <= value < RESET_SHARE * line.last_value and line.rises >= RESET_SPACING
+        reset = _is_reset(line, value) and line.rises >= RESET_SPACING
         line.rises = 0
         return line.type if reset else Type.GAUGE.value
     line.rises = min(line.rises + (value > line.last_value), RESET_SPACING)
-    return Type.LIKELY_COUNTER.value if line.rises >= COUNTER_RISES and value > 0 else line.type
+    counting = line.rises >= COUNTER_RISES and value > 0 and line.step <= COUNTER_STEP
+    return Type.LIKELY_COUNTER.value if counting else line.type
+
+
+@step
+def _is_reset(line: Record, value: float) -> bool:
+    return 0 <= value < RESET_SHARE * line.last_value

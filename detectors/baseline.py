@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detectors.clocks import Clock
-from detectors.compiled import Record, Records, kernel, record, step
+from detectors.compiled import Record, Records, kernel, record, step, wipe
 from detectors.durations import DAY, HOUR, MINUTE
 from detectors.model import MAX_SEASONS
 from detectors.points import Rows, Times
@@ -30,6 +30,8 @@ HOURLY_SPREAD_FLOOR = 0.15  # share of the overall spread, so that a quiet hour 
 ROUNDING = 1e-12  # share of a value: smaller differences come from arithmetic
 PROFILE_ROUNDING = 1e-5  # units: the same for profiles, which are float32
 LEAST_MOVE = 0.005  # share of its value by which a constant series must move
+SLIP_EVIDENCE = 45 * MINUTE  # of large misses that vanish an hour earlier or later, before a clock change is tried
+SLIP_TRIAL = 36 * HOUR  # for which both clocks are allowed
 HOURS = 24
 
 BASELINE = record(
@@ -57,6 +59,14 @@ ADAPTATION = record(
     recent="f8",  # the last few residuals
     shift="f8",  # the mean residual of the current run to one side
     run="i8",
+    run_spread="f8",  # the spread when that run began
+    slip="i8",  # what is added to the wall clock after a clock change in a zone that was not named
+    rival="i8",  # another slip, on trial
+    trial_end="i8",
+    lead="f8",  # of the rival over the slip in use
+    explained="f8",  # time for which the rival explained every large miss
+    resolution="f8",
+    last_value="f8",
     correction=("f8", HOURS),
     extra_spread=("f4", HOURS),
 )
@@ -71,6 +81,8 @@ EXPECTED = record(
     anchor_spread="f8",  # and of the offset
     noisiness="f8",  # of this hour, against the whole day
     pace="f8",
+    resolution="f8",  # the smallest change that the series has made, in its own units
+    wall="i8",
     fresh="?",  # the level has just been set anew
 )
 
@@ -88,13 +100,21 @@ def expect(
     expected: Records,
 ) -> None:
     for i in range(len(rows)):
+        if admitted[i].restart:
+            wipe(adaptations, rows[i])
         if admitted[i].status != Status.SCORED:
             continue
         baseline, learned, point = baselines[rows[i]], adaptations[rows[i]], expected[i]
         value = (admitted[i].value - baseline.centre) / baseline.unit
         trend = baseline.slope * (times[i] - baseline.origin)
-        season = _read_seasons(baseline, numbers, times[i], wall[i], calendar[i])
-        hour, next_hour, between = _place(wall[i] / DAY, HOURS)
+        point.wall = wall[i] + learned.slip
+        season = _read_seasons(baseline, numbers, times[i], point.wall, calendar[i])
+        miss = value - trend - learned.level - (1 + learned.extra_gain) * season
+        if times[i] < learned.trial_end or learned.lead or abs(miss) > CLIP_SPREADS * learned.spread:
+            season = _try_clock_change(
+                baseline, numbers, learned, point, times[i], calendar[i], season, miss, admitted[i].step
+            )
+        hour, next_hour, between = _place(point.wall / DAY, HOURS)
         correction = _blend(learned.correction[hour], learned.correction[next_hour], between)
         seasonal = (1 + learned.extra_gain) * season + _trust(learned) * correction
 
@@ -109,6 +129,9 @@ def expect(
         point.seasonal = seasonal * baseline.unit
         point.residual = _beyond(point.detrended - seasonal - learned.level, grain)
         point.offset = _beyond(point.detrended - learned.anchor, grain)
+        change = abs(admitted[i].value - learned.last_value) if learned.points > 1 else 0.0
+        point.resolution, learned.last_value = learned.resolution, admitted[i].value
+        learned.resolution = min(change, learned.resolution or change) or learned.resolution
         point.spread, point.anchor_spread = learned.spread, learned.anchor_spread
         extra = _blend(learned.extra_spread[hour], learned.extra_spread[next_hour], between)
         point.noisiness = 1 + extra / (1 + HOURLY_SPREAD_FLOOR)
@@ -130,6 +153,42 @@ def _read_seasons(baseline: Record, numbers: NDArray[np.float32], time: int, wal
         below, above, between = _place(shown / baseline.period[season], baseline.bins[season])
         total += _blend(numbers[start + below], numbers[start + above], between)
     return total
+
+
+@step
+def _try_clock_change(
+    baseline: Record,
+    numbers: NDArray[np.float32],
+    learned: Record,
+    point: Record,
+    time: int,
+    calendar: int,
+    season: float,
+    miss: float,
+    usual_step: float,
+) -> float:
+    """Notice that the seasons come an hour early or late, allow either clock for a while, and keep the better."""
+    if not baseline.seasons or usual_step > HOUR:
+        return season
+    on_trial = time < learned.trial_end
+    if learned.lead and not on_trial:
+        learned.slip, learned.lead = learned.rival if learned.lead > 0 else learned.slip, 0.0
+    for rival in (-HOUR, 0, HOUR):
+        if rival == learned.rival if on_trial else abs(rival - learned.slip) == HOUR:
+            wall = point.wall - learned.slip + rival
+            other = _read_seasons(baseline, numbers, time, wall, calendar)
+            other_miss = miss - (1 + learned.extra_gain) * (other - season)
+            if on_trial:
+                learned.lead += abs(miss) - abs(other_miss)
+                point.wall = wall if abs(other_miss) < abs(miss) else point.wall
+                return other if abs(other_miss) < abs(miss) else season
+            if abs(other_miss) < abs(miss) / 2:
+                learned.rival, learned.explained = rival, learned.explained + usual_step
+                if learned.explained > max(SLIP_EVIDENCE, usual_step):
+                    learned.trial_end, learned.explained = time + SLIP_TRIAL, 0.0
+                return season
+    learned.explained /= 2
+    return season
 
 
 @step
@@ -203,7 +262,10 @@ def _learn_levels(learned: Record, point: Record) -> None:
     learned.anchor_spread += (abs(offset) - learned.anchor_spread) * rate
 
     learned.recent += (point.residual - learned.recent) / 2
-    if abs(learned.recent) > SHIFT_SPREADS * learned.spread and (not learned.run or learned.recent * learned.shift > 0):
+    learned.run_spread = learned.run_spread if learned.run else learned.spread
+    if abs(learned.recent) > SHIFT_SPREADS * learned.run_spread and (
+        not learned.run or learned.recent * learned.shift > 0
+    ):
         learned.run += 1
         learned.shift += (point.residual - learned.shift) / min(learned.run, SHIFT_POINTS * point.pace / 3)
         learned.shift = point.residual if learned.run == 1 else learned.shift

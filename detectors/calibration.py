@@ -10,7 +10,7 @@ same and is kept. Where it is light-tailed, a large peak was an incident, and is
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.compiled import Record, Records, kernel, record, step
+from detectors.compiled import Record, Records, kernel, record, step, wipe
 from detectors.members import Kernel
 from detectors.points import Rows, Values
 from detectors.verdicts import Status
@@ -18,6 +18,8 @@ from detectors.verdicts import Status
 WARM_UP = 32  # points before a series with no model is judged
 BLOCK = 8  # points: a member learns from the largest distance in each block
 PEAKS = 10
+NOTHING = -300  # the log of a bar that anything clears
+LEAST_BUDGET = 24
 MOST_SCORE = 1000.0
 
 USUAL_SHARE = 0.33  # of blocks pass the usual size
@@ -30,13 +32,13 @@ LEAST_HEAVINESS = 0.3
 MOST_HEAVINESS = 2.5
 FIRST_HEAVINESS = 0.7
 
-EXCURSION_END = 0.42  # an excursion ends at a block below this share of its peak
+EXCURSION_FALL = 0.87  # an excursion ends at a block this far, as a log, below its peak
 EXCURSION_BLOCKS = 3.0  # or after this many blocks
 EXCURSION_GROWTH = 1.5  # and then each part of it lasts this much longer, so that one incident makes few peaks
 RANK = 7.5  # of the peak that sets the bar, counted from 0
 RANK_POINTS = 250.0  # at this age a series uses half that rank, as it has few peaks yet
 LEAST_PEAKS = 3  # on a series that hardly ever moves, the moves that it takes to become usual
-OTHER_SIDE = 0.5  # a bar is at least this share of the opposite high size
+OTHER_SIDE = 0.7  # a bar is no further than this, as a log, below the opposite high size
 
 # The budget is in points per false alert. These hold at `USUAL_BUDGET`, and grow as a power of it.
 USUAL_BUDGET = 2016.0  # a week at five minutes
@@ -44,7 +46,8 @@ MARGIN = 1.43
 MARGIN_POWER = 0.11
 PEAK_MEMORY = 43_000.0  # points, at a heaviness of 1
 MEMORY_POWER = 0.1
-HEAVINESS_POWER = 3.0  # of the memory
+HEAVINESS_POWER = 3  # of the memory
+MEAN_FLOOR = 0.5
 YOUTH_POINTS = 36.0  # the margin is doubled at this age, and falls as the series' past grows
 
 EXPERIENCE = record(points="i8")
@@ -78,42 +81,59 @@ def calibrate(
 ) -> None:
     """Turn the distances in `scores` into scores, keeping their signs, and note the band's width on each side."""
     for i in range(len(rows)):
+        if admitted[i].restart:
+            wipe(experiences, rows[i])
+            wipe(gauges, rows[i])
+            wipe(tails, rows[i])
         if admitted[i].status != Status.SCORED:
             continue
         row = rows[i]
-        experience = experiences[row]
+        experience, ease = experiences[row], 1 / terms[row].threshold
         experience.points += 1
         for number in range(counts[row] + 1):
             if seats[row, number].kernel != Kernel.FACT:
                 gauge, distance = gauges[row, number], scores[i, number]
                 side = int(distance < 0)
                 gauge.largest[side] = max(gauge.largest[side], abs(distance))
-                scores[i, number] = min(
-                    max(distance * gauge.scale[side] / terms[row].threshold, -MOST_SCORE), MOST_SCORE
-                )
+                scores[i, number] = min(max(distance * gauge.scale[side] * ease, -MOST_SCORE), MOST_SCORE)
         for side in range(2):
             bands[i, side] = terms[row].threshold / gauges[row, counts[row]].scale[side]
         if experience.points <= WARM_UP:
             admitted[i].status = Status.WARMING.value
         if experience.points % BLOCK == 0:
-            age, budget = experience.points, max(terms[row].budget / admitted[i].step, 24) / USUAL_BUDGET
-            margin = MARGIN * budget**MARGIN_POWER * (1 + YOUTH_POINTS / age)
-            memory = PEAK_MEMORY * budget**MEMORY_POWER
-            for number in range(counts[row] + 1):
-                if seats[row, number].kernel != Kernel.FACT:
-                    high, low = tails[row, number].high, tails[row, number].low
-                    _close_block(gauges[row, number], high, low, age, margin, memory)
+            _close_block(
+                seats[row],
+                counts[row],
+                gauges[row],
+                tails[row],
+                experience.points,
+                terms[row].budget / admitted[i].step,
+            )
 
 
 @step
-def _close_block(gauge: Record, high: Record, low: Record, age: int, margin: float, memory: float) -> None:
-    for side in range(2):
-        tail = low if side else high
-        size = np.log(gauge.largest[side]) if gauge.largest[side] else -np.inf
-        gauge.largest[side] = 0
-        _learn_sizes(tail, size, age)
-        _learn_peaks(tail, size, age, memory)
-    gauge.scale[0], gauge.scale[1] = _scale(high, low, age) / margin, _scale(low, high, age) / margin
+def _close_block(seats: Records, count: int, gauges: Records, tails: Records, age: int, budget: float) -> None:
+    patience = np.log(max(budget, LEAST_BUDGET) / USUAL_BUDGET)
+    margin = np.log(MARGIN * (1 + YOUTH_POINTS / age)) + MARGIN_POWER * patience
+    memory = PEAK_MEMORY * np.exp(MEMORY_POWER * patience)
+    band = tails[count]
+    mean_floor = (
+        min(band.high.usual, band.low.usual) + np.log(MEAN_FLOOR)
+        if min(band.high.moves, band.low.moves) >= LEAST_PEAKS
+        else NOTHING
+    )
+    for number in range(count + 1):
+        if seats[number].kernel != Kernel.FACT:
+            gauge, high, low = gauges[number], tails[number].high, tails[number].low
+            for side in range(2):
+                tail = low if side else high
+                size = np.log(gauge.largest[side]) if gauge.largest[side] else -np.inf
+                gauge.largest[side] = 0
+                _learn_sizes(tail, size, age)
+                _learn_peaks(tail, size, age, memory)
+            floor = mean_floor if seats[number].lasting else NOTHING
+            gauge.scale[0] = np.exp(-max(floor, _bar(high, low, age)) - margin)
+            gauge.scale[1] = np.exp(-max(floor, _bar(low, high, age)) - margin)
 
 
 @step
@@ -143,24 +163,23 @@ def _learn_peaks(tail: Record, size: float, age: int, memory: float) -> None:
     high = max(tail.high, tail.peaks[PEAKS - 1] - MOST_HEAVINESS)  # on a series at rest the sizes sink without end
     fade = np.float32(min(0.5, BLOCK / memory / (tail.high - tail.usual) ** HEAVINESS_POWER))
     for rank in range(PEAKS):
-        tail.peaks[rank] += (high - tail.peaks[rank]) * fade
+        tail.peaks[rank] += (np.float32(high) - tail.peaks[rank]) * fade
     if not tail.blocks:
         tail.excursion, tail.due = size, max(tail.due, int(EXCURSION_BLOCKS))
     tail.excursion, tail.blocks = max(tail.excursion, size), tail.blocks + 1
-    ended = size <= tail.excursion + np.log(EXCURSION_END) or age <= WARM_UP
+    ended = size <= tail.excursion - EXCURSION_FALL or age <= WARM_UP
     if ended or tail.blocks >= tail.due:
         peak = tail.excursion
-        for rank in range(PEAKS):
+        for rank in range(PEAKS if peak > tail.peaks[PEAKS - 1] else 0):
             tail.peaks[rank], peak = max(peak, tail.peaks[rank]), min(peak, tail.peaks[rank])
         tail.blocks, tail.due = 0, 0 if ended or size < high else min(int(tail.due * EXCURSION_GROWTH), 1000)
 
 
 @step
-def _scale(tail: Record, opposite: Record, age: int) -> float:
-    """One over the bar, before the margin."""
-    bar = opposite.high + np.log(OTHER_SIDE) if opposite.moves >= LEAST_PEAKS else -300.0
-    if tail.moves >= LEAST_PEAKS:
-        rank = min(RANK * age / (age + RANK_POINTS), PEAKS - 1.001)
-        above, below = tail.peaks[int(rank)], tail.peaks[int(rank) + 1]
-        bar = max(bar, above + (below - above) * (rank - int(rank)), tail.high)
-    return np.exp(-bar)
+def _bar(tail: Record, opposite: Record, age: int) -> float:
+    bar = opposite.high - OTHER_SIDE if opposite.moves >= LEAST_PEAKS else NOTHING
+    if tail.moves < LEAST_PEAKS:
+        return bar
+    rank = min(RANK * age / (age + RANK_POINTS), PEAKS - 1.001)
+    above, below = tail.peaks[int(rank)], tail.peaks[int(rank) + 1]
+    return max(bar, above + (below - above) * (rank - int(rank)), tail.high)

@@ -27,5 +27,10 @@ def step(function: Function) -> Function:
     return cast(Function, compile_(function))
 
 
+@step
+def wipe(records: Records, row: int) -> None:
+    records[row : row + 1].reshape(-1).view(np.uint8)[:] = 0
+
+
 def record(**fields: Any) -> np.dtype[np.void]:
     return np.dtype(list(fields.items()), align=True)

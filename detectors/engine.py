@@ -11,9 +11,11 @@ import numpy as np
 
 from detectors.admission import NEVER, RECENT, remember
 from detectors.calibration import WARM_UP
+from detectors.errors import OutvoteError
 from detectors.events import Event, events
 from detectors.fleet import STATE, Fleet, raw
 from detectors.model import Model
+from detectors.neural import NEEDS_TORCH, can_run
 from detectors.points import Flags, Rows, Times, Values
 from detectors.rules import Policy, Rules
 from detectors.snapshot import SNAPSHOT, Snapshot
@@ -50,6 +52,8 @@ class Engine:
 
     def install(self, model: Model, in_sample: bool = False) -> None:
         """Use a model from its series' first point after the training range or, `in_sample`, from any point."""
+        if not can_run(model):
+            raise OutvoteError(NEEDS_TORCH)
         rows = self.rows([model.series])
         self._wait(int(rows[0]), model)
         if in_sample:
@@ -123,7 +127,8 @@ class Engine:
                 lineup=fleet.sources["lineup"][:size].tolist(),
                 waiting={row: model.version if model else None for row, model in self._waiting.items()},
                 seats=fleet.seats.shape[1],
-                state={name: raw(getattr(fleet, name))[:size].ravel().view(np.uint8).data for name in STATE},
+                state={name: raw(getattr(fleet, name))[:size].ravel().view(np.uint8).data for name in STATE}
+                | fleet.rings.snapshot(),
             )
         )
 
@@ -146,6 +151,7 @@ class Engine:
             fleet.seat(np.array([row]), model, engine.rules.policy(names[row]))
         for name in STATE:
             fleet.load(name, stored.state[name], len(names), stored.seats)
+        fleet.rings.load(stored.state)
         lineups, versions = list(fleet.lineups), engine._versions()
         for row, lineup in enumerate(fleet.sources["lineup"][: len(names)].tolist()):
             changed = lineups[lineup] != stored.lineups[stored.lineup[row]] or versions[row] != stored.versions[row]

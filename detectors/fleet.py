@@ -15,18 +15,20 @@ from detectors.compiled import Records, record
 from detectors.durations import parse_duration
 from detectors.errors import OutvoteError
 from detectors.incidents import INCIDENT
-from detectors.members import BAND, Kernel, Member, online_members
+from detectors.members import BAND, MEANS, Kernel, Member, online_members
 from detectors.model import MAX_SEASONS, Baseline, Model, unpack
+from detectors.neural import Networks
 from detectors.points import Rows
 from detectors.pool import Pool
 from detectors.rules import Policy
 from detectors.scoring import BIAS, SEAT
 from detectors.verdicts import NO_INCIDENT
 from detectors.views import RECENT_PAST
-from detectors.voting import STRONGEST, TERMS, VOTES
+from detectors.voting import CAUTION, STRONGEST, TERMS, VOTES
+from detectors.windows.rings import Rings
 
 SOURCE = record(version="i4", lineup="i4", end="i8", calendar="i4", trained="?")
-LEARNED = ("timelines", "adaptations", "pasts", "biases", "experiences", "gauges", "tails")
+LEARNED = ("timelines", "adaptations", "pasts", "biases", "experiences", "gauges", "tails", "cautions")
 """The arrays that a model brings warm, and that start again without one."""
 STATE = (*LEARNED, "windows", "incidents")
 
@@ -63,6 +65,7 @@ class Arrays:
     gauges: Records = _per_seat(GAUGE)
     tails: Records = _per_seat(TAILS)
     experiences: Records = _per_series(EXPERIENCE)
+    cautions: Records = _per_series(CAUTION)
     incidents: Records = _per_series(INCIDENT)
 
     def reserve(self, rows: int, seats: int = 0) -> None:
@@ -80,7 +83,7 @@ class Arrays:
 class Fleet(Arrays):
     def __init__(self) -> None:
         super().__init__()
-        self.pool = Pool()
+        self.pool, self.rings, self.networks = Pool(), Rings(), Networks()
         self.lineups = Numbering()
         self.calendars = Numbering({("UTC", None): 0})  # a zone, and the calendar clock that a season needs
 
@@ -104,6 +107,8 @@ class Fleet(Arrays):
         """Lay in all that stays fixed. Only series with no model can be laid in several at a time."""
         baseline = model.baseline if model else Baseline()
         members = (*(model.members if model else online_members(policy.members)), BAND)
+        self.networks.seat(rows, members)
+        self.rings.seat(rows, members)
         for row in rows.tolist():
             self.pool.release(row)
         parts = [*(season.profile for season in baseline.seasons), *(member.numbers for member in members)]
@@ -126,7 +131,14 @@ class Fleet(Arrays):
         self.counts[rows], usual_weight = len(members) - 1, _usual_weight(members[:-1])
         self.seats[rows, : len(members)] = np.array(
             [
-                (start, member.weight / usual_weight, member.kernel, member.views[0], member.views[-1])
+                (
+                    start,
+                    member.weight / usual_weight,
+                    member.kernel,
+                    member.views[0],
+                    member.views[-1],
+                    member.views[0] in MEANS,
+                )
                 for start, member in zip(starts[len(seasons) :], members, strict=True)
             ],
             SEAT,
@@ -150,11 +162,13 @@ class Fleet(Arrays):
             if name in state:
                 stored = np.frombuffer(state[name], array.dtype)
                 array[(rows, slice(len(stored))) if array.ndim == 2 else rows] = stored
+        self.rings.warm(rows, state)
         if not state:
             self.revisit(rows)
-            kind = ("counter" if model.counter else "gauge") if model else policy.type
-            self.timelines["type"][rows] = {"gauge": Type.GAUGE, "counter": Type.COUNTER}.get(kind, Type.UNDECIDED)
-            self.timelines["pinned"][rows] = kind != "auto"
+            declared = {"gauge": Type.GAUGE, "counter": Type.COUNTER}.get(policy.type)
+            recognised = Type.LIKELY_COUNTER if model and model.counter else Type.UNDECIDED
+            self.timelines["type"][rows] = declared or recognised
+            self.timelines["pinned"][rows] = bool(declared or model)
             self.timelines["step"][rows] = model.step if model else 0
 
     def revisit(self, rows: Rows) -> None:
@@ -165,7 +179,8 @@ class Fleet(Arrays):
     def learned(self, row: int) -> dict[str, bytes]:
         """A row's warm state, for a model to carry."""
         arrays = {name: raw(getattr(self, name))[row : row + 1] for name in LEARNED}
-        return {name: array[..., : self.counts[row] + 1].tobytes() for name, array in arrays.items()}
+        state = {name: array[..., : self.counts[row] + 1].tobytes() for name, array in arrays.items()}
+        return state | self.rings.learned(row)
 
     def load(self, name: str, stored: memoryview, rows: int, seats: int) -> None:
         array = raw(getattr(self, name))

@@ -23,6 +23,9 @@ class View(IntEnum):
     ZERO = 9  # 1 or more when a series that is never zero is zero
 
 
+MEANS = View.VALUE_MEAN, View.RESIDUAL_MEAN, View.DRIFT
+
+
 class Kernel(IntEnum):
     """How a member's stored numbers turn a point into a distance."""
 
@@ -30,7 +33,15 @@ class Kernel(IntEnum):
     FACT = 1  # one view that is a score already: it is not calibrated, and it carries any vote alone
     TABLE = 2  # a library's scores on a grid over two views
     FORECAST = 3  # the distance from a forecast of the member's own
-    NETWORK = 4  # a neural network over the window, scored outside the compiled loop
+    # The rest read a window of residuals, and the first three of them read it in order of size.
+    ROBUST_Z = 4  # the distance from the median, in median absolute deviations
+    FENCES = 5  # the distance beyond the quartiles, in interquartile ranges
+    ESD = 6  # the generalised extreme Studentised deviate test
+    LOWPASS = 7  # the distance from a trailing average
+    FILTER = 8  # a weighted sum
+    NEAREST = 9  # the distance to the nearest stored windows
+    GAUSSIANS = 10  # the distance from a mixture of Gaussians
+    NETWORK = 11  # a neural network, scored outside the compiled loop
 
 
 class Member(msgspec.Struct, frozen=True):
@@ -52,6 +63,10 @@ ONLINE = {
         Member("drift", Kernel.VIEW, (View.DRIFT,), weight=0.75),
         Member("surprise", Kernel.VIEW, (View.SURPRISE,), weight=1.15),
         Member("burst", Kernel.VIEW, (View.LOCAL_SURPRISE,), weight=0.85),
+        Member("zscore", Kernel.ROBUST_Z),
+        Member("iqr", Kernel.FENCES),
+        Member("lowpass", Kernel.LOWPASS),
+        Member("sesd", Kernel.ESD),
         Member("stuck", Kernel.FACT, (View.STUCK,)),
         Member("zero", Kernel.FACT, (View.ZERO,)),
     )

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from detectors.compiled import Record, Records, kernel, record, step
 from detectors.members import Kernel, View
-from detectors.points import Rows, Times, Values
+from detectors.points import Rows, Values
 from detectors.verdicts import Status
 
 Numbers = NDArray[np.float32]
@@ -15,7 +15,7 @@ FORECAST_HEADER = 2  # bins, and milliseconds per bin
 OFFSET_MEMORY = 1000.0  # points at a five-minute step, over which a forecast's bias is learned
 OFFSET_CLIP = 4.5  # mean errors: the most that one point can teach
 
-SEAT = record(start="i8", weight="f4", kernel="u1", first="u1", second="u1")
+SEAT = record(start="i8", weight="f4", kernel="u1", first="u1", second="u1", lasting="?")
 BIAS = record(offset="f8", error="f8", points="i8")
 
 
@@ -26,7 +26,6 @@ def score_members(
     numbers: Numbers,
     biases: Records,
     rows: Rows,
-    wall: Times,
     admitted: Records,
     expected: Records,
     views: Values,
@@ -45,7 +44,7 @@ def score_members(
                         size = _table(numbers, seat.start, distance / spread, views[i, seat.second] / spread)
                         distance = np.copysign(size * spread, distance)
                 elif seat.kernel == Kernel.FORECAST:
-                    distance = _forecast_error(numbers, seat.start, biases[row], wall[i], expected[i])
+                    distance = _forecast_error(numbers, seat.start, biases[row], expected[i])
                 distances[i, number] = distance
 
 
@@ -69,9 +68,9 @@ def _on_axis(numbers: Numbers, start: int, view: float) -> tuple[int, float, flo
 
 
 @step
-def _forecast_error(numbers: Numbers, start: int, bias: Record, wall: int, point: Record) -> float:
+def _forecast_error(numbers: Numbers, start: int, bias: Record, point: Record) -> float:
     bins = int(numbers[start])
-    cycles = wall / numbers[start + 1] / bins
+    cycles = point.wall / numbers[start + 1] / bins
     position = (cycles - np.floor(cycles)) * bins
     below = min(int(position), bins - 1)
     first, second = numbers[start + FORECAST_HEADER + below], numbers[start + FORECAST_HEADER + (below + 1) % bins]

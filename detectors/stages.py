@@ -17,6 +17,7 @@ from detectors.scoring import score_members
 from detectors.verdicts import Verdicts
 from detectors.views import observe
 from detectors.voting import JUDGED, vote
+from detectors.windows.stage import score_windows
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,11 @@ def run_stages(fleet: Fleet, rows: Rows, times: Times, values: Values, counters:
     admit(fleet.timelines, rows, times, values, counters, admitted)
     expect(fleet.baselines, numbers, fleet.adaptations, rows, times, wall, calendar, admitted, expected)
     observe(fleet.pasts, rows, admitted, expected, views)
-    score_members(*lineups, numbers, fleet.biases, rows, wall, admitted, expected, views, scores)
+    score_members(*lineups, numbers, fleet.biases, rows, admitted, expected, views, scores)
+    if fleet.rings:
+        score_windows(fleet, rows, admitted, expected, views, scores)
     calibrate(fleet.terms, *lineups, fleet.experiences, fleet.gauges, fleet.tails, rows, admitted, scores, bands)
-    vote(fleet.terms, *lineups, rows, admitted, expected, scores, bands, judged)
+    vote(fleet.terms, *lineups, fleet.cautions, rows, admitted, expected, scores, bands, judged)
     follow(fleet.incidents, rows, times, admitted, expected, judged)
     return Trace(admitted, expected, views, scores, judged)
 

@@ -14,6 +14,14 @@ STRONGEST = 3  # members whose scores the weighted vote averages: one alone is t
 PLAIN_DEVIATION = 0.5  # share of the band's width from which a person would call a point a spike or a dip
 OVERRULED = 0.99  # the most that a point scores when a rule lets it pass
 
+RESOLUTION_SHARE = 0.7  # of the series' smallest change is added to the bar: 2 is no news where 1 is usual
+SUSTAINED = 0.3
+NARROW_SCORE = 2.0  # an excursion that stays below this only just cleared the bar
+NARROW_ALLOWANCE = 0.4  # such excursions per budget; the rest is left for the tail beyond them
+CAUTION_STEP = 0.08  # share by which each of them raises the bar
+EXCURSION_POINTS = 16  # below the bar, that end an excursion
+
+CAUTION = record(nearness="f8", extra="f8", peak="f8", below="i8")
 TERMS = record(
     budget="f8", threshold="f8", share="f8", min_absolute="f8", min_relative="f8", vote="u1", up="?", down="?"
 )
@@ -27,6 +35,7 @@ def vote(
     terms: Records,
     seats: Records,
     counts: NDArray[np.uint8],
+    cautions: Records,
     rows: Rows,
     admitted: Records,
     expected: Records,
@@ -42,25 +51,44 @@ def vote(
             point.expected = point.lower = point.upper = np.nan
             continue
         rule, cast, fact, stuck, strongest, lasting = terms[row], 0, 0.0, False, 0.0, False
+        nearness = expected[i].residual / expected[i].noisiness / bands[i, int(expected[i].residual < 0)]
+        lone = not (
+            nearness * cautions[row].nearness > 0 and min(abs(nearness), abs(cautions[row].nearness)) > SUSTAINED
+        )
+        cautions[row].nearness = nearness
+        caution = 1 + cautions[row].extra
         for number in range(counts[row]):
             seat, ballot = seats[row, number], abs(scores[i, number])
             if seat.kernel == Kernel.FACT:
                 fact, stuck = max(fact, ballot), stuck or (ballot > 0 and seat.first == View.STUCK)
             else:
-                ballot *= seat.weight if rule.vote == WEIGHTED else 1.0
+                ballot *= (seat.weight if rule.vote == WEIGHTED else 1.0) / (caution if lone else 1.0)
                 ballots[cast], cast = ballot, cast + 1
                 if ballot > strongest:
-                    strongest, lasting = ballot, _is_mean(seat.first)
+                    strongest, lasting = ballot, seat.lasting
             point.votes |= int(ballot >= 1) << number
-        point.score = max(fact, _count(rule, ballots, cast))
         point.expected = expected[i].trend + expected[i].seasonal
-        width = expected[i].unit * expected[i].noisiness
+        score = _count(rule, ballots, cast)
+        if expected[i].resolution and score:
+            size = max(abs(admitted[i].value - point.expected), expected[i].resolution)
+            score = size / (size / score + RESOLUTION_SHARE * expected[i].resolution)
+        _keep_budget(cautions[row], score, lone, admitted[i].step / rule.budget)
+        point.score = max(fact, score)
+        width = expected[i].unit * expected[i].noisiness * caution
         _conclude(point, rule, admitted[i].value, bands[i, 0] * width, bands[i, 1] * width, stuck, lasting)
 
 
 @step
-def _is_mean(view: int) -> bool:
-    return view in (View.VALUE_MEAN.value, View.RESIDUAL_MEAN.value, View.DRIFT.value)
+def _keep_budget(caution: Record, score: float, lone: bool, budget_used: float) -> None:
+    """Raise the bar of a series that keeps just clearing it, as noise does and incidents seldom do."""
+    caution.extra = max(
+        0.0, caution.extra - (1 + caution.extra) * CAUTION_STEP * NARROW_ALLOWANCE * min(budget_used, 1)
+    )
+    caution.peak, caution.below = max(caution.peak, score), 0 if score >= 1 else caution.below + 1
+    caution.peak = NARROW_SCORE if not lone and caution.peak >= 1 else caution.peak
+    if caution.below == EXCURSION_POINTS:
+        caution.extra += (1 + caution.extra) * CAUTION_STEP * (1 <= caution.peak < NARROW_SCORE)
+        caution.peak = 0.0
 
 
 @step

@@ -2,13 +2,17 @@
 
 import numpy as np
 
-from detectors.admission import COUNTER_RISES, RESET_SHARE, RESET_SPACING
+from detectors.admission import COUNTER_RISES, COUNTER_STEP, RESET_SHARE, RESET_SPACING
 from detectors.points import Series
 
 
-def is_counter(series: Series) -> bool:
+def is_counter(series: Series, step: int) -> bool:
     """A counter never falls, but for the odd reset to near zero."""
     before, after = series.values[:-1], series.values[1:]
     rises, falls = int((after > before).sum()), after < before
     resets_only = series.values.min() >= 0 and bool(np.all(after[falls] < RESET_SHARE * before[falls]))
-    return resets_only and rises >= max(COUNTER_RISES, RESET_SPACING * int(falls.sum()))
+    return (
+        step <= COUNTER_STEP
+        and resets_only
+        and rises >= max(COUNTER_RISES, COUNTER_STEP, RESET_SPACING * int(falls.sum()))
+    )

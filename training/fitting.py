@@ -70,8 +70,8 @@ def _fit_baseline(series: Series, policy: Policy) -> Model:
     known = series[np.isfinite(series.values)]
     known = known[np.diff(known.times, prepend=known.times[:1] - 1) > 0]
     _require_points(len(known))
-    counter = is_counter(known) if policy.type == "auto" else policy.type == "counter"
     step = infer_step(known.times)
+    counter = is_counter(known, step) if policy.type == "auto" else policy.type == "counter"
     model = Model(series.name, int(series.times[0]), int(series.times[-1]), len(known), step, counter, Baseline(), ())
     admitted = trace(Fleet.of_one(model, policy), known).admitted
     taken = np.isfinite(admitted["value"]) & (admitted["status"] <= Status.WARMING)

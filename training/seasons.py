@@ -1,5 +1,7 @@
 """Seasonal profiles. Each is kept only if it predicts cycles that it was not fitted on."""
 
+from collections.abc import Callable
+
 import numpy as np
 from statsmodels.tsa.seasonal import seasonal_decompose
 
@@ -16,6 +18,9 @@ MOST_BINS = {DAY: 1440, WEEK: 2016}  # a minute of a day, five of a week: 14 KB 
 MOST_OTHER_BINS = 360
 LEAST_GAIN = 0.03  # share of the error that a profile must remove
 FINER_GAIN = 0.01  # share of the error that a finer profile must remove
+SPIKES_GAIN = 0.005  # the same for a few sharp spikes, which add no noise elsewhere
+SPIKE_DEVIATIONS = 6.0  # mean deviations between cycles, from which a bin is a spike
+SAME_PERIOD = 0.15  # periods within this share of each other are one, whose shape has changed
 LEVEL_CELLS = 4096  # the level between cycles needs no finer grid
 
 
@@ -25,7 +30,7 @@ def fit_seasons(times: Times, values: Values, step: int, zone: str) -> tuple[tup
 
     def attempt(period: float, clock: Clock) -> bool:
         nonlocal values
-        if len(seasons) == MAX_SEASONS or any(season.period == period for season in seasons):
+        if len(seasons) == MAX_SEASONS or any(abs(season.period / period - 1) < SAME_PERIOD for season in seasons):
             return False
         shown = read_clock(clock, times, zone)
         profile = _fit_profile(times, shown, values, step, period)
@@ -39,7 +44,7 @@ def fit_seasons(times: Times, values: Values, step: int, zone: str) -> tuple[tup
         return tuple(seasons), values
     # A short period goes first: a daily profile could learn it too, but from far fewer cycles.
     for period in find_periods(times, _tame(values), step)[:1]:
-        if period < DAY:
+        if period < DAY * (1 - SAME_PERIOD):
             attempt(period, Clock.ABSOLUTE)
     attempt(DAY, Clock.WALL)
     attempt(WEEK, Clock.WALL)
@@ -63,13 +68,19 @@ def _fit_profile(times: Times, shown: Times, values: Values, step: int, period: 
     if len(times) < 8:
         return None
     swings = values - _level(times, values, step, period)
-    best, least_error = None, np.abs(swings - np.median(swings)).mean() * (1 - LEAST_GAIN - 1 / np.sqrt(len(times)))
+    flat_error = float(np.abs(swings - np.median(swings)).mean())
+    best, error_left, needed = None, flat_error, LEAST_GAIN + 1 / np.sqrt(len(times))
     finest = min(round(period / step), MOST_BINS.get(int(period), MOST_OTHER_BINS))
     for bins in sorted({finest // share for share in (1, 3, 12, 36) if finest // share >= 12} | {finest}):
-        cycles, cycle = _fold(position, swings, bins)
-        error = _held_out_error(cycles, cycle, position, swings)
-        if error < least_error:
-            best, least_error = _consensus(cycles), error * (1 - FINER_GAIN)
+        profile, error = _validated(_consensus, position, swings, bins)
+        if error < error_left * (1 - needed):
+            best, error_left, needed = profile, error, FINER_GAIN
+    if best is None or len(best) < finest:
+        smooth = np.zeros(finest) if best is None else _read(best, np.arange(finest) / finest)
+        rest = swings - _read(smooth, position)
+        spikes, error = _validated(_spikes, position, rest - np.median(rest), finest)
+        if error < np.abs(rest - np.median(rest)).mean() * (1 - SPIKES_GAIN):
+            return smooth + spikes
     return best
 
 
@@ -108,15 +119,23 @@ def _consensus(cycles: Values) -> Values:
     return np.interp(np.arange(len(counts)), known, means, period=len(counts))
 
 
-def _held_out_error(cycles: Values, cycle: Times, position: Values, values: Values) -> float:
+def _spikes(cycles: Values) -> Values:
+    """Only the bins that stand far out in cycle after cycle, as a nightly job does."""
+    profile = _consensus(cycles)
+    return np.where(np.abs(profile) > SPIKE_DEVIATIONS * np.nanmean(np.abs(cycles - profile)), profile, 0)
+
+
+def _validated(
+    estimate: Callable[[Values], Values], position: Values, values: Values, bins: int
+) -> tuple[Values, float]:
+    """A profile, and its mean error on cycles that were held out from it."""
+    cycles, cycle = _fold(position, values, bins)
     folds = min(len(cycles), 4)
-    if folds < 2:
-        return np.inf
-    errors = np.empty(len(values))
-    for fold in range(folds):
+    errors = np.full(len(values), np.inf)
+    for fold in range(folds if folds > 1 else 0):
         held = cycle % folds == fold
-        errors[held] = values[held] - _read(_consensus(cycles[np.arange(len(cycles)) % folds != fold]), position[held])
-    return float(np.abs(errors - np.median(errors)).mean())
+        errors[held] = values[held] - _read(estimate(cycles[np.arange(len(cycles)) % folds != fold]), position[held])
+    return estimate(cycles), float(np.abs(errors - np.median(errors)).mean()) if folds > 1 else np.inf
 
 
 def _read(profile: Values, position: Values) -> Values:
