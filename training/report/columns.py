@@ -78,23 +78,23 @@ def _rounded(column: Values, band: Values) -> Values:
 
 
 def _incidents(outcome: Outcome, votes: dict[str, Flags]) -> list[dict[str, Any]]:
-    """Each from its first point to its last anomalous one, and told by its worst."""
+    """Each from its first point to its last anomalous one, with what the event that opened it said."""
     rows = np.flatnonzero((outcome.verdicts.incident != NO_INCIDENT) & outcome.verdicts.anomaly)
     if not len(rows):
         return []
     verdicts, labels = outcome.verdicts, outcome.series.labels
     incidents = []
     for own in np.split(rows, np.flatnonzero(np.diff(verdicts.incident[rows])) + 1):
-        worst = own[verdicts.score[own].argmax()]
+        first = own[0]
         incidents.append(
             {
-                "start": int(verdicts.times[own[0]]),
+                "start": int(verdicts.times[first]),
                 "end": int(verdicts.times[own[-1]]),
-                "kind": Kind(verdicts.kind[own[-1]]).name.lower(),
-                "score": float(verdicts.score[worst]),
-                "value": float(verdicts.value[worst]),
-                "expected": float(verdicts.expected[worst]),
-                "voters": [name for name, yes in votes.items() if yes[worst]],
+                "kind": Kind(verdicts.kind[first]).name.lower(),
+                "score": float(verdicts.score[own].max()),
+                "value": float(verdicts.value[first]),
+                "expected": float(verdicts.expected[first]),
+                "voters": [name for name, yes in votes.items() if yes[first]],
                 "labelled": labels is not None and bool(labels[own].any()),
             }
         )
