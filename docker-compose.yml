@@ -65,6 +65,7 @@ services:
     depends_on:
       kafka: {condition: service_healthy}
       redis: {condition: service_healthy}
+      demo-history: {condition: service_completed_successfully}
     healthcheck:
       <<: *checks
       test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/healthz')"]
@@ -79,7 +80,7 @@ services:
       redis: {condition: service_healthy}
       demo-history: {condition: service_completed_successfully}
 
-  # Generated metrics. Delete both services, and the trainer's line that names the first, to watch your own.
+  # Generated metrics. Delete both services, and the lines above that name the first, to watch your own.
   demo-history:
     <<: *outvote
     command: [generate, --history, 23d]
