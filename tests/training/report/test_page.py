@@ -173,6 +173,16 @@ def test_the_chart_is_redrawn_in_the_other_theme(visit, report):
     assert pixels(page, "value") > 100
 
 
+def test_the_chart_follows_the_window_down_to_no_width_at_all(visit, report):
+    page = visit(report)
+    for width in (1, 100, 600):
+        page.set_viewport_size({"width": width, "height": 800})
+        expect(page.locator("#plot")).to_have_js_property(
+            "width", page.locator("#chart").evaluate("e => e.clientWidth")
+        )
+    assert pixels(page, "value") > 100
+
+
 def test_a_thousand_series_are_searched_sorted_and_paged(visit, tmp_path):
     values = np.tile(np.random.default_rng(0).normal(size=400), (1000, 1))
     values[777, 380] = 1e4

@@ -26,7 +26,8 @@ class Painter {
     this.pen.lineJoin = this.pen.lineCap = "round";
     this.colours = palette();
     this.series = series;
-    this.scale = timeScale(range, left, canvas.clientWidth);
+    // A window or a frame can be narrower than the gutter, and time must still run to the right.
+    this.scale = timeScale(range, left, Math.max(canvas.clientWidth, left + 1));
     this.runs = pixelRuns(series, this.scale);
   }
 
