@@ -69,9 +69,13 @@ class Progress(msgspec.Struct, frozen=True, gc=False):
     ticks: list[int]  # a rising sample of the points' own times, whichever shards those went to
     rewound: list[str] = []  # sources whose logs were cut short, so that their offsets will come again
 
+    def unmarked(self) -> "Progress":
+        """For a block that is not the last of its fetch, as marks must not overtake points."""
+        return msgspec.structs.replace(self, marks={})
+
 
 class Block(msgspec.Struct, frozen=True, gc=False, tag="block"):
-    progress: Progress | None  # where a fetch needs several blocks, only the last has it
+    progress: Progress
     names: list[str] = []
     runs: list[Run] = []
     points: list[bytes] = []  # `Columns`

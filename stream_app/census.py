@@ -29,8 +29,6 @@ def count(out: Output) -> None:
                 scored = status in (Status.SCORED, Status.WARMING)
                 (metrics.POINTS if scored else metrics.SKIPPED.labels(status.name.lower())).inc(points)
         metrics.LATENCY.observe(np.maximum(now() - np.concatenate(out.produced), 0) / SECOND)
-    for member, votes in out.votes.items():
-        metrics.VOTES.labels(member).inc(votes)
     for (event, kind), events in Counter((event.event, event.kind) for event in out.events).items():
         metrics.EVENTS.labels(event).inc(events)
         if event == "opened":
@@ -46,10 +44,18 @@ class Census:
     held: int = 0
     oldest_model: int | None = None
 
-    def add(self, shard: Shard, config: WorkerConfig) -> None:
+    @classmethod
+    def of(cls, custodies: Collection[Custody], config: WorkerConfig) -> "Census":
         """Belongs in the shards' thread."""
+        census = cls()
+        for custody in custodies:
+            census._add(custody.shard, config)
+        return census
+
+    def _add(self, shard: Shard, config: WorkerConfig) -> None:
         overview, names, cap = shard.engine.overview(), shard.engine.names, config.max_exported_series
         self.phases.update(dict(enumerate(np.bincount(overview.phase[overview.live]).tolist())))
+        shard.readings.update()
         self.held += len(shard.holding)
         if shard.models:
             oldest = min(published for _, published in shard.models.values())
@@ -60,11 +66,11 @@ class Census:
         kinds = overview.kind[anomalous].tolist() + [Kind.SILENT] * len(silent)
         self.kinds.update(kinds)
         for row, kind in islice(zip(rows, kinds, strict=True), cap - len(self.incidents)):
-            self.incidents.append((names[row], kind, shard.latest[row].tolist()))
+            self.incidents.append((names[row], kind, shard.readings.latest(row)))
         if config.export_series:
             wanted = glob(*config.export_series)
             chosen = (row for row, name in enumerate(names) if name and wanted(name))
-            self.chosen |= {names[row]: shard.latest[row].tolist() for row in islice(chosen, cap - len(self.chosen))}
+            self.chosen |= {names[row]: shard.readings.latest(row) for row in islice(chosen, cap - len(self.chosen))}
 
     def publish(self, custodies: Collection[Custody], cap: int) -> None:
         metrics.SHARDS.set(len(custodies))

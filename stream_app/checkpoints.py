@@ -90,9 +90,11 @@ class Store:
     def save(self, checkpoint: Checkpoint) -> None:
         engine = memoryview(checkpoint.engine)
         chunks = [engine[start : start + CHUNK_BYTES] for start in range(0, len(engine), CHUNK_BYTES)]
-        self._client.pipeline().delete(self._draft).rpush(self._draft, checkpoint.manifest).expire(
-            self._draft, DRAFT_SECONDS
-        ).execute()
+        with self._client.pipeline() as begin:
+            begin.delete(self._draft)
+            begin.rpush(self._draft, checkpoint.manifest)
+            begin.expire(self._draft, DRAFT_SECONDS)
+            begin.execute()
         for chunk in chunks:
             self._client.rpushx(self._draft, chunk)  # type: ignore[arg-type]
         if not self._swap([self._owner, self._draft, self._checkpoint], [self._token, 1 + len(chunks)]):

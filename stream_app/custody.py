@@ -65,7 +65,7 @@ class Keeper:
             if stored and stored.shards != self._config.shards:
                 log.warning("Shard %d starts afresh: its checkpoint is of a division into %d", number, stored.shards)
                 return Custody(number, Shard(self._config, self._load), store)
-            if not stored and (before or has_history):
+            if not stored and (before.saved_position if before else has_history):
                 report("redis_emptied", f"Shard {number} has no checkpoint in Redis")
             # State in memory is as good as a checkpoint of the same offset, and spares the wait.
             if before and (not stored or (stored.topic_id, stored.offset) == before.saved_position):

@@ -24,7 +24,7 @@ class Detect:
     def __init__(self, config: WorkerConfig, keeper: Keeper, on_fenced: Callable[[Fenced], None]) -> None:
         self._config, self._keeper, self._on_fenced = config, keeper, on_fenced
         self.custodies: dict[int, Custody] = {}
-        self.last_held = NEVER
+        self.last_busy = NEVER
         # One thread does all that touches a shard. A slow call then holds up neither heartbeats nor ingest.
         self._thread = ThreadPoolExecutor(1, "shards")
         self._saving: asyncio.Task[None] | None = None
@@ -58,7 +58,7 @@ class Detect:
             custody = self.custodies[piece.partition.partition]
             if piece.messages and custody.shard.apply(piece.messages, out):
                 custody.unsaved_since = custody.unsaved_since or time.monotonic()
-                self.last_held = now()
+                self.last_busy = now()
         topic, encode = self._config.events_topic, msgspec.json.encode
         return [Record(topic, encode(event), event.series.encode()) for event in out.events] + out.rejects, out
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import faust
 import mode
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition, errors
+from faust.app import BootStrategy
 from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, Message
 
@@ -155,12 +156,15 @@ class _Transport(stock.Transport):
     Producer = _Producer
 
 
-class App(faust.App):
-    class BootStrategy(faust.App.BootStrategy):
-        enable_sensors = False
+class _WithoutTables(BootStrategy):
+    enable_sensors = False
 
-        def tables(self) -> list[mode.ServiceT]:
-            return []
+    def tables(self) -> list[mode.ServiceT]:
+        return []
+
+
+class App(faust.App):
+    BootStrategy = _WithoutTables
 
     def __init__(self, config: WorkerConfig) -> None:
         self.config = config

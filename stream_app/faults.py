@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -12,6 +13,7 @@ from stream_app import metrics
 from training.registry import explained
 
 RETRY_SECONDS = 0.5  # soon enough to add little to an outage, and seldom enough to cost nothing
+QUIET_SECONDS = 10  # between reports, as one broker of several may fail again and again
 
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)
@@ -31,11 +33,11 @@ class Outage:
 
     def __init__(self, server: str) -> None:
         self._server = server
-        self._ongoing = False
+        self._ongoing, self._quiet_until = False, 0.0
 
     def begin(self, cause: object) -> None:
-        if not self._ongoing:
-            self._ongoing = True
+        if not self._ongoing and time.monotonic() >= self._quiet_until:
+            self._ongoing, self._quiet_until = True, time.monotonic() + QUIET_SECONDS
             report(f"{self._server.lower()}_unreachable", f"{self._server} is failing, and will be retried: {cause}")
 
     def end(self) -> None:

@@ -69,7 +69,7 @@ class Holding:
             return None, 0
         points, stamps = self.contents()
         due, early = stamps < mark, 0
-        if (waiting := len(points) - np.count_nonzero(due)) > self._limit:
+        if (waiting := len(points) - int(np.count_nonzero(due))) > self._limit:
             # Down to half, so that this sort is not paid for every block.
             early = waiting - self._limit // 2
             due[np.argsort(stamps, kind="stable")[: len(points) - self._limit // 2]] = True

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
 import numpy as np
@@ -27,6 +28,17 @@ IDLE_ROUND = 500  # milliseconds between marks when there are no points; sets an
 BUSY_FOR = 2 * SECOND  # how long after the last point the marks stay brisk
 
 
+@dataclass
+class _Haul:
+    """What one fetch has been decoded into, over all its topics."""
+
+    clock: int
+    runs: list[Run] = field(default_factory=list)
+    parcels: defaultdict[int, list[Parcel]] = field(default_factory=lambda: defaultdict(list))  # by shard
+    times: Times = field(default_factory=lambda: np.zeros(0, np.int64))
+    rejects: list[Record] = field(default_factory=list)
+
+
 class Ingest:
     def __init__(self, config: WorkerConfig) -> None:
         self._config = config
@@ -48,67 +60,39 @@ class Ingest:
         self._partitions = self._partitions[1:] + self._partitions[:1]
         return self._partitions
 
-    def patience(self, last_held: int) -> int:
-        """Milliseconds that the next fetch may wait. `last_held` is when this worker's shards last held points."""
-        busy = not self._config.keyed and now() - max(self._last_point, last_held) < BUSY_FOR
+    def patience(self, last_busy: int) -> int:
+        """Milliseconds that the next fetch may wait. `last_busy` is when this worker's shards last got points."""
+        busy = not self._config.keyed and now() - max(self._last_point, last_busy) < BUSY_FOR
         return ROUND if busy else IDLE_ROUND
 
     def route(self, slices: list[Slice]) -> list[list[Record]]:
         """Waves of records. Each must be acknowledged before the next is sent, so that no shard's log has a gap."""
         # The registry is read after the fetch, so a model that was published before a point is ahead of it in the log.
         logs = defaultdict(list, {shard: [*seal_news(news)] for shard, news in self._announcer.news().items()})
-        rejects: list[Record] = []
-        for shard, blocks in self._blocks(slices, rejects):
+        haul, by_topic = _Haul(now()), defaultdict(list)
+        for piece in slices:
+            if piece.messages:
+                by_topic[piece.partition.topic].append(piece)
+            else:
+                self._marks.advance(piece, 0, haul.clock)
+        for topic, pieces in by_topic.items():
+            self._decode(topic, pieces, haul)
+        for shard, blocks in self._blocks(haul):
             logs[shard] += blocks
+
         topic = self._config.shards_topic
         waves = [
             [Record(topic, value, partition=shard) for shard, value in zip(logs, values, strict=True) if value]
             for values in zip_longest(*logs.values())
         ]
-        return [*waves, rejects] if rejects else waves
+        return [*waves, haul.rejects]
 
-    def _blocks(self, slices: list[Slice], rejects: list[Record]) -> Iterator[tuple[int, list[bytes]]]:
-        clock, runs, times = now(), [], [np.zeros(0, np.int64)]
-        parcels: defaultdict[int, list[Parcel]] = defaultdict(list)
-        by_topic = defaultdict(list)
-        for piece in slices:
-            if piece.messages:
-                by_topic[piece.partition.topic].append(piece)
-            else:
-                self._marks.advance(piece, 0, clock)
-        for topic, pieces in by_topic.items():
-            times.append(self._decode(topic, pieces, clock, runs, parcels, rejects))
-        if parcels:
-            self._last_point = clock
-
-        if self._rewound:
-            # Ahead of the points, which a shard would otherwise take for ones that it has had.
-            notice = RECORD.seal(Block(Progress(self._marks.inputs, {}, False, [], self._rewound)))
-            yield from ((shard, [notice]) for shard in range(self._config.shards))
-            self._rewound = []
-        progress = self._marks.progress(np.concatenate(times), clock)
-        for shard, (*earlier, last) in parcels.items():
-            yield from ((shard, seal_blocks(parcel, runs, None)) for parcel in earlier)
-            yield shard, seal_blocks(last, runs, progress)
-        if not self._config.keyed or clock - self._last_marks >= IDLE_ROUND // 2:
-            self._last_marks, marks_alone = clock, RECORD.seal(Block(progress))
-            yield from ((shard, [marks_alone]) for shard in range(self._config.shards) if shard not in parcels)
-
-    def _decode(
-        self,
-        topic: str,
-        pieces: list[Slice],
-        clock: int,
-        runs: list[Run],
-        parcels: defaultdict[int, list[Parcel]],
-        rejects: list[Record],
-    ) -> Times:
-        """Add one topic's part of a fetch to `runs`, `parcels` and `rejects`, and return its points' times."""
+    def _decode(self, topic: str, pieces: list[Slice], haul: _Haul) -> None:
         decoder, router = self._decoders[topic], self._routers[topic]
         values = list(chain.from_iterable(piece.messages.values for piece in pieces))
         offsets = np.concatenate([piece.messages.offsets for piece in pieces])
         produced = np.concatenate([piece.messages.times for piece in pieces])
-        produced[produced < 0] = clock
+        produced[produced < 0] = haul.clock
         piece_of = np.arange(len(pieces), dtype=np.int32).repeat([len(piece.messages) for piece in pieces])
 
         decoded = decoder.decode(values, produced)
@@ -116,17 +100,32 @@ class Ingest:
         metrics.SKIPPED.labels("filtered").inc(decoded.filtered)
         for number, reason, detail, points in decoded.rejects:
             metrics.REJECTED.labels(reason).inc(points)
-            origin = (*pieces[piece_of[number]].partition, offsets[number])
-            rejects.append(reject_record(self._config.rejects_topic, values[number] or b"", origin, reason, detail))
+            value, origin = values[number] or b"", (*pieces[piece_of[number]].partition, offsets[number])
+            haul.rejects.append(reject_record(self._config.rejects_topic, value, origin, reason, detail))
 
         run = piece_of[decoded.message]
         router.learn(decoder.names, decoder.epoch)
         columns = Columns(decoded.series, decoded.times, decoded.values, decoded.counters, produced[decoded.message])
-        for shard, parcel in router.divide(columns, run + len(runs), _positions(decoded, offsets)):
-            parcels[shard].append(parcel)
+        for shard, parcel in router.divide(columns, run + len(haul.runs), _positions(decoded, offsets)):
+            haul.parcels[shard].append(parcel)
         sizes = np.bincount(run, minlength=len(pieces)).tolist()
-        runs += [self._marks.advance(piece, size, clock) for piece, size in zip(pieces, sizes, strict=True)]
-        return decoded.times
+        haul.runs += [self._marks.advance(piece, size, haul.clock) for piece, size in zip(pieces, sizes, strict=True)]
+        haul.times = np.concatenate([haul.times, decoded.times])
+        self._last_point = haul.clock
+
+    def _blocks(self, haul: _Haul) -> Iterator[tuple[int, list[bytes]]]:
+        shards, progress = range(self._config.shards), self._marks.progress(haul.times, haul.clock)
+        if self._rewound:
+            # Ahead of the points, which a shard would otherwise take for ones that it has had.
+            notice, self._rewound = RECORD.seal(Block(Progress(progress.inputs, {}, False, [], self._rewound))), []
+            yield from ((shard, [notice]) for shard in shards)
+        for shard, (*earlier, last) in haul.parcels.items():
+            yield from ((shard, seal_blocks(parcel, haul.runs, progress.unmarked())) for parcel in earlier)
+            yield shard, seal_blocks(last, haul.runs, progress)
+        # With no points held, marks only pace the search for silent series.
+        if not self._config.keyed or haul.clock - self._last_marks >= IDLE_ROUND // 2:
+            self._last_marks, marks_alone = haul.clock, RECORD.seal(Block(progress))
+            yield from ((shard, [marks_alone]) for shard in shards if shard not in haul.parcels)
 
 
 def _positions(decoded: Decoded, offsets: Times) -> Times:

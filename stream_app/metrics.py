@@ -15,7 +15,6 @@ from stream_app.formats import Reason
 SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, np.inf)
 KINDS = [kind.name.lower() for kind in Kind if kind != Kind.NONE]
 SERIES_LIMIT = "series_limit"
-STAGES = ("ingest", "detect")
 
 disable_created_metrics()
 REGISTRY = CollectorRegistry()

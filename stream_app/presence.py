@@ -46,7 +46,7 @@ class Watch:
     def stored(self) -> Presence:
         return Presence(self._clock, self._ticks, self._table.astype("<i8", copy=False).tobytes())
 
-    def reserve(self, rows: int) -> None:
+    def _reserve(self, rows: int) -> None:
         if (more := rows - self._table.shape[1]) > 0:
             self._lay_out(np.pad(self._table, ((0, 0), (0, more + rows // 4)), constant_values=NEVER))
 
@@ -59,6 +59,7 @@ class Watch:
 
     def hear(self, rows: Rows, times: Times, stamp: int, ticks: list[int], names: Sequence[str]) -> list[Event]:
         """Note a block's points, and resolve the silence of their series."""
+        self._reserve(len(names))
         before = self._clock
         self.tick(ticks)
         self._arrived[rows] = stamp
@@ -75,6 +76,7 @@ class Watch:
 
     def find_silent(self, overview: Overview, steps: int, names: Sequence[str]) -> list[Event]:
         """Open an incident for each trained series that this sweep and the one before both find overdue."""
+        self._reserve(len(names))
         _, heard, doubted, suspected, silent_since = self._table[:, : len(names)]
         allowed = steps * overview.step
         due = heard + (allowed * (1 - CONFIRMING_SHARE)).astype(np.int64)
@@ -94,6 +96,7 @@ class Watch:
 
     def expire(self, overview: Overview, mark: int, expiry: int, names: Sequence[str]) -> tuple[Rows, list[Event]]:
         """The rows that have had no point for too long, and a `resolved` event for each of their open incidents."""
+        self._reserve(len(names))
         arrived = self._arrived[: len(names)]
         dead = overview.live & (arrived != NEVER) & (mark - arrived > np.maximum(expiry, EXPIRY_STEPS * overview.step))
         rows = np.flatnonzero(dead).astype(np.int32)
@@ -105,9 +108,10 @@ class Watch:
         self._table[:, rows] = NEVER
         return rows, events
 
-    def abandon(self, rows: Rows) -> None:
-        """Let rows expire that only a model kept, although no point ever came for them."""
-        self._arrived[rows] = np.maximum(self._arrived[rows], 0)
+    def abandon(self, row: int) -> None:
+        """Let a row expire that only a model kept, although no point ever came for it."""
+        self._reserve(row + 1)
+        self._arrived[row] = max(self._arrived[row], 0)
 
     def _resolve(self, rows: Rows, names: Sequence[str]) -> list[Event]:
         opened = self._silent_since[rows].tolist()

@@ -71,7 +71,7 @@ def _compile(config: WorkerConfig) -> None:
 
 async def _leave(worker: Worker) -> None:
     log.info("Stopping")
-    if not (await asyncio.wait([asyncio.create_task(worker.leave())], timeout=HANDOVER_SECONDS))[0]:
-        raise OutvoteError(
-            "stopped without a last checkpoint, as Kafka or Redis did not answer. The next owner replays"
-        )
+    try:
+        await asyncio.wait_for(asyncio.shield(worker.leave()), HANDOVER_SECONDS)
+    except TimeoutError:
+        raise OutvoteError("stopped with no last checkpoint, as Kafka or Redis did not answer") from None

@@ -32,7 +32,7 @@ class _Reading:
 class Marks:
     def __init__(self, inputs: tuple[Topic, ...], partitions: list[TopicPartition], hold: int, max_held: int) -> None:
         topics = {topic.name: topic for topic in inputs}
-        self.inputs, self._hold = inputs, hold
+        self._inputs, self._hold = inputs, hold
         self._readings = {each: _Reading(topics[each.topic].source(each.partition)) for each in partitions}
         sources = {topic.source(number) for topic in inputs for number in range(topic.partitions)}
         self._foreign = sources - {reading.source for reading in self._readings.values()}
@@ -59,7 +59,7 @@ class Marks:
         ticks = seconds[-_TICKS[len(seconds) >= _TICKS]] * SECOND
         readings = self._readings.values()
         marks = {reading.source: reading.mark for reading in readings}
-        return Progress(self.inputs, marks, all(reading.at_end for reading in readings), ticks.tolist())
+        return Progress(self._inputs, marks, all(reading.at_end for reading in readings), ticks.tolist())
 
     def wanted(self, heard: Mapping[str, int] | None, now: int) -> list[TopicPartition]:
         """The partitions to fetch, slowest first. `heard` has other workers' marks, if this one owns a shard."""

@@ -1,7 +1,7 @@
 """Dividing the points of a fetch among the shards."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from itertools import pairwise
 
@@ -70,7 +70,7 @@ class Router:
                 yield shard, Parcel(names[slice(*named)], points[start:stop], run[start:stop], position[start:stop])
 
 
-def seal_blocks(parcel: Parcel, runs: list[Run], progress: Progress | None) -> list[bytes]:
+def seal_blocks(parcel: Parcel, runs: list[Run], progress: Progress) -> list[bytes]:
     """One block, or as many as it takes to keep each under the broker's limit."""
     block = Block(
         progress,
@@ -84,9 +84,10 @@ def seal_blocks(parcel: Parcel, runs: list[Run], progress: Progress | None) -> l
     if len(sealed) <= MAX_RECORD_BYTES or len(parcel.points) == 1:
         return [sealed]
     middle = len(parcel.points) // 2
-    return seal_blocks(_trimmed(parcel[:middle]), runs, None) + seal_blocks(_trimmed(parcel[middle:]), runs, progress)
+    first, second = _trimmed(parcel[:middle]), _trimmed(parcel[middle:])
+    return seal_blocks(first, runs, progress.unmarked()) + seal_blocks(second, runs, progress)
 
 
 def _trimmed(parcel: Parcel) -> Parcel:
-    used, parcel.points.series = np.unique(parcel.points.series, return_inverse=True)
-    return Parcel(parcel.names[used], parcel.points, parcel.run, parcel.position)
+    used, series = np.unique(parcel.points.series, return_inverse=True)
+    return replace(parcel, names=parcel.names[used], points=replace(parcel.points, series=series.astype(np.int32)))

@@ -3,7 +3,6 @@
 The events are a function of the log alone. They do not depend on how the log is cut into fetches, nor on any clock.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
@@ -15,9 +14,10 @@ from detectors.engine import Engine
 from detectors.errors import NewerFormat, OutvoteError
 from detectors.events import Event, rfc3339
 from detectors.model import Model
+from detectors.neural import NEEDS_TORCH, can_run
 from detectors.points import Rows, Times
 from detectors.rules import Rules
-from detectors.verdicts import Status, Verdicts
+from detectors.verdicts import Verdicts
 from stream_app import metrics
 from stream_app.blocks import NO_POINTS, PLACE_BITS, RECORD, Block, Columns, ModelNews
 from stream_app.checkpoints import MANIFEST, Checkpoint, Manifest
@@ -27,6 +27,7 @@ from stream_app.driver import Record
 from stream_app.faults import report
 from stream_app.holding import Holding, Sources
 from stream_app.presence import Presence, Watch
+from stream_app.readings import Readings
 from stream_app.records import Messages
 from stream_app.rejects import reject_record
 
@@ -41,7 +42,6 @@ class Output:
     rejects: list[Record] = field(default_factory=list)
     verdicts: list[Verdicts] = field(default_factory=list)
     produced: list[Times] = field(default_factory=list)
-    votes: Counter[str] = field(default_factory=Counter)
 
 
 class Shard:
@@ -61,9 +61,8 @@ class Shard:
         rules = Rules(config.rules)
         self.engine = Engine.restore(checkpoint.engine, rules, self._loaded) if checkpoint else Engine(rules)
         self.models_changed = True
-        self.latest = np.zeros((0, 5))  # by row, for /metrics: value, expected, lower, upper and score
+        self.readings = Readings(bool(config.export_series))
         self._released: list[Columns] = []
-        self._reserve()
 
     def checkpoint(self) -> Checkpoint:
         held, stamps = self.holding.contents()
@@ -104,7 +103,7 @@ class Shard:
             if not version:
                 del self.models[series]
                 self.engine.uninstall(series)
-                self.watch.abandon(self.engine.rows([series]))
+                self.watch.abandon(int(self.engine.rows([series])[0]))
         self._install({series: told for series, told in changes.items() if told[0]})
         self.models_changed |= bool(changes)
         metrics.MODEL_CHANGES.inc(len(changes))
@@ -115,27 +114,28 @@ class Shard:
             if model:
                 self.engine.install(model)
                 self.models[model.series] = models[model.series]
-        self._reserve()
 
     def _loaded(self, wanted: list[tuple[str, int]]) -> Iterable[Model | None]:
-        gone = []
+        gone, neural = [], False
         for start in range(0, len(wanted), LOAD_AT_ONCE):
             part = wanted[start : start + LOAD_AT_ONCE]
             for (series, version), model in zip(part, self._load(part), strict=True):
+                if model and not can_run(model):
+                    model, neural = None, True
                 if model is None:
                     gone.append(series)
                     if self.models.get(series, (0, 0))[0] == version:
                         del self.models[series]
                 yield model
         if gone:
-            report("model_unreadable", f"Going on without {len(gone)} missing or corrupt model(s), first {gone[0]!r}")
+            cause = NEEDS_TORCH if neural else "missing or corrupt"
+            report("model_unreadable", f"Going on without {len(gone)} model(s), first that of {gone[0]!r}: {cause}")
 
     def _take(self, block: Block, out: Output) -> None:
         if block.names:
             self._admit(block, out)
-        if block.progress:
-            self.watch.tick(block.progress.ticks)
-            self.sources.hear(block.progress)
+        self.watch.tick(block.progress.ticks)
+        self.sources.hear(block.progress)
         mark = self.sources.lowest_mark
         released, early = self.holding.release(-NEVER if self._config.keyed else mark, len(self.engine.names))
         if released:
@@ -156,7 +156,7 @@ class Shard:
         kept = position >= lowest[run]
         np.maximum.at(lowest, run, position + 1)
         expected.update(zip((each.source for each in block.runs), lowest.tolist(), strict=True))
-        if repeats := len(kept) - np.count_nonzero(kept):
+        if repeats := len(kept) - int(np.count_nonzero(kept)):
             metrics.SKIPPED.labels("redelivered").inc(repeats)
 
         named, points.series = points.series, self._rows(block.names)[points.series]
@@ -168,12 +168,12 @@ class Shard:
             points, run = points[kept], run[kept]
 
         stamps = [each.stamp for each in block.runs]
-        ticks = block.progress.ticks if block.progress else []
-        out.events += self.watch.hear(points.series, points.times, max(stamps), ticks, self.engine.names)
-        if self._config.keyed and not self.holding:
-            self._released.append(points)
-        else:
+        names = self.engine.names
+        out.events += self.watch.hear(points.series, points.times, max(stamps), block.progress.ticks, names)
+        if self.holding or not self._config.keyed:
             self.holding.add(points, np.array(stamps)[run])
+        elif points:
+            self._released.append(points)
 
     def _rows(self, names: list[str]) -> Rows:
         room = self._max_series - len(self.engine)
@@ -184,13 +184,7 @@ class Shard:
             fits = known | (np.cumsum(~known) <= room)
             rows = np.full(len(names), NO_ROW, np.int32)
             rows[fits] = self.engine.rows([name for name, fit in zip(names, fits.tolist(), strict=True) if fit])
-        self._reserve()
         return rows
-
-    def _reserve(self) -> None:
-        if (more := len(self.engine.names) - len(self.latest)) > 0:
-            self.latest = np.pad(self.latest, ((0, more + len(self.latest) // 4), (0, 0)), constant_values=np.nan)
-            self.watch.reserve(len(self.latest))
 
     def _refuse(self, series: str, points: Columns, index: int, source: str, offset: int) -> Record:
         """The message's own bytes stayed with ingest, so the point is written anew."""
@@ -213,12 +207,7 @@ class Shard:
             out.events += self.engine.events(verdicts, self._config.every_point)
         out.verdicts.append(verdicts)
         out.produced.append(points.produced)
-        if verdicts.votes.any():
-            out.votes.update(verdicts.vote_counts())
-        shown = np.flatnonzero((verdicts.status == Status.SCORED) if self._config.export_series else verdicts.kind)
-        if len(shown):
-            measures = verdicts.value, verdicts.expected, verdicts.lower, verdicts.upper, verdicts.score
-            self.latest[verdicts.rows[shown]] = np.stack([measure[shown] for measure in measures], axis=1)
+        self.readings.note(verdicts)
 
     def _sweep(self, mark: int, out: Output) -> None:
         overview, names = self.engine.overview(), self.engine.names
@@ -228,7 +217,7 @@ class Shard:
             out.events += resolved
             trained = {names[row]: self.models[names[row]] for row in expired.tolist() if names[row] in self.models}
             self.engine.forget(expired)
-            self.latest[expired] = np.nan
+            self.readings.forget(expired)
             # A series that returns must find its model.
             self._install(trained)
             self.models_changed = True

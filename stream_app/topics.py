@@ -32,6 +32,9 @@ class Layout:
     inputs: tuple[Topic, ...]
     shards: Topic
 
+    def __getitem__(self, name: str) -> Topic:
+        return next(topic for topic in (*self.inputs, self.shards) if topic.name == name)
+
 
 def prepare_topics(config: WorkerConfig) -> Layout:
     """Create what is missing, and refuse a number of shards that the internal topic was not made for."""

@@ -1,7 +1,6 @@
 """The three endpoints that a worker serves."""
 
 import asyncio
-import errno
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -23,10 +22,10 @@ async def serving(worker: Worker) -> AsyncIterator[int]:
     config = worker.config
 
     async def scrape(_: web.Request) -> web.Response:
-        census, custodies = Census(), list(worker.detect.custodies.values())
+        custodies = list(worker.detect.custodies.values())
         with suppress(TimeoutError):
             async with asyncio.timeout(CENSUS_SECONDS):
-                await worker.detect.in_turn(lambda: [census.add(custody.shard, config) for custody in custodies])
+                census = await worker.detect.in_turn(Census.of, custodies, config)
             census.publish(custodies, config.max_exported_series)
         metrics.READY.set(worker.ready)
         metrics.HEALTHY.set(not worker.stalled)
@@ -50,7 +49,7 @@ async def serving(worker: Worker) -> AsyncIterator[int]:
         try:
             await web.TCPSite(runner, config.host, config.port).start()
         except OSError as error:
-            cause = os.strerror(error.errno) if error.errno in errno.errorcode else error.strerror
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             raise OutvoteError(f"cannot listen on {config.host}:{config.port}: {cause}. Set --host or --port") from None
         yield runner.addresses[0][1]
     finally:

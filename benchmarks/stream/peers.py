@@ -51,7 +51,7 @@ def faust_agent(kafka: str, topic: str, total: str) -> None:
         async for _ in points:
             meter.add()
 
-    faust.Worker(app).execute_from_commandline()
+    faust.Worker(app, loglevel="WARNING").execute_from_commandline()
 
 
 def quix_river(kafka: str, topic: str, total: str) -> None:

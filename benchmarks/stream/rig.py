@@ -31,7 +31,7 @@ class Rig:
     redis_url: str
 
     def deploy(self, series: int = SERIES, **settings: object) -> Deployment:
-        """A trained fleet, with the default settings but for more frequent checkpoints, so that a short run has some."""
+        """A trained fleet. Checkpoints are more frequent than by default, so that a short run has some."""
         settings = {"shards": 8, "checkpoint_every": "10s", **settings}
         deployment = Deployment(self.directory, self.kafka, self.redis_url, PARTITIONS, **settings)
         for seed in range(MODELS):

@@ -8,7 +8,7 @@ import pytest
 from kafka import TopicPartition
 
 from outvote.local import Redis
-from stream_app.blocks import RECORD, Block
+from stream_app.blocks import RECORD, Block, Progress
 from tests.stream_app import chaos, fleet
 from tests.stream_app.deployment import Deployment, metric, produce, wait_for
 
@@ -135,7 +135,7 @@ def test_a_corrupt_block_is_passed_over_and_a_newer_one_ends_the_worker_uncommit
     produce(deployment.kafka, deployment.shards_topic, [{0: [b"rubbish"]}])
     assert told_of(worker, "block_corrupt")
 
-    newer = bytearray(RECORD.seal(Block(None)))
+    newer = bytearray(RECORD.seal(Block(Progress((), {}, True, []))))
     newer[4] += 1
     produce(deployment.kafka, deployment.shards_topic, [{0: [bytes(newer)]}])
     assert worker.process.child.wait(60) == 1
