@@ -1,7 +1,8 @@
 """From a window of residuals to a distance.
 
-A window is measured in the series' running spread, so that what was fitted outlives a change in the noise. The
-distance goes back into the residual's units, and while there is no spread a member carries on with the residual.
+A window is measured in the series' running spread, so that what was fitted outlives a change in the noise. Members
+that go by its shape give a distance in the residual's units, and carry on with the residual while there is no spread.
+Those that go by rank measure the window by itself, so their distance has no unit.
 """
 
 import numpy as np
@@ -15,6 +16,7 @@ from detectors.verdicts import Status
 from detectors.windows.rings import NO_SLOT
 
 FARTHEST = 1e30  # spreads: sums of squares stay finite up to here
+FIRST_MOVE = 100.0  # spreads, which a series' first move counts for by rank
 LEAST_POINTS = 16  # in a window, before its own centre and spread mean anything
 LEAST_SPREAD = 0.5  # of the series' spread, so that a window of repeats is not a hair trigger
 TRAILING_POINTS = 12  # in the average that `lowpass` compares with: an hour at five minutes
@@ -54,20 +56,21 @@ def read_windows(
         if expected[i].fresh:  # the earlier residuals are from another level
             ring.count, ring.residuals[:] = 0, 0.0
         _push(ring, residual)
-        if abs(residual) >= FARTHEST * spread:
-            continue
-        for place in range(WINDOW):
+        moving = abs(residual) < FARTHEST * spread
+        for place in range(WINDOW if moving else 0):
             window[place] = _in_spreads(ring.residuals[(ring.count + place) % WINDOW], spread)
         for number in range(counts[row]):
             seat = seats[row, number]
-            if Kernel.ROBUST_Z <= seat.kernel <= Kernel.ESD and ring.count >= LEAST_POINTS:
-                size = min(ring.count, WINDOW)
-                for place in range(size):
-                    scratch[place] = _in_spreads(ring.ordered[place], spread)
-                distances[i, number] = spread * _by_rank(seat.kernel, scratch[:size], window[-1], critical)
-            elif Kernel.ESD < seat.kernel < Kernel.NETWORK:
+            if Kernel.ROBUST_Z <= seat.kernel <= Kernel.ESD:
+                if ring.count < LEAST_POINTS:
+                    distances[i, number] = 0.0
+                elif moving:
+                    distances[i, number] = _by_rank(seat.kernel, _ordered(ring, spread, scratch), window[-1], critical)
+                else:
+                    distances[i, number] = FIRST_MOVE * np.sign(residual)
+            elif moving and Kernel.ESD < seat.kernel < Kernel.NETWORK:
                 distances[i, number] = spread * _by_shape(seat.kernel, numbers[seat.start :], window, scratch)
-        if slots[row].networks:
+        if moving and slots[row].networks:
             ready[i] = True
             for age in range(for_networks.shape[1]):
                 for_networks[i, -1 - age] = window[-1 - age]
@@ -91,6 +94,14 @@ def _push(ring: Record, residual: float) -> None:
 @step
 def _in_spreads(residual: float, spread: float) -> float:
     return min(max(residual / spread, -FARTHEST), FARTHEST)
+
+
+@step
+def _ordered(ring: Record, spread: float, scratch: Values) -> Values:
+    ordered = scratch[: min(ring.count, WINDOW)]
+    for place in range(len(ordered)):
+        ordered[place] = _in_spreads(ring.ordered[place], spread)
+    return ordered
 
 
 @step

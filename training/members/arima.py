@@ -11,9 +11,10 @@ from statsmodels.tsa.stattools import adfuller
 from detectors.members import WINDOW, Kernel, Member, View
 from detectors.points import Values
 from training.members.history import SEED, History
-from training.members.windows import JITTER, LEAST_WINDOWS, pack_filter
+from training.members.windows import LEAST_WINDOWS, pack_filter
 
 MOST_POINTS = 1000  # the latest: enough for a handful of coefficients
+JITTER = 0.001  # of the mean residual: keeps the likelihood of exact repeats finite
 SIGNIFICANCE = 0.05  # of the test for a unit root, which decides whether to difference
 UNIT_ROOT_LAGS = 4
 SEARCH_SPACE = {"p": (0, 4), "d": (0, 1), "q": (0, 2)}
@@ -29,10 +30,10 @@ def fit(history: History, p: int = 2, d: int | None = None, q: int = 1) -> Membe
 def latest_residuals(history: History) -> Values:
     """In their own mean size, and missing during incidents."""
     residuals = np.where(history.normal, history.views[:, View.RESIDUAL], np.nan)[-MOST_POINTS:]
-    noise = np.random.default_rng(SEED).normal(0, JITTER, MOST_POINTS)
+    noise = np.random.default_rng(SEED).normal(size=MOST_POINTS)
     if np.count_nonzero(np.abs(residuals) > 0) < LEAST_WINDOWS:  # a short or constant series: assume plain noise
         return noise
-    return residuals / np.nanmean(np.abs(residuals)) + noise[: len(residuals)]
+    return residuals / np.nanmean(np.abs(residuals)) + JITTER * noise[: len(residuals)]
 
 
 def learn(residuals: Values, p: int, d: int, q: int) -> ARIMAResults:

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from detectors.members import View
 from detectors.model import pack
 from detectors.points import Values
-from training.members.history import SEED, History
+from training.members.history import FARTHEST, SEED, History
 
 MOST_WINDOWS = 2048  # enough for the few thousand numbers of the largest member
 LEAST_WINDOWS = 64
@@ -27,7 +27,7 @@ def normal_windows(history: History, length: int) -> Values:
         return noise.normal(size=(4 * LEAST_WINDOWS, length))
     starts = evenly(starts, MOST_WINDOWS)
     windows = sliding_window_view(history.views[:, View.RESIDUAL], length)[starts] / spread[starts + length - 1, None]
-    limit = np.quantile(np.abs(windows), 1 - RANGE_SHARE)
+    limit = np.quantile(np.abs(windows).clip(max=FARTHEST), 1 - RANGE_SHARE)
     return windows.clip(-limit, limit) + noise.normal(0, JITTER, windows.shape)
 
 

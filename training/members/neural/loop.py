@@ -21,7 +21,7 @@ from training.members.windows import normal_windows
 BATCH = 128  # windows
 RATE = 0.005  # Adam's. Networks this small take large steps well
 HELD_SHARE = 0.15  # of the windows, the latest, decide when to stop
-PATIENCE = 4  # epochs with no gain
+PATIENCE = 48  # batches with no gain: four epochs of a long history, and more of a short one
 LEAST_GAIN = 0.005  # share of the held windows' error
 PROGRESS_SECONDS = 5.0  # between notes, so that a quick fit makes none
 
@@ -74,7 +74,7 @@ def train(
                 noted = time.monotonic()
             if held_error < least * (1 - LEAST_GAIN):
                 best, best_epoch, least = deepcopy(network.state_dict()), epoch, held_error
-            elif epoch - best_epoch >= PATIENCE:
+            elif (epoch - best_epoch) * len(taught) >= PATIENCE * BATCH:
                 break
     network.load_state_dict(best)
     return network.cpu().eval()

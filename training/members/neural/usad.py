@@ -8,6 +8,8 @@ from detectors.points import Values
 from training.members.history import History
 from training.members.neural.loop import Goal, member, train
 
+ROUND = 10  # epochs that count as one of the paper's, whose data sets are far larger
+
 
 def fit(history: History, epochs: int = 40) -> Member:
     return member("usad", learn, history, epochs)
@@ -22,7 +24,8 @@ def _goals(network: Usad) -> list[Goal]:
         def loss(windows: Tensor, epoch: int) -> Tensor:
             own = nn.functional.mse_loss(network.through(decoder, windows), windows)
             contested = nn.functional.mse_loss(network.through(network.second, network(windows)), windows)
-            return own / epoch + side * contested * (1 - 1 / epoch)
+            peace = 1 / (1 + (epoch - 1) / ROUND)
+            return own * peace + side * contested * (1 - peace)
 
         return Goal([*network.encoder.parameters(), *decoder.parameters()], loss)
 

@@ -1,0 +1,86 @@
+import logging
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from detectors.engine import Engine
+from detectors.errors import OutvoteError
+from detectors.neural import LENGTH
+from detectors.neural.architectures import Autoencoder
+from detectors.points import Series
+from tests.detectors.shapes import PER_DAY, days
+from tests.training.members.subjects import LIVE, NEURAL, engine, judge, model, module, policy
+from training.fitting import fit
+from training.members import resolve
+from training.members.neural import loop
+from training.replay import replay
+
+
+def waves(count):
+    """Windows of one sine wave at any phase, which two numbers describe."""
+    return np.sin(np.arange(LENGTH) / 3 + np.random.default_rng(0).uniform(0, 2 * np.pi, (count, 1)))
+
+
+@pytest.mark.parametrize("name", NEURAL)
+def test_alone_it_flags_a_working_day_that_is_twice_as_busy_and_no_other_day(name):
+    times = days(28)
+    point = np.arange(len(times)) % PER_DAY
+    working = (point >= 108) & (point < 216)
+    values = np.where(working, 80, 20) * np.random.default_rng(0).uniform(0.9, 1.1, len(times))
+    busy = working & (np.arange(len(times)) // PER_DAY == 24)
+    series, split = Series("s", times, values * (1 + busy)), 14 * PER_DAY
+
+    verdicts = replay(series[split:], fit(series[:split], policy(name)), policy(name)).verdicts
+    assert np.flatnonzero(verdicts.alert).tolist() == [np.argmax(busy) - split]
+    assert verdicts.anomaly[busy[split:]].mean() > 0.9
+
+
+@pytest.mark.parametrize("name", NEURAL)
+def test_training_teaches_it_a_shape_so_that_another_of_the_same_size_stands_out(name):
+    network = module(name).learn(waves(600), 12 if name == "tadgan" else 40)
+    shuffled = np.random.default_rng(0).permuted(waves(100), axis=1)
+    assert np.median(network.distances(shuffled)) > np.quantile(network.distances(waves(100)), 0.95)
+
+
+def test_training_stops_early_on_noise_and_tells_of_its_progress(monkeypatch, caplog):
+    monkeypatch.setattr(loop, "PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(loop.log, "handlers", [caplog.handler])
+    monkeypatch.setattr(loop.log, "propagate", False)
+    with caplog.at_level(logging.INFO, loop.log.name):
+        loop.train(Autoencoder, np.random.default_rng(0).normal(size=(300, LENGTH)), 1000)
+    assert caplog.messages[0] == "Training Autoencoder: epoch 1 of at most 1000"
+    assert 10 < len(caplog.messages) < 200
+
+
+def test_the_callers_seed_and_threads_are_left_alone():
+    torch.manual_seed(5)
+    before = torch.get_rng_state().tolist(), torch.get_num_threads()
+    module("autoencoder").learn(waves(100), 1)
+    judge(engine("autoencoder"), LIVE)
+    assert (torch.get_rng_state().tolist(), torch.get_num_threads()) == before
+
+
+def test_without_torch_the_error_gives_the_install_command(monkeypatch):
+    trained = model("autoencoder")
+    monkeypatch.setitem(sys.modules, "torch", None)
+    for attempt in (lambda: resolve(["full"]), lambda: Engine().install(trained)):
+        with pytest.raises(OutvoteError, match=r"pip install 'outvote\[neural\]'"):
+            attempt()
+
+
+def test_other_members_are_scored_without_any_fitting_library(tmp_path):
+    (tmp_path / "model").write_bytes(model("default", "sesd", "arima", "knn", "gmm").to_bytes())
+    script = f"""
+import sys
+from detectors.engine import Engine
+from detectors.model import Model
+engine = Engine()
+engine.install(Model.from_bytes(open("model", "rb").read()))
+print(engine.process(engine.rows(["s"]), [{LIVE.times[0]}], [1e6]).anomaly)
+print(sys.modules.keys() & {{"torch", "sklearn", "statsmodels", "pandas"}})
+"""
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert output.split() == ["[", "True]", "set()"]
