@@ -39,6 +39,8 @@ BASELINE = record(
     unit="f8",
     origin="i8",
     slope="f8",
+    optimism="f8",
+    fitted_until="i8",
     power="f8",  # the mean square of the seasons
     period=("f8", MAX_SEASONS),
     start=("i8", MAX_SEASONS),
@@ -128,6 +130,8 @@ def expect(
         point.trend = baseline.centre + (trend + learned.level) * baseline.unit
         point.seasonal = seasonal * baseline.unit
         point.residual = _beyond(point.detrended - seasonal - learned.level, grain)
+        if times[i] <= baseline.fitted_until:  # or calibration would expect too little of new points
+            point.residual *= baseline.optimism
         point.offset = _beyond(point.detrended - learned.anchor, grain)
         change = abs(admitted[i].value - learned.last_value) if learned.points > 1 else 0.0
         point.resolution, learned.last_value = learned.resolution, admitted[i].value
@@ -138,7 +142,7 @@ def expect(
 
         if admitted[i].step <= DAY / 4:
             _learn_hours(learned, point, correction, admitted[i].step, hour, next_hour, between)
-        if baseline.seasons:
+        if baseline.power:
             cycles = max(GAIN_MEMORY * point.pace, 2 * DAY / admitted[i].step, 4 * UNCLIPPED_POINTS)
             learned.extra_gain += _clip(point.residual, learned.spread, learned) * season / baseline.power / cycles
         _learn_levels(learned, point)

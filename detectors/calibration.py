@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detectors.compiled import Record, Records, kernel, record, step, wipe
+from detectors.durations import DAY
 from detectors.members import Kernel
 from detectors.points import Rows, Values
 from detectors.verdicts import Status
@@ -48,6 +49,10 @@ PEAK_MEMORY = 43_000.0  # points, at a heaviness of 1
 MEMORY_POWER = 0.1
 HEAVINESS_POWER = 3  # of the memory
 MEAN_FLOOR = 0.5
+FIRST_DAYS = 2.0  # until a series has shown its daily round, a new level is less of a surprise
+FIRST_DAYS_MARGIN = 1.2  # as a log: what is added at the start to the bars of members that watch the level
+X_CAP = 10.0
+X_CH = 4.0
 YOUTH_POINTS = 36.0  # the margin is doubled at this age, and falls as the series' past grows
 
 EXPERIENCE = record(points="i8")
@@ -107,15 +112,19 @@ def calibrate(
                 gauges[row],
                 tails[row],
                 experience.points,
-                terms[row].budget / admitted[i].step,
+                terms[row].budget,
+                admitted[i].step,
             )
 
 
 @step
-def _close_block(seats: Records, count: int, gauges: Records, tails: Records, age: int, budget: float) -> None:
-    patience = np.log(max(budget, LEAST_BUDGET) / USUAL_BUDGET)
-    margin = np.log(MARGIN * (1 + YOUTH_POINTS / age)) + MARGIN_POWER * patience
-    memory = PEAK_MEMORY * np.exp(MEMORY_POWER * patience)
+def _close_block(
+    seats: Records, count: int, gauges: Records, tails: Records, age: int, budget: float, usual_step: float
+) -> None:
+    newness = FIRST_DAYS_MARGIN * max(0.0, 1 - age * usual_step / (FIRST_DAYS * DAY))
+    rarity = np.log(max(budget / usual_step, LEAST_BUDGET) / USUAL_BUDGET)
+    margin = np.log(MARGIN * (1 + YOUTH_POINTS / age)) + MARGIN_POWER * rarity
+    memory = PEAK_MEMORY * np.exp(MEMORY_POWER * rarity)
     band = tails[count]
     mean_floor = (
         min(band.high.usual, band.low.usual) + np.log(MEAN_FLOOR)
@@ -132,8 +141,9 @@ def _close_block(seats: Records, count: int, gauges: Records, tails: Records, ag
                 _learn_sizes(tail, size, age)
                 _learn_peaks(tail, size, age, memory)
             floor = mean_floor if seats[number].lasting else NOTHING
-            gauge.scale[0] = np.exp(-max(floor, _bar(high, low, age)) - margin)
-            gauge.scale[1] = np.exp(-max(floor, _bar(low, high, age)) - margin)
+            extra = 0.0 if seats[number].sudden else newness
+            gauge.scale[0] = np.exp(-max(floor, _bar(high, low, age)) - margin - extra)
+            gauge.scale[1] = np.exp(-max(floor, _bar(low, high, age)) - margin - extra)
 
 
 @step
@@ -152,7 +162,6 @@ def _learn_sizes(tail: Record, size: float, age: int) -> None:
     tail.lull = 0 if size > tail.high else max(0, min(tail.lull + (1 if size > tail.usual else -0.25), MOST_LULL))
     fall = HIGH_SHARE * max(1.0, tail.lull / LULL_BLOCKS)
     tail.high += max(HIGH_RATE, 2 * haste) * ((size > tail.high) - fall)
-    tail.high = max(tail.high, tail.usual + LEAST_HEAVINESS)
     tail.usual = max(tail.usual, tail.high - MOST_HEAVINESS)
 
 
@@ -161,7 +170,7 @@ def _learn_peaks(tail: Record, size: float, age: int, memory: float) -> None:
     if not tail.moves:
         return
     high = max(tail.high, tail.peaks[PEAKS - 1] - MOST_HEAVINESS)  # on a series at rest the sizes sink without end
-    fade = np.float32(min(0.5, BLOCK / memory / (tail.high - tail.usual) ** HEAVINESS_POWER))
+    fade = np.float32(min(0.5, BLOCK / memory / _heaviness(tail) ** HEAVINESS_POWER))
     for rank in range(PEAKS):
         tail.peaks[rank] += (np.float32(high) - tail.peaks[rank]) * fade
     if not tail.blocks:
@@ -176,10 +185,19 @@ def _learn_peaks(tail: Record, size: float, age: int, memory: float) -> None:
 
 
 @step
+def _heaviness(tail: Record) -> float:
+    return max(tail.high - tail.usual, LEAST_HEAVINESS)
+
+
+@step
 def _bar(tail: Record, opposite: Record, age: int) -> float:
     bar = opposite.high - OTHER_SIDE if opposite.moves >= LEAST_PEAKS else NOTHING
     if tail.moves < LEAST_PEAKS:
         return bar
     rank = min(RANK * age / (age + RANK_POINTS), PEAKS - 1.001)
     above, below = tail.peaks[int(rank)], tail.peaks[int(rank) + 1]
-    return max(bar, above + (below - above) * (rank - int(rank)), tail.high)
+    return max(
+        bar,
+        min(above + (below - above) * (rank - int(rank)), tail.high + np.log(X_CAP) + X_CH * (_heaviness(tail) - 0.6)),
+        tail.high,
+    )

@@ -15,7 +15,7 @@ from detectors.compiled import Records, record
 from detectors.durations import parse_duration
 from detectors.errors import OutvoteError
 from detectors.incidents import INCIDENT
-from detectors.members import BAND, MEANS, Kernel, Member, online_members
+from detectors.members import BAND, CHANGES, MEANS, Kernel, Member, online_members
 from detectors.model import MAX_SEASONS, Baseline, Model, unpack
 from detectors.neural import Networks
 from detectors.points import Rows
@@ -121,6 +121,8 @@ class Fleet(Arrays):
             baseline.unit,
             baseline.origin,
             baseline.slope,
+            baseline.optimism,
+            model.end if model else NEVER,
             sum(float(np.square(unpack(season.profile)).mean()) for season in seasons),
             [season.period for season in seasons] + unused,
             starts[: len(seasons)] + unused,
@@ -138,12 +140,13 @@ class Fleet(Arrays):
                     member.views[0],
                     member.views[-1],
                     member.views[0] in MEANS,
+                    member.views[0] in CHANGES,
                 )
                 for start, member in zip(starts[len(seasons) :], members, strict=True)
             ],
             SEAT,
         )
-        self.terms[rows] = _terms(policy, model.threshold if model else 1.0)
+        self.terms[rows] = _terms(policy, model.threshold if model else 1.0, model.patience if model else 1.0)
         calendar = next((season.clock for season in seasons if season.clock > Clock.WALL), None)
         self.sources[rows] = (
             model.version if model else 0,
@@ -202,10 +205,11 @@ def _usual_weight(members: tuple[Member, ...]) -> float:
 
 
 @lru_cache
-def _terms(policy: Policy, threshold: float) -> tuple[float, ...]:
+def _terms(policy: Policy, threshold: float, patience: float) -> tuple[float, ...]:
     return (
         parse_duration(policy.false_alert_every),
         threshold,
+        patience,
         policy.share,
         policy.min_absolute,
         policy.min_relative,

@@ -23,7 +23,9 @@ INCIDENT = record(
 
 
 @kernel
-def follow(incidents: Records, rows: Rows, times: Times, admitted: Records, expected: Records, judged: Records) -> None:
+def follow(
+    terms: Records, incidents: Records, rows: Rows, times: Times, admitted: Records, expected: Records, judged: Records
+) -> None:
     for i in range(len(rows)):
         incident, point = incidents[rows[i]], judged[i]
         if admitted[i].status > Status.WARMING or (incident.opened == NO_INCIDENT and not point.anomaly):
@@ -40,7 +42,7 @@ def follow(incidents: Records, rows: Rows, times: Times, admitted: Records, expe
         if abs(incident.lean) >= LASTING_POINTS and incident.kind != Kind.STUCK:
             incident.kind = Kind.SHIFT.value
         point.incident, point.kind = incident.opened, point.kind or incident.kind
-        if incident.calm > CALM_POINTS * expected[i].pace ** CALM_POWER:
+        if incident.calm > terms[rows[i]].patience * CALM_POINTS * expected[i].pace ** CALM_POWER:
             incident.opened, point.change = NO_INCIDENT, Change.RESOLVED.value
 
 

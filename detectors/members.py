@@ -24,6 +24,7 @@ class View(IntEnum):
 
 
 MEANS = View.VALUE_MEAN, View.RESIDUAL_MEAN, View.DRIFT
+CHANGES = View.STEP, View.SURPRISE, View.LOCAL_SURPRISE
 
 
 class Kernel(IntEnum):

@@ -42,6 +42,7 @@ class Baseline(msgspec.Struct, frozen=True):
     slope: float = 0.0  # per millisecond
     seasons: tuple[Season, ...] = ()
     timezone: str = "UTC"
+    optimism: float = 1.0  # how much larger residuals are on new cycles than on those that the seasons were fitted to
 
 
 class Model(msgspec.Struct, frozen=True):
@@ -54,6 +55,7 @@ class Model(msgspec.Struct, frozen=True):
     baseline: Baseline
     members: tuple[Member, ...]
     threshold: float = 1.0  # multiplies the bar that the vote must clear
+    patience: float = 1.0  # multiplies the calm that ends an incident
     warm_state: dict[str, bytes] = {}  # what the engine had learned at the end of the training range
     libraries: dict[str, str] = {}  # the versions that did the fitting
     version: int = 0  # given by the registry
@@ -79,6 +81,7 @@ class Model(msgspec.Struct, frozen=True):
             "trend_per_day": self.baseline.slope * self.baseline.unit * DAY,
             "periods": [str(season) for season in self.baseline.seasons],
             "threshold": self.threshold,
+            "patience": self.patience,
             "members": {
                 member.name: {"weight": member.weight, "parameters": member.parameters} for member in self.members
             },

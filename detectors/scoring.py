@@ -15,7 +15,7 @@ FORECAST_HEADER = 2  # bins, and milliseconds per bin
 OFFSET_MEMORY = 1000.0  # points at a five-minute step, over which a forecast's bias is learned
 OFFSET_CLIP = 4.5  # mean errors: the most that one point can teach
 
-SEAT = record(start="i8", weight="f4", kernel="u1", first="u1", second="u1", lasting="?")
+SEAT = record(start="i8", weight="f4", kernel="u1", first="u1", second="u1", lasting="?", sudden="?")
 BIAS = record(offset="f8", error="f8", points="i8")
 
 

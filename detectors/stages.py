@@ -58,7 +58,7 @@ def run_stages(fleet: Fleet, rows: Rows, times: Times, values: Values, counters:
         score_windows(fleet, rows, admitted, expected, views, scores)
     calibrate(fleet.terms, *lineups, fleet.experiences, fleet.gauges, fleet.tails, rows, admitted, scores, bands)
     vote(fleet.terms, *lineups, fleet.cautions, rows, admitted, expected, scores, bands, judged)
-    follow(fleet.incidents, rows, times, admitted, expected, judged)
+    follow(fleet.terms, fleet.incidents, rows, times, admitted, expected, judged)
     return Trace(admitted, expected, views, scores, judged)
 
 

@@ -11,19 +11,30 @@ from detectors.verdicts import NO_INCIDENT, Kind, Status
 VOTES = ("weighted", "share", "mean", "max")
 WEIGHTED, SHARE, MEAN, MAX = range(len(VOTES))
 STRONGEST = 3  # members whose scores the weighted vote averages: one alone is too often wrong
+SECOND_SAY = 0.73  # against the strongest
+THIRD_SAY = 0.67
 PLAIN_DEVIATION = 0.5  # share of the band's width from which a person would call a point a spike or a dip
 OVERRULED = 0.99  # the most that a point scores when a rule lets it pass
 
 RESOLUTION_SHARE = 0.7  # of the series' smallest change is added to the bar: 2 is no news where 1 is usual
 SUSTAINED = 0.3
 NARROW_SCORE = 2.0  # an excursion that stays below this only just cleared the bar
-NARROW_ALLOWANCE = 0.4  # such excursions per budget; the rest is left for the tail beyond them
-CAUTION_STEP = 0.08  # share by which each of them raises the bar
+NARROW_ALLOWANCE = 0.5  # such excursions per budget; the rest is left for the tail beyond them
+FREE_DEBT = 2.0
+CAUTION_STEP = 0.15  # share by which each of them raises the bar
 EXCURSION_POINTS = 16  # below the bar, that end an excursion
 
-CAUTION = record(nearness="f8", extra="f8", peak="f8", below="i8")
+CAUTION = record(nearness="f8", debt="f8", peak="f8", below="i8")
 TERMS = record(
-    budget="f8", threshold="f8", share="f8", min_absolute="f8", min_relative="f8", vote="u1", up="?", down="?"
+    budget="f8",
+    threshold="f8",
+    patience="f8",
+    share="f8",
+    min_absolute="f8",
+    min_relative="f8",
+    vote="u1",
+    up="?",
+    down="?",
 )
 JUDGED = record(
     expected="f8", lower="f8", upper="f8", score="f8", incident="i8", votes="u4", anomaly="?", change="u1", kind="u1"
@@ -56,7 +67,7 @@ def vote(
             nearness * cautions[row].nearness > 0 and min(abs(nearness), abs(cautions[row].nearness)) > SUSTAINED
         )
         cautions[row].nearness = nearness
-        caution = 1 + cautions[row].extra
+        caution = 1 + CAUTION_STEP * max(0.0, cautions[row].debt - FREE_DEBT)
         for number in range(counts[row]):
             seat, ballot = seats[row, number], abs(scores[i, number])
             if seat.kernel == Kernel.FACT:
@@ -81,13 +92,11 @@ def vote(
 @step
 def _keep_budget(caution: Record, score: float, lone: bool, budget_used: float) -> None:
     """Raise the bar of a series that keeps just clearing it, as noise does and incidents seldom do."""
-    caution.extra = max(
-        0.0, caution.extra - (1 + caution.extra) * CAUTION_STEP * NARROW_ALLOWANCE * min(budget_used, 1)
-    )
+    caution.debt = max(0.0, caution.debt - NARROW_ALLOWANCE * budget_used)
     caution.peak, caution.below = max(caution.peak, score), 0 if score >= 1 else caution.below + 1
     caution.peak = NARROW_SCORE if not lone and caution.peak >= 1 else caution.peak
     if caution.below == EXCURSION_POINTS:
-        caution.extra += (1 + caution.extra) * CAUTION_STEP * (1 <= caution.peak < NARROW_SCORE)
+        caution.debt += 1 <= caution.peak < NARROW_SCORE
         caution.peak = 0.0
 
 
@@ -101,7 +110,9 @@ def _count(rule: Record, ballots: Values, cast: int) -> float:
     if rule.vote == MAX or not cast:
         return first
     if rule.vote == WEIGHTED:
-        return (first + second + third) / min(cast, STRONGEST)
+        return (first + SECOND_SAY * second + THIRD_SAY * third) / (
+            1 + SECOND_SAY * (cast > 1) + THIRD_SAY * (cast > 2)
+        )
     return total / cast if rule.vote == MEAN else _deciding(ballots, cast, rule.share)
 
 

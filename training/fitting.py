@@ -37,6 +37,7 @@ class Choices:
     parameters: dict[str, dict[str, float | int | str]] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=dict)
     threshold: float = 1.0
+    patience: float = 1.0
 
 
 def fit(series: Series, policy: Policy = Policy(), choices: Choices = Choices()) -> Model:  # noqa: B008
@@ -51,6 +52,7 @@ def fit(series: Series, policy: Policy = Policy(), choices: Choices = Choices())
         model,
         members=tuple(replace(member, weight=choices.weights.get(member.name, member.weight)) for member in members),
         threshold=choices.threshold,
+        patience=choices.patience,
     )
     fleet = Fleet.of_one(model, policy)
     trace(fleet, series)
@@ -80,9 +82,11 @@ def _fit_baseline(series: Series, policy: Policy) -> Model:
 
     centre = float(np.median(values))
     unit = float(np.abs(values - centre).mean()) or abs(centre) or 1.0
-    seasons, rest = fit_seasons(times, (values - centre) / unit, step, policy.timezone)
+    seasons, rest, optimism = fit_seasons(times, (values - centre) / unit, step, policy.timezone)
     origin, slope = int(np.median(times)), fit_slope(times, rest, step)
-    return replace(model, end=int(times[-1]), baseline=Baseline(centre, unit, origin, slope, seasons, policy.timezone))
+    return replace(
+        model, end=int(times[-1]), baseline=Baseline(centre, unit, origin, slope, seasons, policy.timezone, optimism)
+    )
 
 
 def _require_points(count: int) -> None:

@@ -1,6 +1,7 @@
 """Seasonal profiles. Each is kept only if it predicts cycles that it was not fitted on."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from statsmodels.tsa.seasonal import seasonal_decompose
@@ -18,30 +19,39 @@ MOST_BINS = {DAY: 1440, WEEK: 2016}  # a minute of a day, five of a week: 14 KB 
 MOST_OTHER_BINS = 360
 LEAST_GAIN = 0.03  # share of the error that a profile must remove
 FINER_GAIN = 0.01  # share of the error that a finer profile must remove
-SPIKES_GAIN = 0.005  # the same for a few sharp spikes, which add no noise elsewhere
+SPIKES_GAIN = 0.01  # the same for a few sharp spikes, which add no noise elsewhere
 SPIKE_DEVIATIONS = 6.0  # mean deviations between cycles, from which a bin is a spike
 SAME_PERIOD = 0.15  # periods within this share of each other are one, whose shape has changed
+MOST_OPTIMISM = 2.0  # two cycles give about this; more means that one of them held an incident
 LEVEL_CELLS = 4096  # the level between cycles needs no finer grid
 
 
-def fit_seasons(times: Times, values: Values, step: int, zone: str) -> tuple[tuple[Season, ...], Values]:
-    """The series' seasons, and its values without them."""
+class _Fit(NamedTuple):
+    profile: Values
+    error: float  # on cycles that were held out
+    optimism: float  # that error over the one on its own cycles
+
+
+def fit_seasons(times: Times, values: Values, step: int, zone: str) -> tuple[tuple[Season, ...], Values, float]:
+    """The series' seasons, its values without them, and how much larger those would be on new cycles."""
     seasons: list[Season] = []
+    optimism = 1.0
 
     def attempt(period: float, clock: Clock) -> bool:
-        nonlocal values
+        nonlocal values, optimism
         if len(seasons) == MAX_SEASONS or any(abs(season.period / period - 1) < SAME_PERIOD for season in seasons):
             return False
         shown = read_clock(clock, times, zone)
-        profile = _fit_profile(times, shown, values, step, period)
-        if profile is not None:
-            seasons.append(Season(period, clock, pack(profile)))
-            values = values - _read(profile, shown / period)
-        return profile is not None
+        fit = _fit_profile(times, shown, values, step, period)
+        if fit:
+            seasons.append(Season(period, clock, pack(fit.profile)))
+            values = values - _read(fit.profile, shown / period)
+            optimism = min(optimism * fit.optimism, MOST_OPTIMISM)
+        return fit is not None
 
     if step >= 28 * DAY:
         attempt(12 * MONTH, Clock.MONTH_OF_YEAR)
-        return tuple(seasons), values
+        return tuple(seasons), values, optimism
     # A short period goes first: a daily profile could learn it too, but from far fewer cycles.
     for period in find_periods(times, _tame(values), step)[:1]:
         if period < DAY * (1 - SAME_PERIOD):
@@ -51,7 +61,7 @@ def fit_seasons(times: Times, values: Values, step: int, zone: str) -> tuple[tup
     if not attempt(MONTH, Clock.DAY_OF_MONTH):
         for period in find_periods(times, _tame(values), step)[:2]:
             attempt(period, Clock.ABSOLUTE)
-    return tuple(seasons), values
+    return tuple(seasons), values, optimism
 
 
 def _tame(values: Values) -> Values:
@@ -59,7 +69,7 @@ def _tame(values: Values) -> Values:
     return np.clip(values, *np.quantile(values, [0.005, 0.995]))
 
 
-def _fit_profile(times: Times, shown: Times, values: Values, step: int, period: float) -> Values | None:
+def _fit_profile(times: Times, shown: Times, values: Values, step: int, period: float) -> _Fit | None:
     step = round(step / MONTH) * MONTH if step >= 28 * DAY else step
     if period < 2 * step or shown[-1] - shown[0] + step < LEAST_CYCLES * period:
         return None
@@ -68,19 +78,18 @@ def _fit_profile(times: Times, shown: Times, values: Values, step: int, period: 
     if len(times) < 8:
         return None
     swings = values - _level(times, values, step, period)
-    flat_error = float(np.abs(swings - np.median(swings)).mean())
-    best, error_left, needed = None, flat_error, LEAST_GAIN + 1 / np.sqrt(len(times))
+    best, to_beat = None, _scatter(swings) * (1 - LEAST_GAIN - 1 / np.sqrt(len(times)))
     finest = min(round(period / step), MOST_BINS.get(int(period), MOST_OTHER_BINS))
     for bins in sorted({finest // share for share in (1, 3, 12, 36) if finest // share >= 12} | {finest}):
-        profile, error = _validated(_consensus, position, swings, bins)
-        if error < error_left * (1 - needed):
-            best, error_left, needed = profile, error, FINER_GAIN
-    if best is None or len(best) < finest:
-        smooth = np.zeros(finest) if best is None else _read(best, np.arange(finest) / finest)
+        fit = _validated(_consensus, position, swings, bins)
+        if fit.error < to_beat:
+            best, to_beat = fit, fit.error * (1 - FINER_GAIN)
+    if not best or len(best.profile) < finest:
+        smooth = _read(best.profile, np.arange(finest) / finest) if best else np.zeros(finest)
         rest = swings - _read(smooth, position)
-        spikes, error = _validated(_spikes, position, rest - np.median(rest), finest)
-        if error < np.abs(rest - np.median(rest)).mean() * (1 - SPIKES_GAIN):
-            return smooth + spikes
+        spikes = _validated(_spikes, position, rest - np.median(rest), finest)
+        if spikes.profile.any() and spikes.error < _scatter(rest) * (1 - SPIKES_GAIN):
+            return (best or spikes)._replace(profile=smooth + spikes.profile)
     return best
 
 
@@ -125,17 +134,21 @@ def _spikes(cycles: Values) -> Values:
     return np.where(np.abs(profile) > SPIKE_DEVIATIONS * np.nanmean(np.abs(cycles - profile)), profile, 0)
 
 
-def _validated(
-    estimate: Callable[[Values], Values], position: Values, values: Values, bins: int
-) -> tuple[Values, float]:
-    """A profile, and its mean error on cycles that were held out from it."""
+def _validated(estimate: Callable[[Values], Values], position: Values, values: Values, bins: int) -> _Fit:
     cycles, cycle = _fold(position, values, bins)
-    folds = min(len(cycles), 4)
-    errors = np.full(len(values), np.inf)
-    for fold in range(folds if folds > 1 else 0):
+    profile, folds = estimate(cycles), min(len(cycles), 4)
+    if folds < 2:
+        return _Fit(profile, np.inf, 1.0)
+    errors = np.empty(len(values))
+    for fold in range(folds):
         held = cycle % folds == fold
         errors[held] = values[held] - _read(estimate(cycles[np.arange(len(cycles)) % folds != fold]), position[held])
-    return estimate(cycles), float(np.abs(errors - np.median(errors)).mean()) if folds > 1 else np.inf
+    error, own_error = _scatter(errors), _scatter(values - _read(profile, position))
+    return _Fit(profile, error, max(1.0, error / own_error) if own_error else 1.0)
+
+
+def _scatter(values: Values) -> float:
+    return float(np.abs(values - np.median(values)).mean())
 
 
 def _read(profile: Values, position: Values) -> Values:
