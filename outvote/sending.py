@@ -35,7 +35,7 @@ class _Message(msgspec.Struct, gc=False):
 
 
 class Sender:
-    """Builds whole batches, as a call and a future per message cost ten times the message."""
+    """Builds whole batches, which spares each message a coroutine and a future."""
 
     def __init__(self, producer: AIOKafkaProducer, topic: str, partitions: int) -> None:
         self._producer = producer

@@ -1,5 +1,6 @@
 """A child process that cannot outlive this one."""
 
+import re
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,8 @@ PATIENCE = 30
 # Bytes at the end of a log in which to look for the cause of a failure.
 LOG_TAIL = 20_000
 
+# Java and Maven name the cause first and add traces and advice. Other programs end with it.
+_COMPLAINT = re.compile(r"] ERROR |^\[ERROR]|Exception:")
 # The guard leads the child's process group and blocks on a pipe from us. However we end, even by SIGKILL,
 # the pipe closes and the guard kills the group: itself, the child and the child's own children.
 _GUARD = ("/bin/sh", "-c", "trap '' HUP; read _; kill -KILL 0")
@@ -51,7 +54,7 @@ class Process:
     def last_words(self) -> str:
         """The line of output that most likely says why the process failed."""
         lines = [line.strip() for line in self.output()[-LOG_TAIL:].splitlines() if line.strip()]
-        complaints = [line for line in lines if "ERROR" in line or "Exception:" in line]
+        complaints = [line for line in lines if _COMPLAINT.search(line)]
         return complaints[0] if complaints else lines[-1] if lines else "it wrote nothing"
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int:

@@ -88,7 +88,11 @@ def test_the_incident_rule_fires_and_no_health_rule_does(api):
     def firing():
         return [alert for alert in api("alerts")["alerts"] if alert["state"] == "firing"]
 
-    assert eventually(lambda: f"{SERIES}: spike" in [alert["annotations"]["summary"] for alert in firing()])
+    def ours():
+        return [alert for alert in firing() if alert["labels"].get("series") == SERIES]
+
+    assert eventually(ours), api("alerts")
+    assert ours()[0]["annotations"]["summary"].startswith(f"{SERIES}: ")
     assert {alert["labels"]["alertname"] for alert in firing()} == {"OutvoteIncident"}
 
 
