@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-TRIALS = 40  # per labelled series: a few seconds for a month of minutes
+TRIALS = 100  # per labelled series: a few seconds for a month of minutes
 
 
 @dataclass(frozen=True)

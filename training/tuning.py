@@ -1,16 +1,19 @@
-"""Tuning on labelled incidents: Optuna searches on earlier data, and later data decides whether that was a gain."""
+"""Tuning on labelled incidents: a search on earlier data, and later data decides whether that was a gain."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import isqrt, log
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec import structs
+from scipy.ndimage import gaussian_filter
 
 from detectors.model import Model
 from detectors.points import Series
 from detectors.rules import Policy
-from training.evaluation import count_events
+from training.breakdown import runs
+from training.evaluation import EventCounts, count_events
 from training.fitting import Choices, TooLittleHistory, fit
 from training.members import search_space
 from training.replay import replay
@@ -20,11 +23,15 @@ if TYPE_CHECKING:
 
 LEAST_INCIDENTS = 3  # two to learn from and one to check against
 LATER_SHARE = 1 / 3  # of the incidents, held back for the check
-THRESHOLDS = (0.3, 6.0)  # times the default bar
+FALSE_ALERT_COST = 0.6  # in caught incidents: the trade that leaves a fleet's event F1 as it is, when that is 0.75
+THRESHOLDS = (0.64, 2.0)  # times the default bar
+PATIENCES = (0.125, 4.0)  # times the calm that ends an incident
+BLUR = 0.7  # cells of the grid: a choice is judged with its neighbours, as a lone peak is mostly luck
 WEIGHTS = (0.25, 2.0)  # times a member's default weight
-THRESHOLD_SHARE, PARAMETER_SHARE = 0.3, 0.2  # of the trials; the rest go to weights
-LEAST_GAIN = 0.02  # in event F1, for which a later stage of the search may move away from what it was given
-DISTANCE_COST = 0.005  # in event F1 per unit of log distance, so that of equal choices the nearest the default wins
+THRESHOLD_TRIM = (0.8, 1.25)  # times the grid's threshold, which other weights may want moved
+WEIGHT_SHARE, PARAMETER_SHARE = 0.28, 0.07  # of the trials. Parameters get few, as each needs a new fit
+LEAST_GAIN = 0.02  # of the incidents, for a later stage to be taken: of many choices, one always gains a little by luck
+DISTANCE_COST = 0.01  # of the incidents, at a range's edge, so that of equal choices the nearest the default wins
 
 
 @dataclass(frozen=True)
@@ -43,8 +50,7 @@ def tune(series: Series, policy: Policy, trials: int, seed: int) -> Tuning | Non
     """None for a series with too few labelled incidents to learn from."""
     if not trials or series.labels is None:
         return None
-    edges = np.diff(series.labels.astype(np.int8), prepend=0, append=0)
-    starts, stops = np.flatnonzero(edges > 0), np.flatnonzero(edges < 0)
+    starts, stops = runs(series.labels)
     if len(starts) < LEAST_INCIDENTS:
         return None
     first_later = len(starts) - round(len(starts) * LATER_SHARE)
@@ -55,17 +61,22 @@ def tune(series: Series, policy: Policy, trials: int, seed: int) -> Tuning | Non
     except TooLittleHistory:
         return None
     choices = _Search(earlier, policy, default, seed).run(trials)
-    default_f1, tuned_f1 = (_event_f1(model, later, policy) for model in (default, fit(earlier, policy, choices)))
-    return Tuning(choices if tuned_f1 > default_f1 else None, default_f1, tuned_f1)
+    before, after = (_count(model, later, policy) for model in (default, fit(earlier, policy, choices)))
+    return Tuning(choices if _worth(after) > _worth(before) else None, before.f1, after.f1)
 
 
-def _event_f1(model: Model, series: Series, policy: Policy, in_sample: bool = False) -> float:
+def _worth(counts: EventCounts) -> float:
+    """Not the series' own F1: where that is low, it would trade any number of false alerts for one more catch."""
+    return (counts.caught - FALSE_ALERT_COST * counts.false_alerts) / counts.events
+
+
+def _count(model: Model, series: Series, policy: Policy, in_sample: bool = False) -> EventCounts:
     assert series.labels is not None
-    return count_events(series.labels, replay(series, model, policy, in_sample).verdicts.alert, series.times).f1
+    return count_events(series.labels, replay(series, model, policy, in_sample).verdicts.alert, series.times)
 
 
 class _Search:
-    """In three stages, from what most often helps to what costs most: threshold, weights, members' parameters."""
+    """In three stages, from what most often helps to what costs most: when to alert, weights, members' parameters."""
 
     def __init__(self, series: Series, policy: Policy, default: Model, seed: int) -> None:
         self._series, self._policy, self._default, self._seed = series, policy, default, seed
@@ -74,41 +85,41 @@ class _Search:
         self._best_merit = self._merit(self._best)
 
     def run(self, trials: int) -> Choices:
-        for_threshold = max(1, round(trials * THRESHOLD_SHARE))
+        for_weights = int(trials * WEIGHT_SHARE)
         for_parameters = int(trials * PARAMETER_SHARE) if any(map(search_space, self._weights)) else 0
-        sweep = [{"threshold": float(threshold)} for threshold in np.geomspace(*THRESHOLDS, for_threshold)]
-        self._stage(self._with_threshold, for_threshold, sweep, 0)
-        self._stage(self._with_weights, trials - for_threshold - for_parameters, [], LEAST_GAIN)
-        self._stage(self._with_parameters, for_parameters, [], LEAST_GAIN)
+        self._sweep(trials - for_weights - for_parameters)
+        self._stage(self._with_weights, for_weights)
+        self._stage(self._with_parameters, for_parameters)
         return self._best
 
-    def _stage(
-        self, suggest: Callable[["Trial"], Choices], trials: int, first: list[dict[str, float]], least_gain: float
-    ) -> None:
+    def _sweep(self, trials: int) -> None:
+        """Two numbers are few enough for a grid, which shows broad gains that scattered trials cannot."""
+        patiences = np.geomspace(*PATIENCES, max(1, isqrt(trials * 2 // 3))).tolist()
+        thresholds = np.geomspace(*THRESHOLDS, trials // len(patiences)).tolist()
+        grid = [Choices(threshold=threshold, patience=each) for threshold in thresholds for each in patiences]
+        merits = np.array([self._merit(choices) for choices in grid])
+        best = int(gaussian_filter(merits.reshape(-1, len(patiences)), BLUR, mode="nearest").argmax())
+        if merits[best] > self._best_merit:
+            self._best, self._best_merit = grid[best], float(merits[best])
+
+    def _stage(self, suggest: Callable[["Trial"], Choices], trials: int) -> None:
         import optuna  # a second to import, which a job with no labels is spared
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         sampler = optuna.samplers.TPESampler(seed=self._seed, n_startup_trials=trials // 3)
         study = optuna.create_study(direction="maximize", sampler=sampler)
-        for parameters in first:
-            study.enqueue_trial(parameters)
-        best, best_merit = self._best, self._best_merit + least_gain
+        tried = []
         for _ in range(trials):
             trial = study.ask()
-            choices = suggest(trial)
-            merit = self._merit(choices)
-            study.tell(trial, merit)
-            if merit > best_merit:
-                best, best_merit = choices, merit
-        if best is not self._best:
-            self._best, self._best_merit = best, best_merit
-
-    def _with_threshold(self, trial: "Trial") -> Choices:
-        return replace(self._best, threshold=trial.suggest_float("threshold", *THRESHOLDS, log=True))
+            tried.append(suggest(trial))
+            study.tell(trial, self._merit(tried[-1]))
+        if tried and study.best_value > self._best_merit + LEAST_GAIN:
+            self._best, self._best_merit = tried[study.best_trial.number], study.best_value
 
     def _with_weights(self, trial: "Trial") -> Choices:
         weights = {name: each * trial.suggest_float(name, *WEIGHTS, log=True) for name, each in self._weights.items()}
-        return replace(self._best, weights=weights)
+        threshold = self._best.threshold * trial.suggest_float("threshold", *THRESHOLD_TRIM, log=True)
+        return replace(self._best, weights=weights, threshold=threshold)
 
     def _with_parameters(self, trial: "Trial") -> Choices:
         def suggest(key: str, space: Any) -> Any:
@@ -125,9 +136,11 @@ class _Search:
     def _merit(self, choices: Choices) -> float:
         if choices.parameters:
             model = fit(self._series, self._policy, choices)
-        else:  # weights and the threshold need no new fit
+        else:  # nothing else needs a new fit
             weights = self._weights | choices.weights
             members = tuple(structs.replace(each, weight=weights[each.name]) for each in self._default.members)
-            model = structs.replace(self._default, members=members, threshold=choices.threshold)
-        f1 = _event_f1(model, self._series, self._policy, in_sample=True)
-        return f1 - DISTANCE_COST * abs(float(np.log(choices.threshold)))
+            model = structs.replace(
+                self._default, members=members, threshold=choices.threshold, patience=choices.patience
+            )
+        distance = abs(log(choices.threshold, THRESHOLDS[1])) + abs(log(choices.patience, PATIENCES[1]))
+        return _worth(_count(model, self._series, self._policy, in_sample=True)) - DISTANCE_COST * distance

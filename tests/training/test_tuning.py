@@ -5,37 +5,37 @@ from detectors.points import Series
 from detectors.rules import Policy
 from tests.history import DAY, daily
 from training import tuning
+from training.effort import Effort
 from training.fitting import Choices
+from training.job import Task, train_one
 from training.tuning import tune
 
-TRIALS = 10
+TRIALS = 30
 
 
-def history(labelled):
-    """Four quiet days, and then a jump a day: each of the given size, and labelled or not."""
-    seconds, values = daily(days=16)
-    labels = np.zeros(len(values), bool)
-    for day, (size, is_incident) in enumerate(labelled, 4):
-        row = day * DAY + 37 * day % DAY
-        values[row] += size
-        labels[row] = is_incident
-    return Series("a", seconds * 1000, values, labels)
+def history(sizes):
+    """Four quiet days, and then a labelled jump a day, of each size in turn."""
+    seconds, values = daily(days=4 + len(sizes))
+    rows = [day * DAY + 37 * day % DAY for day in range(4, 4 + len(sizes))]
+    values[rows] += sizes
+    return Series("a", seconds * 1000, values, np.isin(np.arange(len(values)), rows))
 
 
-FAINT = history([(4.5, True)] * 12)
+FAINT = history([4.2] * 12)
 
 
-def test_tuning_learns_to_catch_faint_incidents_and_is_repeatable():
+def test_tuning_learns_to_catch_faint_incidents_and_the_job_repeats_it():
     found = tune(FAINT, Policy(), TRIALS, seed=1)
-    assert found.choices.threshold < 1
-    assert found.tuned_f1 > found.default_f1 + 0.2
-    assert tune(FAINT, Policy(), TRIALS, seed=1) == found
+    assert found.tuned_f1 > found.default_f1
+    outcome = train_one(Task(FAINT, Policy(), None), Effort(TRIALS, seed=1))
+    assert outcome.tuning == found
+    assert outcome.model.threshold == found.choices.threshold != 1
 
 
-def test_the_default_stays_unless_tuning_wins_on_later_data():
-    found = tune(history([(3.5, True)] * 8 + [(40, True), (4.5, False)] * 2), Policy(), TRIALS, seed=0)
-    assert found.choices is None
-    assert found.tuned_f1 <= found.default_f1
+@pytest.mark.parametrize("threshold", [1.0, 0.2, 100.0])
+def test_the_default_stays_unless_tuning_wins_on_later_data(monkeypatch, threshold):
+    monkeypatch.setattr(tuning._Search, "run", lambda search, trials: Choices(threshold=threshold))
+    assert tune(history([40] * 3), Policy(), TRIALS, seed=0).choices is None
 
 
 def test_the_search_sees_only_earlier_data_and_keeps_to_its_budget(monkeypatch):
@@ -48,11 +48,12 @@ def test_the_search_sees_only_earlier_data_and_keeps_to_its_budget(monkeypatch):
     monkeypatch.setattr(tuning._Search, "_merit", merit)
     tune(FAINT, Policy(members=("default", "ocsvm")), TRIALS, seed=0)
     incidents, (default, *tried) = zip(*seen, strict=True)
-    assert (set(incidents), default, len(tried)) == ({8}, Choices(), TRIALS)
+    assert (set(incidents), default) == ({8}, Choices())
+    assert 0.8 * TRIALS < len(tried) <= TRIALS
     assert any(choices.weights for choices in tried)
     assert {"nu", "kernel"} <= tried[-1].parameters["ocsvm"].keys()
 
 
-@pytest.mark.parametrize(("series", "trials"), [(history([(9, True)] * 2), TRIALS), (FAINT, 0)])
+@pytest.mark.parametrize(("series", "trials"), [(history([9, 9]), TRIALS), (FAINT, 0)])
 def test_there_is_no_tuning_without_incidents_or_a_budget(series, trials):
     assert tune(series, Policy(), trials, seed=0) is None

@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from detectors.points import Points, Series
+from detectors.points import Points
 
 
 def merge(parts: Sequence[Points]) -> Points:
@@ -25,10 +25,6 @@ def merge(parts: Sequence[Points]) -> Points:
         np.concatenate([part.values for part in parts]),
         np.concatenate(labels) if any(part.labels is not None for part in parts) else None,
     )
-
-
-def as_points(series: Series) -> Points:
-    return Points([series.name], np.zeros(len(series), np.int32), series.times, series.values, series.labels)
 
 
 def in_time_order(points: Points) -> Points:
