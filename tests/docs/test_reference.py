@@ -1,3 +1,4 @@
+import json
 import re
 import tomllib
 from dataclasses import fields
@@ -5,7 +6,7 @@ from dataclasses import fields
 import pytest
 from prometheus_client import generate_latest
 
-from detectors.rules import Rule
+from detectors.rules import Policy, Rule
 from outvote.settings import Settings, load_settings
 from stream_app.config import Input
 from stream_app.metrics import REGISTRY
@@ -38,3 +39,8 @@ def test_the_examples_are_valid_settings(example, tmp_path, monkeypatch):
         monkeypatch.setenv("OUTVOTE_KAFKA_PASSWORD", "as the page says")
     (tmp_path / "example.toml").write_text(example)
     assert load_settings(tmp_path / "example.toml").model_fields_set >= tomllib.loads(example).keys()
+
+
+@pytest.mark.parametrize("field", fields(Policy), ids=lambda field: field.name)
+def test_the_defaults_of_rules_are_the_documented_ones(field):
+    assert f"| `{field.name}` | `{json.dumps(field.default)}` |" in (DOCS / "settings.md").read_text()
