@@ -1,5 +1,6 @@
 """What all networks share: their scaling, their stored form, and how errors become one distance."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
@@ -13,8 +14,9 @@ from detectors.neural import LENGTH
 from detectors.points import Values
 
 BATCH = 512  # windows at a time, so that a network's activations stay in cache
-RECENCY = 0.7  # weight of each error against the next one's, so that a distance ends soon after its incident
+RECENCY = 0.9  # weight of each error against the next one's, so that a distance ends soon after its incident
 _WEIGHTS = torch.tensor(RECENCY ** np.arange(LENGTH)[::-1] * (1 - RECENCY))
+_GENERATOR_IN_USE = threading.Lock()
 
 
 @contextmanager
@@ -26,6 +28,14 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Layers draw from torch's one global generator. Borrow it, one thread at a time, and leave it as it was."""
+    with _GENERATOR_IN_USE, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 def recent_error(errors: Tensor) -> Tensor:
@@ -64,7 +74,7 @@ class Network(nn.Module):
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        with torch.random.fork_rng(devices=[]):  # a new layer draws weights, which must not move the caller's seed
+        with seeded(0):
             network = cls()
         tensors = network.state_dict().values()
         parts = torch.tensor(unpack(data)).split([tensor.numel() for tensor in tensors])

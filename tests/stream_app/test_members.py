@@ -54,7 +54,8 @@ def test_the_full_ensemble_and_an_lstm_flag_the_points_that_detect_flags(deploy,
 
 
 def test_a_worker_without_torch_names_the_remedy_and_watches_the_series_online(deploy, tmp_path, monkeypatch):
-    deployment, points = deploy(), fleet.live(2, 400)
+    deployment, points = deploy(), fleet.live(2, 400, spike_share=0)
+    points.values[700:702] += 500
     deployment.registry.publish(replace(model("autoencoder"), series=points.names[0], end=fleet.START - 1))
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))

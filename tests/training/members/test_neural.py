@@ -1,6 +1,7 @@
 import logging
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -61,6 +62,11 @@ def test_the_callers_seed_and_threads_are_left_alone():
     module("autoencoder").learn(waves(100), 1)
     judge(engine("autoencoder"), LIVE)
     assert (torch.get_rng_state().tolist(), torch.get_num_threads()) == before
+
+
+def test_fits_in_threads_side_by_side_are_repeatable():
+    with ThreadPoolExecutor(3) as pool:
+        assert len(set(pool.map(lambda _: module("autoencoder").learn(waves(600), 5).to_bytes(), range(3)))) == 1
 
 
 def test_without_torch_the_error_gives_the_install_command(monkeypatch):

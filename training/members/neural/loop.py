@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from detectors.members import Kernel, Member
 from detectors.neural import LENGTH
-from detectors.neural.network import Network, one_thread
+from detectors.neural.network import Network, one_thread, seeded
 from detectors.points import Values
 from training.members.history import SEED, History
 from training.members.windows import normal_windows
@@ -52,8 +52,7 @@ def train(
 ) -> Trained:
     """The network of the epoch with the least `error` on held windows. With no `goals`, it minimises that error."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    with torch.random.fork_rng(devices=[]), one_thread():
-        torch.default_generator.manual_seed(SEED)  # all chance is drawn on the CPU
+    with seeded(SEED), one_thread():
         network, unit = architecture().to(device), float(np.sqrt(np.square(windows).mean()))
         scaled = torch.tensor(windows / unit, dtype=torch.float32, device=device)
         network.unit.fill_(unit)

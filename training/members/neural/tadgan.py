@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from detectors.members import Member
 from detectors.neural.architectures import HIDDEN, LATENT, TadGan, dense
+from detectors.neural.network import one_thread
 from detectors.points import Values
 from training.members.history import History
 from training.members.neural.loop import Goal, member, reconstruction_error, train
@@ -24,7 +25,7 @@ def fit(history: History, epochs: int = 12) -> Member:
 
 def learn(windows: Values, epochs: int) -> TadGan:
     network = train(TadGan, windows, epochs, goals=_goals)
-    with torch.no_grad():
+    with torch.no_grad(), one_thread():
         scaled = torch.tensor(windows, dtype=torch.float32) / network.unit
         deviations, means = torch.std_mean(network.evidence(scaled, scaled), dim=0)
     network.means.copy_(means)
@@ -36,7 +37,7 @@ def _goals(network: TadGan) -> list[Goal]:
     latent_critic = dense(LATENT, HIDDEN, HIDDEN, 1).to(network.unit.device)
 
     def noise(windows: Tensor) -> Tensor:
-        return torch.randn(len(windows), LATENT).to(windows)
+        return torch.randn(len(windows), LATENT).to(windows)  # drawn on the CPU, whose generator is seeded
 
     def criticise(windows: Tensor, _: int) -> Tensor:
         with torch.no_grad():
