@@ -107,10 +107,12 @@ def run(directory, faults, seed):
         chaos, seconds = Chaos(deployment, kafka, redis, seed), defaultdict(list)
         deployment.start()
         with ThreadPoolExecutor() as pool:
-            producing = pool.submit(produce, kafka.address, deployment.topic, chaos.rounds())
+            # The producer must outlast the broker's restart, however slow.
+            producing = pool.submit(produce, kafka.address, deployment.topic, chaos.rounds(), request_timeout_ms=10**6)
             try:
                 for fault in faults:
                     seconds[fault].append(chaos.strike(fault))
+                    print(f"{fault}: caught up after {seconds[fault][-1]:.0f} s", flush=True)
                     assert not producing.done(), producing.exception()
             finally:
                 chaos.enough.set()
