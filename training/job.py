@@ -20,7 +20,7 @@ from training.tuning import Tuning, tune
 
 # A pool takes seconds to start, as each process imports the libraries. In that time one core fits about this many
 # points, where a series counts for some more than it has, because part of a fit costs the same at any length.
-POOL_WORTH = 1_000_000
+POOL_WORTH = 3_000_000
 POINTS_PER_SERIES = 15_000
 
 
