@@ -36,7 +36,7 @@ class Kernel(IntEnum):
     FORECAST = 3  # the distance from a forecast of the member's own
     # The rest read a window of residuals, and the first three of them read it in order of size.
     ROBUST_Z = 4  # the distance from the median, in median absolute deviations
-    FENCES = 5  # the distance beyond the quartiles, in interquartile ranges
+    FENCES = 5  # the distance from midway between the quartiles, in interquartile ranges
     ESD = 6  # the generalised extreme Studentised deviate test
     LOWPASS = 7  # the distance from a trailing average
     FILTER = 8  # a weighted sum

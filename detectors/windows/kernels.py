@@ -109,9 +109,9 @@ def _by_rank(method: int, ordered: Values, latest: float, critical: Values) -> f
     if method == Kernel.ROBUST_Z:
         median = _quantile(ordered, 0.5)
         return (latest - median) / max(_median_deviation(ordered, median) * SPREAD_PER_MAD, LEAST_SPREAD)
-    if method == Kernel.FENCES:
+    if method == Kernel.FENCES:  # from midway between the quartiles: zero between them would teach calibration less
         low, high = _quantile(ordered, 0.25), _quantile(ordered, 0.75)
-        return (latest - min(max(latest, low), high)) / max((high - low) * SPREAD_PER_IQR, LEAST_SPREAD)
+        return (latest - (low + high) / 2) / max((high - low) * SPREAD_PER_IQR, LEAST_SPREAD)
     return _studentised(ordered, latest, critical) * critical[WINDOW] / SPREAD_PER_SIGMA
 
 

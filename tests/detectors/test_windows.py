@@ -20,7 +20,7 @@ from detectors.windows import kernels
 from detectors.windows.rings import RING
 from detectors.windows.stage import SIGNIFICANCE
 from tests.training.members.subjects import LIVE, PAST, changed, distances, engine, judge, model, policy
-from training.fitting import study
+from training.fitting import fit, study
 from training.replay import replay
 
 
@@ -45,9 +45,9 @@ def robust_z(window):
     return (window[-1] - np.median(window)) / max(deviation, kernels.LEAST_SPREAD)
 
 
-def beyond_quartiles(window):
-    beyond = window[-1] - np.clip(window[-1], *np.quantile(window, [0.25, 0.75]))
-    return beyond / max(stats.iqr(window) * kernels.SPREAD_PER_IQR, kernels.LEAST_SPREAD)
+def from_the_midhinge(window):
+    deviation = window[-1] - np.quantile(window, [0.25, 0.75]).mean()
+    return deviation / max(stats.iqr(window) * kernels.SPREAD_PER_IQR, kernels.LEAST_SPREAD)
 
 
 def from_trailing_average(window):
@@ -67,7 +67,7 @@ def rosners_outliers(window):
 
 
 @pytest.mark.parametrize(
-    ("name", "textbook"), [("zscore", robust_z), ("iqr", beyond_quartiles), ("lowpass", from_trailing_average)]
+    ("name", "textbook"), [("zscore", robust_z), ("iqr", from_the_midhinge), ("lowpass", from_trailing_average)]
 )
 def test_a_statistical_member_is_its_textbook_form(rough, name, textbook):
     found = distances(name, rough)
@@ -117,11 +117,9 @@ def test_series_that_read_no_window_pay_nothing():
 
 
 def test_a_model_brings_the_window_that_ended_its_history():
-    [member] = model("pca").members
-    whole = Series("s", np.append(PAST.times, LIVE.times), np.append(PAST.values, LIVE.values))
-    cold = replace(model("pca"), members=(member,), warm_state={}, end=0)
-    straight_through = replay(whole, cold, policy("pca")).verdicts.score[len(PAST) :]
-    assert judge(engine("pca"), LIVE).score.tolist() == straight_through.tolist()
+    shaken = changed(PAST, len(PAST) - 4, PAST.values[-4:] + 10 * (-1) ** np.arange(4))
+    scores = replay(LIVE, fit(shaken, policy("pca")), policy("pca")).verdicts.score
+    assert scores[0] > 1 > scores[WINDOW]
 
 
 def test_a_switch_fills_the_new_models_window_with_the_points_since_its_training():
