@@ -7,6 +7,7 @@ import numpy as np
 from detectors.compiled import Record, Records, kernel, record, step
 from detectors.durations import HOUR, SECOND, WEEK
 from detectors.points import Flags, Rows, Times, Values
+from detectors.prefetch import ahead, prefetch
 from detectors.verdicts import Status
 
 NEVER = -(2**62)
@@ -47,6 +48,7 @@ ADMITTED = record(value="f8", gap="f8", step="f8", status="u1", restart="?")
 @kernel
 def admit(timelines: Records, rows: Rows, times: Times, values: Values, counters: Flags, admitted: Records) -> None:
     for i in range(len(rows)):
+        prefetch(timelines, rows[ahead(rows, i)])
         line, point = timelines[rows[i]], admitted[i]
         point.value, point.restart = values[i], False
         point.status = _place(line, point, times[i]) if np.isfinite(values[i]) else Status.MISSING.value

@@ -1,6 +1,8 @@
 """How the per-point code is compiled, and how its records are declared."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -11,13 +13,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Records = NDArray[np.void]
 Record = Any
 """One element of `Records`. Compiled code reads and writes its fields as attributes."""
+Numbers = NDArray[np.float32]
+"""The pool that holds every model's stored numbers."""
+
+_REVISION = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
 def kernel(function: Function) -> Function:
-    """A loop that Python calls. It is compiled once per installation, and releases the GIL while it runs.
-
-    Numba notices a change only in the kernel's own file, so a kernel and its steps share a file.
-    """
+    """A loop that Python calls. It is compiled once per installation, and releases the GIL while it runs."""
+    # Numba's cache notices a change only in the kernel's own file, and a kernel's steps may be in any.
+    function.__qualname__ += f"_{_REVISION:08x}"
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from detectors.admission import NEVER, RECENT, remember
-from detectors.calibration import WARM_UP
 from detectors.errors import OutvoteError
 from detectors.events import Event, events
 from detectors.fleet import STATE, Fleet, raw
@@ -20,6 +19,7 @@ from detectors.points import Flags, Rows, Times, Values
 from detectors.rules import Policy, Rules
 from detectors.snapshot import SNAPSHOT, Snapshot
 from detectors.stages import run_stages
+from detectors.tails import WARM_UP
 from detectors.verdicts import NO_INCIDENT, Overview, Phase, Verdicts
 
 CHUNK = 8192  # points that go through the stages together, so that what passes between them stays in cache
@@ -223,7 +223,7 @@ class Engine:
         times, values = (np.take_along_axis(windows[name], numbers % RECENT, 1) for name in ("times", "values"))
         news = (numbers >= 0) & (times > known_until[:, None])
         # Where the raw window does not reach back to the training range, the level may have moved in between.
-        fleet.adaptations["settled"][rows[news[:, 0]]] = 0
+        fleet.adaptations["levels"]["settled"][rows[news[:, 0]]] = 0
         run_stages(fleet, rows.repeat(news.sum(axis=1)), times[news], values[news], np.zeros(news.sum(), bool))
         fleet.incidents[rows] = incidents
 

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detectors.admission import NEVER, RAW_WINDOW, TIMELINE, Type
-from detectors.baseline import ADAPTATION, BASELINE
+from detectors.baseline import ADAPTATION
 from detectors.calibration import EXPERIENCE, GAUGE, TAILS
+from detectors.caution import CAUTION
 from detectors.clocks import Clock
 from detectors.compiled import Records, record
 from detectors.durations import parse_duration
@@ -22,9 +23,10 @@ from detectors.points import Rows
 from detectors.pool import Pool
 from detectors.rules import Policy
 from detectors.scoring import BIAS, SEAT
+from detectors.seasons import BASELINE
 from detectors.verdicts import NO_INCIDENT
 from detectors.views import RECENT_PAST
-from detectors.voting import CAUTION, STRONGEST, TERMS, VOTES
+from detectors.voting import STRONGEST, TERMS, VOTES
 from detectors.windows.rings import Rings
 
 SOURCE = record(version="i4", lineup="i4", end="i8", calendar="i4", trained="?")
@@ -177,7 +179,7 @@ class Fleet(Arrays):
     def revisit(self, rows: Rows) -> None:
         """Let the series start again at any time and any level, keeping its calibration."""
         self.timelines["last_time"][rows] = self.timelines["before_jump"][rows] = NEVER
-        self.adaptations["settled"][rows] = 0
+        self.adaptations["levels"]["settled"][rows] = 0
 
     def learned(self, row: int) -> dict[str, bytes]:
         """A row's warm state, for a model to carry."""

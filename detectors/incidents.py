@@ -5,7 +5,7 @@ from detectors.points import Rows, Times
 from detectors.verdicts import NO_INCIDENT, Change, Kind, Status
 
 CALM_SCORE = 0.5  # a point below this counts towards the end of an incident
-CALM_POINTS = 20.0  # calm points that end one, at a five-minute step
+CALM_POINTS = 24.0  # calm points that end one, at a five-minute step
 CALM_POWER = 0.35  # of the pace
 UNEASY_SHARE = 0.1  # a point that is neither calm nor anomalous counts this much, so that every incident ends
 ESCALATION = 3.5  # times the worst score so far

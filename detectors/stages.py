@@ -9,6 +9,7 @@ from detectors.baseline import EXPECTED, expect
 from detectors.calibration import calibrate
 from detectors.clocks import Clock, read_clock
 from detectors.compiled import Records
+from detectors.conclusion import JUDGED
 from detectors.fleet import Fleet
 from detectors.incidents import follow
 from detectors.members import View
@@ -16,7 +17,7 @@ from detectors.points import Flags, Rows, Times, Values
 from detectors.scoring import score_members
 from detectors.verdicts import Verdicts
 from detectors.views import observe
-from detectors.voting import JUDGED, vote
+from detectors.voting import vote
 from detectors.windows.stage import score_windows
 
 

@@ -9,6 +9,7 @@ from detectors.compiled import Record, Records, kernel, record, step, wipe
 from detectors.durations import DAY
 from detectors.members import View
 from detectors.points import Rows, Values
+from detectors.prefetch import ahead, prefetch
 from detectors.verdicts import Status
 
 # Memories, in points.
@@ -56,6 +57,7 @@ RECENT_PAST = record(
 @kernel
 def observe(pasts: Records, rows: Rows, admitted: Records, expected: Records, views: Values) -> None:
     for i in range(len(rows)):
+        prefetch(pasts, rows[ahead(rows, i)])
         if admitted[i].restart:
             wipe(pasts, rows[i])
         if admitted[i].status == Status.SCORED:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import replace
 
-from detectors.calibration import WARM_UP
 from detectors.errors import OutvoteError
 from detectors.fleet import Fleet
 from detectors.members import online_members
 from detectors.model import Baseline, Model
 from detectors.points import Series
 from detectors.rules import Policy
+from detectors.tails import WARM_UP
 from detectors.verdicts import Status
 from training.counters import is_counter
 from training.grid import infer_step

@@ -8,10 +8,9 @@ Those that go by rank measure the window by itself, so their distance has no uni
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.compiled import Record, Records, kernel, step
+from detectors.compiled import Numbers, Record, Records, kernel, step
 from detectors.members import WINDOW, Kernel, View
 from detectors.points import Flags, Rows, Values
-from detectors.scoring import Numbers
 from detectors.verdicts import Status
 from detectors.windows.rings import NO_SLOT
 

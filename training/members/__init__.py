@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from detectors.errors import OutvoteError
 from detectors.members import ONLINE, Member
+from detectors.neural import require_torch
 from detectors.verdicts import MAX_MEMBERS
 
 if TYPE_CHECKING:
@@ -21,11 +22,23 @@ FITTED = {
     "thymeboost": "thymeboost",
     "ocsvm": "ocsvm",
     "lof": "lof",
+    "arima": "arima",
+    "knn": "knn",
+    "kmeans": "kmeans",
+    "gmm": "gmm",
+    "pca": "pca",
+    "elliptic": "elliptic",
+    "tadgan": "neural.tadgan",
+    "autoencoder": "neural.autoencoder",
+    "lstm_ae": "neural.lstm_ae",
+    "conv_ae": "neural.conv_ae",
+    "usad": "neural.usad",
+    "deepant": "neural.deepant",
 }
 """A member's name, and its module in this package."""
 
 FIVE = ("iforest", "dbscan", "thymeboost", "ocsvm", "lof")
-GROUPS = {"default": (*FIVE, "level", "surprise", "burst", "stuck", "zero")}
+GROUPS = {"default": (*FIVE, "level", "burst", "stuck", "zero"), "full": (*FIVE, "tadgan")}
 SearchSpace = dict[str, tuple[float, float] | list[str]]
 
 
@@ -35,6 +48,8 @@ def resolve(names: Iterable[str]) -> tuple[str, ...]:
     for member in members:
         if member not in FITTED and member not in ONLINE:
             raise OutvoteError(f"unknown member {member!r}: choose from {', '.join([*GROUPS, *FITTED, *ONLINE])}")
+        if FITTED.get(member, "").startswith("neural."):
+            require_torch()
     if not 0 < len(members) <= MAX_MEMBERS:
         raise OutvoteError(f"an ensemble has 1 to {MAX_MEMBERS} members, not {len(members)}")
     return members

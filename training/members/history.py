@@ -9,6 +9,7 @@ from detectors.members import View
 from detectors.model import Baseline
 from detectors.points import Flags, Times, Values
 
+FARTHEST = 100  # spreads: after a long rest the spread is next to nothing
 SEED = 0  # every fit is repeatable
 
 
@@ -25,9 +26,14 @@ class History:
 
     def standardised(self, views: tuple[View, View]) -> Values:
         """Two views of the normal points, divided by the running spread as they are for a table."""
-        spread = self.expected["anchor_spread" if views[0] <= View.VALUE_MEAN else "spread"]
-        usable = self.normal & (spread > 0)
-        return self.views[usable][:, views] / spread[usable, None]
+        spreads = np.column_stack([self._spread(view) for view in views])
+        usable = self.normal & spreads.all(axis=1)
+        return np.clip(self.views[usable][:, views] / spreads[usable], -FARTHEST, FARTHEST)
+
+    def _spread(self, view: View) -> Values:
+        if view == View.LOCAL_SURPRISE:
+            return np.ones(len(self.times))
+        return self.expected["anchor_spread" if view <= View.VALUE_MEAN else "spread"]
 
 
 def sample(rows: Values, most: int) -> Values:

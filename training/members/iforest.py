@@ -6,8 +6,8 @@ from detectors.members import Member, View
 from training.members.history import SEED, History
 from training.members.table import Plane, Scorer
 
-VIEWS = View.SURPRISE, View.STEP
-WEIGHT = 1.0
+VIEWS = View.SURPRISE, View.RESIDUAL
+WEIGHT = 0.9
 SEARCH_SPACE = {"trees": (16, 128)}
 
 

@@ -17,7 +17,7 @@ from training.members.history import History
 with warnings.catch_warnings():  # importing it silences every warning in the process
     from ThymeBoost.ThymeBoost import ThymeBoost
 
-WEIGHT = 0.7
+WEIGHT = 0.9
 SEARCH_SPACE = {"fourier_order": (2, 40)}
 MOST_BINS = 168
 MOST_CYCLES = 12

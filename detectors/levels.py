@@ -1,0 +1,81 @@
+"""Learning a series' level and spread. Each learns from a clipped error, so that an incident barely moves it."""
+
+import numpy as np
+
+from detectors.compiled import Record, record, step
+from detectors.durations import MINUTE
+
+# Memories are in points at a five-minute step, and are multiplied by the pace.
+LEVEL_MEMORY = 500.0
+ANCHOR_MEMORY = 1100.0  # the level that ignores seasons has to outlast a day
+SPREAD_MEMORY = 360.0
+SHIFT_POINTS = 130.0  # a series that stays to one side for this long has a new level
+SHIFT_SPREADS = 2.7  # how far to one side it must stay
+CLIP_SPREADS = 4.5  # the most that one point can teach
+UNCLIPPED_POINTS = 20  # until then the spread is too uncertain to clip by
+LEAST_PACE = 0.25  # even a monthly series needs memories of some dozens of points
+
+LEVELS = record(
+    points="i8",
+    settled="i8",  # points since the level was last unknown
+    level="f8",  # without the seasons
+    spread="f8",  # the mean distance from what is expected
+    anchor="f8",  # the long-run level with the seasons left in
+    anchor_spread="f8",
+    recent="f8",  # the last few residuals
+    run="i8",  # points for which those have stayed to one side
+    run_spread="f8",  # the spread when the run began
+    shift="f8",  # the run's mean residual
+)
+
+
+@step
+def pace_of(usual_step: float) -> float:
+    """A memory fixed in points is too short for fast series, and one fixed in time too short for slow ones."""
+    return max(LEAST_PACE, np.sqrt(5 * MINUTE / usual_step)) if usual_step else 1.0
+
+
+@step
+def clip(levels: Record, error: float, spread: float) -> float:
+    if not spread or levels.settled <= UNCLIPPED_POINTS:
+        return error
+    return min(max(error, -CLIP_SPREADS * spread), CLIP_SPREADS * spread)
+
+
+@step
+def spread_rate(levels: Record, pace: float) -> float:
+    return 1 / min(levels.points, SPREAD_MEMORY * pace)
+
+
+@step
+def arrive(levels: Record, deseasoned: float, pace: float) -> bool:
+    """Count a point, and say whether the level starts anew at it: it was unknown, or a shift has lasted."""
+    fresh = not levels.settled or levels.run > SHIFT_POINTS * pace
+    if fresh:
+        shift = levels.shift if levels.settled else deseasoned - levels.level
+        levels.level += shift
+        levels.anchor += shift
+        levels.run, levels.recent = 0, 0.0
+    levels.points += 1
+    levels.settled += 1
+    return fresh
+
+
+@step
+def learn_levels(levels: Record, residual: float, offset: float, pace: float) -> None:
+    lesson, anchor_lesson = clip(levels, residual, levels.spread), clip(levels, offset, levels.anchor_spread)
+    move = lesson / min(levels.settled, LEVEL_MEMORY * pace)
+    resettling = levels.settled < min(levels.points, LEVEL_MEMORY * pace)  # the anchor keeps its distance meanwhile
+    levels.level += move
+    levels.anchor += move if resettling else anchor_lesson / min(levels.points, ANCHOR_MEMORY * pace)
+    levels.spread += (abs(lesson) - levels.spread) * spread_rate(levels, pace)
+    levels.anchor_spread += (abs(anchor_lesson) - levels.anchor_spread) * spread_rate(levels, pace)
+
+    levels.recent += (residual - levels.recent) / 2
+    if not levels.run:
+        levels.run_spread, levels.shift = levels.spread, levels.recent
+    if abs(levels.recent) > SHIFT_SPREADS * levels.run_spread and levels.recent * levels.shift > 0:
+        levels.run += 1
+        levels.shift += (residual - levels.shift) / min(levels.run, SHIFT_POINTS * pace / 3)
+    else:
+        levels.run = 0

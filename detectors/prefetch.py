@@ -1,0 +1,42 @@
+"""Hints that ask the processor to fetch a series' data before its turn.
+
+Each point belongs to another series, so without them the stages spend most of their time waiting for memory.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from detectors.compiled import step
+from detectors.points import Rows
+
+AHEAD = 6  # points: about as long as memory takes to answer
+CACHE_LINE = 64
+
+
+@step
+def ahead(rows: Rows, position: int, turns: int = 1) -> int:
+    """The position of a point that is soon to come."""
+    return min(position + turns * AHEAD, len(rows) - 1)
+
+
+@step
+def prefetch(array: NDArray[Any], index: int) -> None:
+    """Fetch `array[index]`, be it a number, a record or a row of records."""
+    for offset in range(0, array.strides[0], CACHE_LINE):
+        _fetch_line(array.ctypes.data + index * array.strides[0] + offset)  # type: ignore[call-arg]
+
+
+@intrinsic
+def _fetch_line(_: Any, address: Any) -> Any:
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> None:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        for_reading, into_every_cache, data = number(0), number(3), number(1)
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], signature)
+        builder.call(hint, [builder.inttoptr(arguments[0], pointer), for_reading, into_every_cache, data])
+
+    return types.void(types.int64), generate

@@ -1,0 +1,85 @@
+"""Reading the stored trend and seasons by time, and following a clock change in a zone that was not named."""
+
+import numpy as np
+
+from detectors.clocks import Clock
+from detectors.compiled import Numbers, Record, record, step
+from detectors.durations import HOUR, MINUTE
+from detectors.model import MAX_SEASONS
+from detectors.profiles import blend, place
+
+SLIP_EVIDENCE = 45 * MINUTE  # of large misses that vanish an hour earlier or later, before a clock change is tried
+SLIP_TRIAL = 36 * HOUR  # for which both clocks are allowed
+
+BASELINE = record(
+    centre="f8",
+    unit="f8",
+    origin="i8",
+    slope="f8",
+    optimism="f8",
+    fitted_until="i8",
+    power="f8",  # the mean square of the seasons
+    period=("f8", MAX_SEASONS),
+    start=("i8", MAX_SEASONS),
+    bins=("i4", MAX_SEASONS),
+    clock=("u1", MAX_SEASONS),
+    seasons="u1",
+)
+SLIP = record(
+    offset="i8",  # added to the wall clock
+    rival="i8",  # another offset, on trial
+    trial_end="i8",
+    lead="f8",  # of the rival over the offset in use
+    explained="f8",  # time for which the rival has explained every large miss
+)
+Readings = tuple[int, int, int]
+"""A point's time on the absolute clock, the wall clock and the calendar."""
+
+
+@step
+def read_seasons(baseline: Record, numbers: Numbers, readings: Readings, offset: int) -> float:
+    total = 0.0
+    for season in range(baseline.seasons):
+        below, above, between = find_bins(baseline, season, readings, offset)
+        total += blend(numbers[below], numbers[above], between)
+    return total
+
+
+@step
+def find_bins(baseline: Record, season: int, readings: Readings, offset: int) -> tuple[int, int, float]:
+    (time, wall, calendar), clock, start = readings, baseline.clock[season], baseline.start[season]
+    shown = time if clock == Clock.ABSOLUTE else wall + offset if clock == Clock.WALL else calendar
+    below, above, between = place(shown / baseline.period[season], baseline.bins[season])
+    return start + below, start + above, between
+
+
+@step
+def follow_clock(
+    slip: Record, baseline: Record, numbers: Numbers, readings: Readings, swing: float, tolerance: float, gap: float
+) -> int:
+    """The offset at which to read the seasons for a point that is `swing` from its level.
+
+    When the seasons seem to come an hour early or late, either clock is allowed for a while and the better one is kept.
+    """
+    time, miss = readings[0], np.inf
+    if slip.lead and time >= slip.trial_end:
+        slip.offset, slip.lead = slip.rival if slip.lead > 0 else slip.offset, 0.0
+    on_trial = time < slip.trial_end
+    for offset in (slip.offset, slip.offset - HOUR, slip.offset + HOUR):
+        if offset != slip.offset and (abs(offset) > HOUR or (on_trial and offset != slip.rival)):
+            continue
+        error = abs(swing - read_seasons(baseline, numbers, readings, offset))
+        if offset == slip.offset:
+            miss = error
+            if miss <= tolerance and not on_trial:
+                return offset
+        elif on_trial:
+            slip.lead += miss - error
+            return offset if error < miss else slip.offset
+        elif error < miss / 2:
+            slip.rival, slip.explained = offset, slip.explained + gap
+            if slip.explained > max(SLIP_EVIDENCE, gap):
+                slip.trial_end, slip.explained = time + SLIP_TRIAL, 0.0
+            return slip.offset
+    slip.explained /= 2
+    return slip.offset
