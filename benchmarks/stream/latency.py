@@ -10,19 +10,20 @@ from datetime import datetime
 import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
-from benchmarks.stream.rig import MODELS, SERIES, TICK_SECONDS, Rig, header, row, ticks
+from benchmarks.stream.rig import MODELS, SERIES, TICK_SECONDS, Rig, header, row, scored, ticks, traffic
 from tests.stream_app import fleet
-from tests.stream_app.deployment import send_round, wait_for
+from tests.stream_app.deployment import produce, send_round, wait_for
 
 RATE = 20_000  # points a second
 SECONDS = 25
-WARM_UP_SECONDS = 4  # in which each series is seen for the first time
+FIRST_TICK = round(SERIES / RATE / TICK_SECONDS)  # the fleet's first step is sent beforehand
+WARM_UP_SECONDS = 2  # in which the clients connect
 RELOAD_SECONDS = (10, 20)  # a model is published at every tick in between: 100 a second, 1,000 in all
 SPIKE_SHARE = 0.005
 
 
 def latency(rig: Rig) -> None:
-    rounds = list(ticks(RATE, SECONDS, SPIKE_SHARE))
+    rounds = list(ticks(RATE, SECONDS, SPIKE_SHARE))[FIRST_TICK:]
     gc.freeze()
     header("Path", "Events", "p50 ms", "p99 ms", "p99 beside the relay's")
     with rig.deploy(series=0) as deployment:
@@ -36,7 +37,9 @@ def latency(rig: Rig) -> None:
     names = fleet.names(SERIES)
     for title, keyed in ("Outvote, keyed = true", True), ("Outvote, default", False):
         with rig.deploy(keyed=keyed) as deployment:
-            deployment.start()
+            # A series' first point, at which it takes up its model, costs as much as a hundred others.
+            produce(rig.kafka, deployment.topic, traffic(SERIES, range(1), spike_share=0))
+            scored(deployment.start(), SERIES)
 
             def reload(tick: int) -> None:
                 deployment.train([names[tick]], (tick + 1) % MODELS)
@@ -80,7 +83,7 @@ async def _delays(kafka: str, topic: str, output: str, rounds: list, reload: Cal
         second = event["timestamp"]
         second = second if isinstance(second, int) else round(datetime.fromisoformat(second).timestamp())
         point = (second * 1000 - fleet.START) // fleet.STEP * SERIES + numbers[event["series"]]
-        tick = point // round(RATE * TICK_SECONDS)
+        tick = point // round(RATE * TICK_SECONDS) - FIRST_TICK
         if tick * TICK_SECONDS >= WARM_UP_SECONDS:
             delays.append(arrival - sent[tick])
     return delays
