@@ -5,9 +5,10 @@ from enum import IntEnum
 import numpy as np
 
 from detectors.compiled import Record, Records, kernel, record, step
-from detectors.durations import HOUR, SECOND, WEEK
+from detectors.durations import HOUR, MINUTE, SECOND, WEEK
 from detectors.points import Flags, Rows, Times, Values
 from detectors.prefetch import ahead, prefetch
+from detectors.stillness import STILLNESS, motion_of
 from detectors.verdicts import Status
 
 NEVER = -(2**62)
@@ -38,11 +39,12 @@ TIMELINE = record(
     points="i8",
     since_jump="i4",
     rises="i4",  # since the last fall
+    stillness=STILLNESS,
     type="u1",
     pinned="?",  # the type comes from a rule or a model
 )
 RAW_WINDOW = record(times=("i8", RECENT), values=("f8", RECENT), count="i8")
-ADMITTED = record(value="f8", gap="f8", step="f8", status="u1", restart="?")
+ADMITTED = record(value="f8", gap="f8", step="f8", status="u1", motion="u1", restart="?")
 
 
 @kernel
@@ -54,6 +56,8 @@ def admit(timelines: Records, rows: Rows, times: Times, values: Values, counters
         point.status = _place(line, point, times[i]) if np.isfinite(values[i]) else Status.MISSING.value
         if point.status == Status.SCORED:
             _measure(line, point, min(max(values[i], -LARGEST), LARGEST), counters[i])
+        if point.status == Status.SCORED:
+            point.motion = motion_of(line.stillness, point.value, line.points, line.step)
         point.step = line.step
 
 
@@ -69,7 +73,7 @@ def remember(windows: Records, rows: Rows, times: Times, values: Values, admitte
 @step
 def _place(line: Record, point: Record, time: int) -> int:
     """Put the point on the series' timeline. The first point for a timestamp wins, and time only moves on."""
-    usual = line.step or float(HOUR)
+    usual = line.step or float(MINUTE)
     if time == line.last_time:
         return Status.REPEATED.value
     if time < line.last_time:

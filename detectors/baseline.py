@@ -13,11 +13,13 @@ from detectors.levels import CLIP_SPREADS, LEVELS, UNCLIPPED_POINTS, arrive, cli
 from detectors.points import Rows, Times
 from detectors.prefetch import ahead, prefetch
 from detectors.seasons import SLIP, Readings, find_bins, follow_clock, read_seasons
+from detectors.stillness import Motion
 from detectors.verdicts import Status
 
 GAIN_POINTS = 80.0  # the seasons' strength is learned over this many points
+X_RUN = 30.0
 GAIN_TIME = 2 * DAY  # and at least this long, so that it sees whole cycles
-ROUNDING = 1e-12  # share of a value: smaller differences come from arithmetic
+ROUNDING = 1e-14  # share of a value: smaller differences come from arithmetic
 PROFILE_ROUNDING = 1e-5  # share of the seasons: the same for profiles, which are float32
 LEAST_MOVE = 0.005  # share of its value by which a constant series must move
 
@@ -66,7 +68,8 @@ def expect(
         if admitted[i].status == Status.SCORED:
             baseline, learned, readings = baselines[rows[i]], adaptations[rows[i]], (times[i], wall[i], calendar[i])
             season = _predict(baseline, numbers, learned, readings, admitted[i], expected[i])
-            _learn(baseline, learned, season, admitted[i], expected[i])
+            if admitted[i].motion == Motion.MOVING:
+                _learn(baseline, learned, season, admitted[i], expected[i])
 
 
 @step
@@ -85,7 +88,7 @@ def _predict(
     correction, point.noisiness = read_hour(learned.hours, point.wall)
     seasonal = gain * season + correction
 
-    point.fresh = arrive(levels, point.detrended - seasonal, point.pace)
+    point.fresh = arrive(levels, point.detrended - seasonal, point.pace, taken.step)
     point.trend, point.seasonal = baseline.centre + (trend + levels.level) * baseline.unit, seasonal * baseline.unit
     point.spread, point.anchor_spread = levels.spread, levels.anchor_spread
     grain = _grain(baseline, levels, taken.value)
@@ -99,7 +102,7 @@ def _predict(
 @step
 def _learn(baseline: Record, learned: Record, season: float, taken: Record, point: Record) -> None:
     levels = learned.levels
-    if taken.step <= SLOWEST_STEP:
+    if taken.step <= SLOWEST_STEP and levels.run < X_RUN * point.pace:
         learn_hour(learned.hours, levels, point, taken.step)
     if baseline.power:
         memory = max(GAIN_POINTS, GAIN_TIME / taken.step)

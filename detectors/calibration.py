@@ -11,7 +11,8 @@ from detectors.durations import DAY
 from detectors.members import Kernel
 from detectors.points import Rows, Values
 from detectors.prefetch import ahead, prefetch
-from detectors.tails import BLOCK, NOTHING, TAIL, WARM_UP, bar_of, is_known, learn_block
+from detectors.stillness import Motion
+from detectors.tails import BLOCK, NOTHING, TAIL, WARM_UP, bar_of, heaviness_of, is_known, learn_block
 from detectors.verdicts import Status
 
 MOST_SCORE = 1000.0  # what the first move of a constant series scores
@@ -21,7 +22,7 @@ MOST_SCORE = 1000.0  # what the first move of a constant series scores
 USUAL_BUDGET = 2016  # a week at five minutes
 LEAST_BUDGET = 24  # a monthly series is not to alert every week
 MARGIN = 1.43
-MARGIN_POWER = 0.12
+MARGIN_POWER = 0.1
 PEAK_MEMORY = 11_000.0  # points
 MEMORY_POWER = 0.05
 
@@ -30,9 +31,11 @@ FIRST_DAYS = 2.0  # until a series has shown its daily round, a new level is les
 FIRST_DAYS_MARGIN = 1.5  # as a log: what is added at the start to the bars of members that watch the level
 MEAN_FLOOR = 1.1  # share of the usual residual: a mean below this is what noise alone would give
 
-EXPERIENCE = record(points="i8")
+EXPERIENCE = record(points="i8", heaviness="f8")
 GAUGE = record(scale=("f8", 2), largest=("f8", 2))
 """What each point needs of a seat, high side first: one over the bar, and the block's largest distance so far."""
+WIDTHS = record(above="f8", below="f8", heaviness="f8")
+"""The band of a lone residual, and the heaviness of the noise in it."""
 TAILS = record(high=TAIL, low=TAIL)
 
 
@@ -47,7 +50,7 @@ def calibrate(
     rows: Rows,
     admitted: Records,
     scores: Values,
-    bands: Values,
+    bands: Records,
 ) -> None:
     """Turn the distances in `scores` into scores, keeping their signs, and note the band's width on each side."""
     for i in range(len(rows)):
@@ -66,20 +69,23 @@ def calibrate(
         if admitted[i].status != Status.SCORED:
             continue
         band, ease = counts[row], 1 / terms[row].threshold
+        moving = admitted[i].motion == Motion.MOVING
         for number in range(band + 1):
             if seats[row, number].kernel != Kernel.FACT:
-                gauge, distance = gauges[row, number], scores[i, number]
+                gauge, distance = gauges[row, number], scores[i, number] if moving else 0.0
                 side = int(distance < 0)
                 gauge.largest[side] = max(gauge.largest[side], abs(distance))
                 scores[i, number] = min(max(distance * gauge.scale[side] * ease, -MOST_SCORE), MOST_SCORE)
-        for side in range(2):
-            bands[i, side] = terms[row].threshold / gauges[row, band].scale[side]
+        bands[i].above = terms[row].threshold / gauges[row, band].scale[0]
+        bands[i].below = terms[row].threshold / gauges[row, band].scale[1]
+        bands[i].heaviness = experiences[row].heaviness
 
-        age = experiences[row].points = experiences[row].points + 1
+        age = experiences[row].points = experiences[row].points + moving
         if age <= WARM_UP:
             admitted[i].status = Status.WARMING.value
-        if age % BLOCK == 0:
+        if moving and age % BLOCK == 0:
             _close_block(seats[row], gauges[row], tails[row], band, age, terms[row].budget, admitted[i].step)
+            experiences[row].heaviness = max(heaviness_of(tails[row, band].high), heaviness_of(tails[row, band].low))
 
 
 @step

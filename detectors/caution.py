@@ -7,13 +7,15 @@ excursion is a debt that time pays off, and a series in debt asks more of a lone
 from detectors.compiled import Record, record, step
 
 SUSTAINED = 0.15  # share of the band that two residuals in a row must pass, on one side, for the second not to be lone
-NARROW_SCORE = 1.85  # an excursion that stays below this only just cleared the bar
-EXCURSION_POINTS = 16  # below the bar, that end an excursion
-ALLOWANCE = 0.4  # narrow excursions paid off per budget; the rest of the budget is for the tail beyond them
-FREE_DEBT = 2.0  # excursions, which may well have been incidents
-CAUTION_STEP = 0.3  # share of the bar that each further one adds
+NEAR_SCORE = 0.75
+NARROW = 2.0
+LIGHT = 0.55
+EXCURSION_POINTS = 8  # below the bar, that end an excursion
+ALLOWANCE = 0.9  # narrow excursions paid off per budget; the rest of the budget is for the tail beyond them
+FREE_DEBT = 6.0  # excursions, which may well have been incidents
+CAUTION_STEP = 0.5  # share of the bar that each further one adds
 
-CAUTION = record(debt="f8", reach="f8", peak="f8", below="i8")
+CAUTION = record(debt="f8", reach="f8", peak="f8", below="i8", lasted="?")
 
 
 @step
@@ -24,16 +26,15 @@ def is_lone(caution: Record, reach: float) -> bool:
 
 
 @step
-def lone_bar(caution: Record) -> float:
-    return 1 + CAUTION_STEP * max(0.0, caution.debt - FREE_DEBT)
+def lone_bar(caution: Record, heaviness: float) -> float:
+    return 1 + CAUTION_STEP * max(0.0, caution.debt - FREE_DEBT) * min(max(0.0, heaviness - LIGHT), 1.0)
 
 
 @step
-def keep_account(caution: Record, score: float, lone: bool, budgets_passed: float) -> None:
+def keep_account(caution: Record, score: float, lone: bool, heaviness: float, budgets_passed: float) -> None:
     caution.debt = max(0.0, caution.debt - ALLOWANCE * budgets_passed)
-    caution.peak, caution.below = max(caution.peak, score), 0 if score >= 1 else caution.below + 1
-    if caution.peak >= 1 and not lone:
-        caution.peak = NARROW_SCORE
+    caution.peak, caution.below = max(caution.peak, score), 0 if score >= NEAR_SCORE else caution.below + 1
+    caution.lasted = caution.lasted or (score >= NEAR_SCORE and not lone)
     if caution.below == EXCURSION_POINTS:
-        caution.debt += 1 <= caution.peak < NARROW_SCORE
-        caution.peak = 0.0
+        caution.debt += not caution.lasted and NEAR_SCORE <= caution.peak < 1 + NARROW * heaviness**2
+        caution.peak, caution.lasted = 0.0, False

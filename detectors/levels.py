@@ -3,14 +3,17 @@
 import numpy as np
 
 from detectors.compiled import Record, record, step
-from detectors.durations import MINUTE
+from detectors.durations import HOUR, MINUTE
 
 # Memories are in points at a five-minute step, and are multiplied by the pace.
-LEVEL_MEMORY = 500.0
+LEVEL_MEMORY = 270.0
 ANCHOR_MEMORY = 1100.0  # the level that ignores seasons has to outlast a day
 SPREAD_MEMORY = 360.0
 SHIFT_POINTS = 130.0  # a series that stays to one side for this long has a new level
-SHIFT_SPREADS = 2.7  # how far to one side it must stay
+SHIFT_TIME = 18 * HOUR  # or for this long, if that is sooner
+SHIFT_SPREADS = 2.7  # how far to one side it must go
+RUN_SPREADS = 1.8  # and then stay
+RUN_MEAN_POINTS = 45.0  # of the run, from which the new level is taken
 CLIP_SPREADS = 4.5  # the most that one point can teach
 UNCLIPPED_POINTS = 20  # until then the spread is too uncertain to clip by
 LEAST_PACE = 0.25  # even a monthly series needs memories of some dozens of points
@@ -25,7 +28,8 @@ LEVELS = record(
     recent="f8",  # the last few residuals
     run="i8",  # points for which those have stayed to one side
     run_spread="f8",  # the spread when the run began
-    shift="f8",  # the run's mean residual
+    run_anchor="f8",  # and the anchor's distance from the level
+    run_mean="f8",  # the level that the run is at
 )
 
 
@@ -48,13 +52,16 @@ def spread_rate(levels: Record, pace: float) -> float:
 
 
 @step
-def arrive(levels: Record, deseasoned: float, pace: float) -> bool:
+def arrive(levels: Record, deseasoned: float, pace: float, usual_step: float) -> bool:
     """Count a point, and say whether the level starts anew at it: it was unknown, or a shift has lasted."""
-    fresh = not levels.settled or levels.run > SHIFT_POINTS * pace
+    lasted = levels.run > min(SHIFT_POINTS * pace, max(SHIFT_TIME / usual_step, UNCLIPPED_POINTS))
+    fresh = lasted or not levels.settled
+    if not levels.settled:
+        levels.level, levels.anchor = deseasoned, levels.anchor + deseasoned - levels.level
+    elif lasted:
+        levels.level, levels.anchor = levels.run_mean, levels.run_mean + levels.run_anchor
+        levels.spread = levels.run_spread
     if fresh:
-        shift = levels.shift if levels.settled else deseasoned - levels.level
-        levels.level += shift
-        levels.anchor += shift
         levels.run, levels.recent = 0, 0.0
     levels.points += 1
     levels.settled += 1
@@ -63,6 +70,7 @@ def arrive(levels: Record, deseasoned: float, pace: float) -> bool:
 
 @step
 def learn_levels(levels: Record, residual: float, offset: float, pace: float) -> None:
+    _follow_run(levels, residual, pace)
     lesson, anchor_lesson = clip(levels, residual, levels.spread), clip(levels, offset, levels.anchor_spread)
     move = lesson / min(levels.settled, LEVEL_MEMORY * pace)
     resettling = levels.settled < min(levels.points, LEVEL_MEMORY * pace)  # the anchor keeps its distance meanwhile
@@ -71,11 +79,14 @@ def learn_levels(levels: Record, residual: float, offset: float, pace: float) ->
     levels.spread += (abs(lesson) - levels.spread) * spread_rate(levels, pace)
     levels.anchor_spread += (abs(anchor_lesson) - levels.anchor_spread) * spread_rate(levels, pace)
 
-    levels.recent += (residual - levels.recent) / 2
+
+@step
+def _follow_run(levels: Record, residual: float, pace: float) -> None:
+    side, levels.recent = np.sign(levels.recent), (levels.recent + residual) / 2
     if not levels.run:
-        levels.run_spread, levels.shift = levels.spread, levels.recent
-    if abs(levels.recent) > SHIFT_SPREADS * levels.run_spread and levels.recent * levels.shift > 0:
+        side, levels.run_spread, levels.run_anchor = np.sign(levels.recent), levels.spread, levels.anchor - levels.level
+    if side * levels.recent > (RUN_SPREADS if levels.run else SHIFT_SPREADS) * levels.run_spread:
         levels.run += 1
-        levels.shift += (residual - levels.shift) / min(levels.run, SHIFT_POINTS * pace / 3)
+        levels.run_mean += (levels.level + residual - levels.run_mean) / min(levels.run, RUN_MEAN_POINTS * pace)
     else:
         levels.run = 0

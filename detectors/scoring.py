@@ -8,6 +8,7 @@ from detectors.members import Kernel, View
 from detectors.points import Rows, Values
 from detectors.prefetch import AHEAD, ahead, prefetch
 from detectors.profiles import blend, place
+from detectors.stillness import Motion
 from detectors.verdicts import Status
 
 FARTHEST = 1e100  # spreads, so that a square stays finite
@@ -58,7 +59,7 @@ def score_members(
                 distance = views[i, seat.first]
                 if seat.kernel == Kernel.TABLE and lookup.spread:
                     distance = np.copysign(_interpolate(numbers, lookup), distance)
-                elif seat.kernel == Kernel.FORECAST:
+                elif seat.kernel == Kernel.FORECAST and admitted[i].motion == Motion.MOVING:
                     distance = _forecast_error(numbers, seat.start, biases[rows[i]], expected[i])
                 distances[i, number] = distance
 

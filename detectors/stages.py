@@ -6,7 +6,7 @@ import numpy as np
 
 from detectors.admission import ADMITTED, admit
 from detectors.baseline import EXPECTED, expect
-from detectors.calibration import calibrate
+from detectors.calibration import WIDTHS, calibrate
 from detectors.clocks import Clock, read_clock
 from detectors.compiled import Records
 from detectors.conclusion import JUDGED
@@ -47,7 +47,7 @@ class Trace:
 def run_stages(fleet: Fleet, rows: Rows, times: Times, values: Values, counters: Flags) -> Trace:
     size, numbers = len(rows), fleet.pool.numbers
     admitted, expected, judged = np.zeros(size, ADMITTED), np.zeros(size, EXPECTED), np.zeros(size, JUDGED)
-    views, scores, bands = np.zeros((size, len(View))), np.zeros((size, fleet.seats.shape[1])), np.zeros((size, 2))
+    views, scores, bands = np.zeros((size, len(View))), np.zeros((size, fleet.seats.shape[1])), np.zeros(size, WIDTHS)
     wall, calendar = _read_clocks(fleet, rows, times)
     lineups = fleet.seats, fleet.counts
 

@@ -30,6 +30,7 @@ EXCURSION_GROWTH = 1.4  # each further part of it may last this much longer, so 
 LONGEST_EXCURSION = 1000  # blocks
 RANK = 6.2  # of the peak that sets the bar, counted from 0
 RANK_POINTS = 350.0  # at this age a series uses half that rank, as it has few peaks yet
+ABOVE_USUAL = 0.9  # and it is at least this far above the usual size, which plain Gaussian noise all but never gets
 LEAST_MOVES = 3  # on a series that hardly ever moves, the blocks with a move that it takes to become usual
 OTHER_SIDE = 0.45  # a bar is no further than this below the opposite side's high size
 
@@ -63,13 +64,18 @@ def is_known(tail: Record) -> bool:
 
 
 @step
+def heaviness_of(tail: Record) -> float:
+    return max(tail.high - tail.usual, LEAST_HEAVINESS)
+
+
+@step
 def bar_of(tail: Record, opposite: Record, age: int) -> float:
     least = opposite.high - OTHER_SIDE if is_known(opposite) else NOTHING
     if not is_known(tail):
         return least
     rank = RANK * age / (age + RANK_POINTS)
     above, below = tail.peaks[int(rank)], tail.peaks[int(rank) + 1]
-    return max(least, tail.high, above + (below - above) * (rank - int(rank)))
+    return max(least, tail.high, tail.usual + ABOVE_USUAL, above + (below - above) * (rank - int(rank)))
 
 
 @step
@@ -85,8 +91,7 @@ def _learn_noise(tail: Record, size: float, age: int) -> None:
 
 @step
 def _learn_peaks(tail: Record, size: float, age: int, memory: float) -> None:
-    heaviness = max(tail.high - tail.usual, LEAST_HEAVINESS)
-    fade = np.float32(min(0.5, BLOCK / memory / heaviness**HEAVINESS_POWER))
+    fade = np.float32(min(0.5, BLOCK / memory / heaviness_of(tail) ** HEAVINESS_POWER))
     rest = np.float32(
         max(tail.high, tail.peaks[PEAKS - 1] - MOST_HEAVINESS)
     )  # on a still series the sizes keep sinking

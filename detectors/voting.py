@@ -41,7 +41,7 @@ def vote(
     admitted: Records,
     expected: Records,
     scores: Values,
-    bands: Values,
+    bands: Records,
     judged: Records,
 ) -> None:
     ballots = np.zeros(scores.shape[1])
@@ -56,9 +56,9 @@ def vote(
         if admitted[i].status != Status.SCORED:
             point.expected = point.lower = point.upper = np.nan
             continue
-        rule, caution, point.expected = terms[row], cautions[row], seen.trend + seen.seasonal
-        lone = is_lone(caution, seen.residual / seen.noisiness / bands[i, int(seen.residual < 0)])
-        bar = lone_bar(caution) if lone else 1.0
+        rule, caution, band, point.expected = terms[row], cautions[row], bands[i], seen.trend + seen.seasonal
+        lone = is_lone(caution, seen.residual / seen.noisiness / (band.above if seen.residual > 0 else band.below))
+        bar = lone_bar(caution, band.heaviness) if lone else 1.0
         coarseness = RESOLUTION_SHARE * seen.resolution / max(abs(value - point.expected), seen.resolution or 1.0)
 
         cast, fact, stuck, strongest, lasting = 0, 0.0, False, 0.0, False
@@ -75,10 +75,10 @@ def vote(
             point.votes |= int(ballot >= 1) << number
 
         score = _count(rule, ballots, cast)
-        point.score, width = max(fact, score), seen.unit * seen.noisiness * lone_bar(caution)
-        keep_account(caution, score, lone, admitted[i].step / rule.budget)
+        point.score, width = max(fact, score), seen.unit * seen.noisiness * lone_bar(caution, band.heaviness)
+        keep_account(caution, score, lone, band.heaviness, admitted[i].step / rule.budget)
         hint = Kind.STUCK.value if stuck else Kind.SHIFT.value if lasting else Kind.PATTERN.value
-        conclude(point, rule, value, bands[i, 0] * width, bands[i, 1] * width, hint)
+        conclude(point, rule, value, band.above * width, band.below * width, hint)
 
 
 @step

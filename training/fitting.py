@@ -12,6 +12,7 @@ from detectors.members import online_members
 from detectors.model import Baseline, Model
 from detectors.points import Series
 from detectors.rules import Policy
+from detectors.stillness import Motion
 from detectors.tails import WARM_UP
 from detectors.verdicts import Status
 from training.counters import is_counter
@@ -63,7 +64,7 @@ def study(series: Series, model: Model, policy: Policy) -> History:
     """Run the online members over the history, for its views and to find the incidents in it."""
     traced = trace(Fleet.of_one(replace(model, members=online_members(["default"]), warm_state={}), Policy()), series)
     taken = np.isfinite(traced.admitted["value"]) & (traced.admitted["status"] <= Status.WARMING)
-    normal = ~traced.judged["anomaly"][taken]
+    normal = (~traced.judged["anomaly"] & (traced.admitted["motion"] == Motion.MOVING))[taken]
     normal[: min(WARM_UP, len(normal) // 4)] = False  # the running spreads have not settled
     return History(series.times[taken], model.step, model.baseline, traced.expected[taken], traced.views[taken], normal)
 

@@ -1,0 +1,129 @@
+"""What a rule changes, and how events explain themselves."""
+
+import numpy as np
+import pytest
+
+from detectors.errors import OutvoteError
+from detectors.events import events
+from detectors.rules import Policy, Rule, Rules, glob
+from detectors.verdicts import Kind, Status
+from tests.detectors.shapes import PER_DAY, days, judge, traffic
+from training.members import FIVE
+
+HISTORY = 7 * PER_DAY
+SMALL_SPIKE, DIP, LARGE_SPIKE = 2200, 2400, 2600
+
+
+@pytest.fixture(scope="module")
+def incidents():
+    times = days(10)
+    values = np.random.default_rng(0).normal(100, 1, len(times))
+    values[[SMALL_SPIKE, DIP, LARGE_SPIKE]] += 15, -30, 60
+    return times, values, HISTORY
+
+
+@pytest.mark.parametrize(
+    ("rule", "alerts"),
+    [
+        ({}, [SMALL_SPIKE, DIP, LARGE_SPIKE]),
+        ({"direction": "up"}, [SMALL_SPIKE, LARGE_SPIKE]),
+        ({"direction": "down"}, [DIP]),
+        ({"min_absolute": 20}, [DIP, LARGE_SPIKE]),
+        ({"min_relative": 0.5}, [LARGE_SPIKE]),
+        *(({"vote": vote, "members": FIVE}, [SMALL_SPIKE, DIP, LARGE_SPIKE]) for vote in ("mean", "max")),
+    ],
+)
+def test_a_rule_chooses_what_alerts(incidents, rule, alerts):
+    assert judge(*incidents, **rule).alerts == alerts
+
+
+@pytest.mark.parametrize("share", [0.2, 0.7, 1.0])
+def test_the_share_vote_flags_just_the_points_for_which_that_share_says_yes(incidents, share):
+    verdicts = judge(*incidents, members=FIVE, vote="share", share=share).verdicts
+    assert verdicts.anomaly.any()
+    assert verdicts.anomaly.tolist() == (np.bitwise_count(verdicts.votes) / len(FIVE) >= share).tolist()
+
+
+def test_a_longer_budget_gives_fewer_false_alerts_and_each_is_kept():
+    times = days(14 + 120)
+    values = np.random.default_rng(0).standard_t(3, len(times))
+    budgets = {"1d": 120, "7d": 17, "30d": 4}
+    counts = [len(judge(times, values, 14 * PER_DAY, false_alert_every=budget).alerts) for budget in budgets]
+    assert counts[0] > counts[1] > counts[2]
+    assert all(np.array(counts) <= list(budgets.values()))
+
+
+@pytest.mark.parametrize("history", [0, PER_DAY])
+def test_the_type_can_be_stated(history):
+    times, total = days(2), np.arange(2 * PER_DAY) * 600.0
+    assert judge(times, total, history, type="gauge").verdicts.value[-1] == total[-1]
+    assert judge(times, total // 60000, history, type="counter").verdicts.value[-200:].max() == 1 / 300
+
+
+@pytest.mark.parametrize("history", [0, HISTORY])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_band_agrees_with_the_decision(seed, history):
+    times, random = days(20), np.random.default_rng(seed)
+    values = traffic(times, random)
+    values[random.choice(len(times), 40)] += random.normal(0, 25, 40)
+    verdicts = judge(times, values, history).verdicts
+    verdicts = verdicts[verdicts.status == Status.SCORED]
+    spikes, dips = (verdicts[verdicts.anomaly & (verdicts.kind == kind)] for kind in (Kind.SPIKE, Kind.DIP))
+    normal = verdicts[~verdicts.anomaly]
+    assert min(len(spikes), len(dips)) >= 3
+    assert (spikes.value > spikes.upper).all()
+    assert (dips.value < dips.lower).all()
+    assert ((normal.lower <= normal.value) & (normal.value <= normal.upper)).all()
+    assert (verdicts.anomaly == (verdicts.score >= 1)).all()
+    assert verdicts.votes[verdicts.anomaly].all()
+
+
+def test_an_incident_opens_escalates_once_and_resolves_under_one_id():
+    times = days(8)
+    values = np.random.default_rng(0).normal(100, 1, len(times))
+    values[2100:2106] += 12
+    values[2106:2110] += 200
+    verdicts = judge(times, values, HISTORY).verdicts
+    told = events(verdicts, ["s"])
+    assert [(event.event, event.kind) for event in told] == [
+        (each, "spike") for each in ("opened", "escalated", "resolved")
+    ]
+    assert (len({event.incident for event in told}), len({event.id for event in told})) == (1, 3)
+    assert (told[0].timestamp, told[0].value) == ("2026-01-12T07:00:00Z", values[2100])
+    assert told[0].expected == pytest.approx(100, abs=0.5)
+    assert len(events(verdicts, ["s"], every_point=True)) == verdicts.anomaly.sum() + 1
+
+
+def test_each_field_comes_from_the_first_matching_rule_that_sets_it():
+    rules = Rules([Rule("web*", direction="up"), Rule("*.cpu", direction="down", min_absolute=5)])
+    assert rules.policy("web1.cpu") == Policy(direction="up", min_absolute=5)
+    assert rules.policy("db.cpu") == Policy(direction="down", min_absolute=5)
+    assert rules.policy("db.disk") == Policy()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name", "matches"),
+    [
+        ('cpu{*host="web?"*}', 'cpu{host="web1",mode="user"}', True),
+        ("a[0].b", "a[0].b", True),
+        ("a[0].b", "a0xb", False),
+        ("*ab*b", "abab", True),
+        ("*a" * 30 + "b", "a" * 1000, False),
+    ],
+)
+def test_only_star_and_question_mark_are_special_in_a_glob(pattern, name, matches):
+    assert bool(glob(pattern)(name)) == matches
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ({"timezone": "Mars/Olympus"}, "unknown time zone"),
+        ({"false_alert_every": "weekly"}, "not a duration"),
+        ({"share": 70}, "at most 1"),
+        ({"min_absolute": -1}, "zero or more"),
+    ],
+)
+def test_a_bad_rule_says_what_is_wrong(rule, message):
+    with pytest.raises(OutvoteError, match=message):
+        Rule(**rule)
