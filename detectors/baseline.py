@@ -60,8 +60,8 @@ def expect(
         prefetch(baselines, rows[ahead(rows, i, 2)])
         soon = ahead(rows, i)
         prefetch(adaptations, rows[soon])
-        for season in range(baselines[rows[soon]].seasons):
-            prefetch(numbers, find_bins(baselines[rows[soon]], season, (times[soon], wall[soon], calendar[soon]), 0)[0])
+        for each in range(baselines[rows[soon]].seasons):
+            prefetch(numbers, find_bins(baselines[rows[soon]], each, (times[soon], wall[soon], calendar[soon]), 0)[0])
 
         if admitted[i].restart:
             wipe(adaptations, rows[i])

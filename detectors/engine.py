@@ -81,11 +81,10 @@ class Engine:
         """Judge points in the order given, and learn from each afterwards. `counters` marks declared counters."""
         counters = np.zeros(len(rows), bool) if counters is None else counters
         # Copies, so that the kernels see one type of array and are compiled once.
-        columns = np.array(rows, np.int32), np.array(times, np.int64), np.array(values, float), np.array(counters, bool)
-        parts = [
-            self._process(*(column[start : start + CHUNK] for column in columns))
-            for start in range(0, len(rows) or 1, CHUNK)
-        ]
+        rows, times = np.array(rows, np.int32), np.array(times, np.int64)
+        values, counters = np.array(values, float), np.array(counters, bool)
+        chunks = (slice(start, start + CHUNK) for start in range(0, len(rows) or 1, CHUNK))
+        parts = [self._process(rows[chunk], times[chunk], values[chunk], counters[chunk]) for chunk in chunks]
         return parts[0] if len(parts) == 1 else Verdicts.join(parts)
 
     def events(self, verdicts: Verdicts, every_point: bool = False) -> list[Event]:
@@ -198,6 +197,8 @@ class Engine:
 
     def _process(self, rows: Rows, times: Times, values: Values, counters: Flags) -> Verdicts:
         """Judge points, changing a series' model just before its first point that the new model may judge."""
+        if not self._waiting:
+            return self._judge(rows, times, values, counters)
         due = np.flatnonzero((times > self._switch_after[rows]) & (times > self._fleet.timelines["last_time"][rows]))
         if not len(due):
             return self._judge(rows, times, values, counters)

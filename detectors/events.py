@@ -16,6 +16,8 @@ _KIND_NAMES = [kind.name.lower() for kind in Kind]
 
 
 class Event(msgspec.Struct, frozen=True, gc=False):
+    """A change in an incident, or a flagged point."""
+
     id: str
     incident: str
     event: str
@@ -52,8 +54,10 @@ def rfc3339(time: int) -> str:
 
 def events(verdicts: Verdicts, names: Sequence[str], every_point: bool = False) -> list[Event]:
     """An event for each change of an incident and, with `every_point`, a `flagged` one for each other anomaly."""
-    changed = verdicts.change != Change.NONE
-    told = verdicts[np.flatnonzero(changed | verdicts.anomaly if every_point else changed)]
+    chosen = np.flatnonzero(verdicts.change | verdicts.anomaly if every_point else verdicts.change)
+    if not len(chosen):
+        return []
+    told = verdicts[chosen]
     measures = np.stack([told.value, told.expected, told.lower, told.upper], axis=1)
     columns = told.rows, told.times, told.incident, told.change, told.kind, told.score, told.version, told.lineup
     return [

@@ -1,6 +1,5 @@
 """The arrays that hold a row per series, and how a model or a policy is laid into a row."""
 
-from dataclasses import dataclass, field, fields
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +11,7 @@ from detectors.baseline import ADAPTATION
 from detectors.calibration import EXPERIENCE, GAUGE, TAILS
 from detectors.caution import CAUTION
 from detectors.clocks import Clock
-from detectors.compiled import Records, record
+from detectors.compiled import record
 from detectors.durations import parse_duration
 from detectors.errors import OutvoteError
 from detectors.incidents import INCIDENT
@@ -30,17 +29,10 @@ from detectors.voting import STRONGEST, TERMS, VOTES
 from detectors.windows.rings import Rings
 
 SOURCE = record(version="i4", lineup="i4", end="i8", calendar="i4", trained="?")
+FIXED = ("sources", "baselines", "terms", "counts", "seats")
 LEARNED = ("timelines", "adaptations", "pasts", "biases", "experiences", "gauges", "tails", "cautions")
 """The arrays that a model brings warm, and that start again without one."""
 STATE = (*LEARNED, "windows", "incidents")
-
-
-def _per_series(dtype: Any) -> Any:
-    return field(default_factory=lambda: np.zeros(0, dtype))
-
-
-def _per_seat(dtype: Any) -> Any:
-    return field(default_factory=lambda: np.zeros((0, 0), dtype))
 
 
 class Numbering(dict[Any, int]):
@@ -51,31 +43,32 @@ class Numbering(dict[Any, int]):
         return self[key]
 
 
-@dataclass
 class Arrays:
-    sources: Records = _per_series(SOURCE)
-    baselines: Records = _per_series(BASELINE)
-    terms: Records = _per_series(TERMS)
-    counts: NDArray[np.uint8] = _per_series(np.uint8)
-    seats: Records = _per_seat(SEAT)
-
-    timelines: Records = _per_series(TIMELINE)
-    windows: Records = _per_series(RAW_WINDOW)
-    adaptations: Records = _per_series(ADAPTATION)
-    pasts: Records = _per_series(RECENT_PAST)
-    biases: Records = _per_series(BIAS)
-    gauges: Records = _per_seat(GAUGE)
-    tails: Records = _per_seat(TAILS)
-    experiences: Records = _per_series(EXPERIENCE)
-    cautions: Records = _per_series(CAUTION)
-    incidents: Records = _per_series(INCIDENT)
+    def __init__(self) -> None:
+        # Fixed by a model or a policy:
+        self.sources = np.zeros(0, SOURCE)
+        self.baselines = np.zeros(0, BASELINE)
+        self.terms = np.zeros(0, TERMS)
+        self.counts = np.zeros(0, np.uint8)
+        self.seats = np.zeros((0, 0), SEAT)
+        # Changed by points:
+        self.timelines = np.zeros(0, TIMELINE)
+        self.windows = np.zeros(0, RAW_WINDOW)
+        self.adaptations = np.zeros(0, ADAPTATION)
+        self.pasts = np.zeros(0, RECENT_PAST)
+        self.biases = np.zeros(0, BIAS)
+        self.gauges = np.zeros((0, 0), GAUGE)
+        self.tails = np.zeros((0, 0), TAILS)
+        self.experiences = np.zeros(0, EXPERIENCE)
+        self.cautions = np.zeros(0, CAUTION)
+        self.incidents = np.zeros(0, INCIDENT)
 
     def reserve(self, rows: int, seats: int = 0) -> None:
         """Make room for this many rows, and this many members in a row."""
         have_rows, have_seats = self.seats.shape
         if rows > have_rows or seats > have_seats:
             shape = (rows + rows // 4 if rows > have_rows else have_rows, max(seats, have_seats))
-            for name in (each.name for each in fields(Arrays)):
+            for name in (*FIXED, *STATE):
                 old = getattr(self, name)
                 new = np.zeros(shape[: old.ndim], old.dtype)
                 raw(new)[tuple(slice(size) for size in old.shape)] = raw(old)

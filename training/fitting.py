@@ -1,7 +1,8 @@
 """From one series' history to its model."""
 
-import sys
 from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import version
 
 import numpy as np
 from msgspec.structs import replace
@@ -24,7 +25,7 @@ from training.seasons import fit_seasons
 from training.trend import fit_slope
 
 LEAST_POINTS = 24
-LIBRARIES = ("numpy", "scipy", "sklearn", "statsmodels", "ThymeBoost", "torch")
+LIBRARIES = ("numpy", "scipy", "scikit-learn", "statsmodels", "thymeboost")
 
 
 class TooLittleHistory(OutvoteError):
@@ -95,5 +96,6 @@ def _require_points(count: int) -> None:
         raise TooLittleHistory(f"it has {count} usable points and needs {LEAST_POINTS}")
 
 
+@cache
 def _versions() -> dict[str, str]:
-    return {name: getattr(sys.modules[name], "__version__", "") for name in LIBRARIES[:4] if name in sys.modules}
+    return {name: version(name) for name in LIBRARIES}
