@@ -11,6 +11,7 @@ MOST_CELLS = 1 << 15  # keeps the transforms to a few milliseconds
 PEAKS_TRIED = 6  # of the spectrum, strongest first
 LEAST_CYCLES = 4  # with fewer, a wandering series passes for periodic
 LEAST_RISE = 0.2  # of the autocorrelation, from the trough before a period to the period
+ECHO = 0.9  # multiples of a period correlate as well as it does, so a shorter lag that comes this close wins
 HARMONICS = 8  # a train of pulses may be strongest at this multiple of its frequency
 
 
@@ -31,13 +32,18 @@ def find_periods(times: Times, values: Values, step: int) -> list[float]:
     for peak in peaks[np.argsort(-power[peaks])[:PEAKS_TRIED]]:
         lags = [_summit(correlation, multiple * length / peak) for multiple in range(1, HARMONICS + 1)]
         lags = [lag for lag in lags if 2 <= lag <= len(grid) / LEAST_CYCLES]
-        # Multiples of a period correlate as well as the period does, so take the first that comes close.
         best = max((correlation[lag] for lag in lags), default=0)
-        lag = next((lag for lag in lags if correlation[lag] >= 0.9 * best), 0)
+        lag = next((lag for lag in lags if correlation[lag] >= ECHO * best), 0)
         least = max(LEAST_RISE, 4 / np.sqrt(len(grid)))
         if lag and min(correlation[lag], correlation[lag] - correlation[:lag].min()) >= least:
             confirmed[_refine(correlation, lag, grid.step)] = correlation[lag]
-    return sorted(confirmed, key=lambda period: -confirmed[period])
+
+    def echoes(period: float, shorter: float) -> bool:
+        cycles = period / shorter
+        return cycles > 1.5 and abs(cycles - round(cycles)) < 0.1 and confirmed[shorter] >= ECHO * confirmed[period]
+
+    own = [period for period in confirmed if not any(echoes(period, shorter) for shorter in confirmed)]
+    return sorted(own, key=lambda period: -confirmed[period])
 
 
 def _summit(correlation: Values, lag: float, reach: float = 0.04) -> int:

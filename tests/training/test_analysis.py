@@ -1,0 +1,77 @@
+"""What fitting finds in a series: its step, trend, periods and type."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from detectors.durations import DAY, HOUR, MINUTE
+from detectors.points import Series
+from tests.detectors.shapes import MONDAY, daily, days
+from training.counters import is_counter
+from training.fitting import fit
+from training.trend import fit_slope
+
+
+@pytest.fixture(params=range(3))
+def random(request):
+    return np.random.default_rng(request.param)
+
+
+def described(times, values):
+    return fit(Series("s", times, values)).describe()
+
+
+@pytest.mark.parametrize(
+    ("times", "shape", "periods"),
+    [
+        (days(14), lambda times: 0 * times, []),
+        (days(14), lambda times: 10 * daily(times), ["1d"]),
+        (days(21), lambda times: 10 * daily(times) - 8 * ((times - MONDAY) // DAY % 7 >= 5), ["1d", "1w"]),
+        (days(2, MINUTE), lambda times: 10 * np.sin(2 * np.pi * times / (37 * MINUTE)), ["37m"]),
+        (days(7), lambda times: 20 * (times % HOUR == 0), ["1h"]),
+        (days(60, HOUR), lambda times: 10 * np.sin(2 * np.pi * times / (60 * HOUR)), ["2d12h"]),
+        (days(400, DAY), lambda times: 30 * pd.to_datetime(times, unit="ms").is_month_start, ["1 month"]),
+    ],
+    ids=["none", "daily", "weekly", "odd", "hourly job", "long", "first of the month"],
+)
+def test_the_periods_that_are_there_are_found_and_no_others(random, times, shape, periods):
+    assert described(times, 100 + shape(times) + random.normal(size=len(times)))["periods"] == periods
+
+
+def test_growth_under_a_daily_cycle_is_a_trend(random):
+    times = days(14)
+    values = 3 * (times - MONDAY) / DAY + 10 * daily(times) + random.normal(size=len(times))
+    assert described(times, values)["trend_per_day"] == pytest.approx(3, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [lambda noise: noise, lambda noise: noise + 20 * (np.arange(len(noise)) > 2000), np.cumsum],
+    ids=["noise", "one shift", "random walk"],
+)
+def test_what_is_not_steady_growth_has_no_trend(random, shape):
+    times = days(14)
+    assert fit_slope(times, shape(random.normal(size=len(times))), 5 * MINUTE) == 0
+
+
+@pytest.mark.parametrize(
+    ("values", "step", "counter"),
+    [
+        (np.arange(200) * 7, MINUTE, True),
+        (np.arange(200) % 90 * 7, MINUTE, True),
+        (np.arange(200) % 5, MINUTE, False),
+        (np.arange(200) // 100, MINUTE, False),
+        (np.arange(200) - 50, MINUTE, False),
+        (np.arange(200), DAY, False),
+    ],
+    ids=["rising", "resets", "sawtooth", "one shift", "negative", "slow growth"],
+)
+def test_a_counter_is_told_from_a_gauge(values, step, counter):
+    assert is_counter(Series("s", np.arange(200) * step, values.astype(float)), step) is counter
+
+
+def test_labelled_incidents_are_left_out(random):
+    times = days(7)
+    values, labels = random.normal(100, 1, len(times)), np.arange(len(times)) // 100 == 7
+    quiet, loud = (fit(Series("s", times, values + size * labels, labels)) for size in (0, 500))
+    assert quiet == loud
