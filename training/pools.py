@@ -48,7 +48,7 @@ def on_dask(work: Callable[[Task], Result], tasks: Iterator[Task], address: str)
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError:
-        raise OutvoteError("--dask needs the dask extra: pip install 'outvote[dask]'") from None
+        raise OutvoteError("--dask needs the dask extra: run pip install '.[dask]' in a clone of Outvote") from None
     try:
         client = Client(address, timeout=DASK_SECONDS)
     except (OSError, ValueError):

@@ -17,7 +17,7 @@ from detectors.points import Flags, Rows, Values
 if TYPE_CHECKING:
     from detectors.neural.network import Network
 
-NEEDS_TORCH = "neural members need torch: pip install 'outvote[neural]'"
+NEEDS_TORCH = "neural members need torch: run pip install '.[neural]' in a clone of Outvote"
 LENGTH = 32  # residuals that a network reads
 
 

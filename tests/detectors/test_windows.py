@@ -19,7 +19,7 @@ from detectors.snapshot import SNAPSHOT
 from detectors.windows import kernels
 from detectors.windows.rings import RING
 from detectors.windows.stage import SIGNIFICANCE
-from tests.training.members.subjects import LIVE, PAST, changed, distances, engine, judge, model, policy
+from tests.training.members.subjects import LIVE, PAST, changed, distances, engine, judge, model, needs_torch, policy
 from training.fitting import fit, study
 from training.replay import replay
 
@@ -129,6 +129,7 @@ def test_a_switch_fills_the_new_models_window_with_the_points_since_its_training
     assert judge(late, LIVE[20:]).score.tolist() == judge(engine("knn"), LIVE).score[20:].tolist()
 
 
+@needs_torch
 def test_a_forgotten_series_leaves_nothing_to_the_next_in_its_row():
     used = engine("sesd", "autoencoder")
     judge(used, LIVE)
@@ -142,6 +143,7 @@ def test_a_forgotten_series_leaves_nothing_to_the_next_in_its_row():
     assert len(used._fleet.rings.rings) == 1
 
 
+@needs_torch
 def test_a_checkpoint_with_rings_opens_when_the_model_is_gone_or_the_rules_have_changed():
     running = Engine(Rules([Rule(match="online*", members=("zscore",))]))
     running.install(model("autoencoder"))

@@ -11,7 +11,9 @@ from detectors.neural import NEEDS_TORCH
 from tests.history import DAY, long_frame, outvote
 from tests.stream_app import fleet
 from tests.stream_app.deployment import metric
-from tests.training.members.subjects import model
+from tests.training.members.subjects import model, needs_torch
+
+pytestmark = needs_torch
 
 RULES = [{"match": "web", "members": ["full"], "vote": "share"}, {"match": "db", "members": ["lstm_ae"]}]
 

@@ -2,15 +2,18 @@
 
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from unittest import mock
 
 import numpy as np
+import pytest
 from msgspec.structs import replace
 
 from detectors import stages
 from detectors.engine import Engine
 from detectors.fleet import Fleet
 from detectors.members import ONLINE
+from detectors.neural import NEEDS_TORCH
 from detectors.points import Series
 from detectors.rules import Policy, Rule, Rules
 from tests.detectors.shapes import PER_DAY, daily, days
@@ -20,6 +23,7 @@ from training.replay import trace
 
 NEURAL = [name for name, module in FITTED.items() if module.startswith("neural.")]
 BRIEF = Choices(parameters={name: {"epochs": 1} for name in NEURAL})
+needs_torch = pytest.mark.skipif(not find_spec("torch"), reason=NEEDS_TORCH)
 
 
 def _wave(count):

@@ -23,7 +23,10 @@ from training.registry import Registry, connect
 from training.replay import replay
 
 EXAMPLE = "kde"  # the member that the manual adds
-FITTED_NAMES = list(dict.fromkeys([*FITTED, EXAMPLE]))
+FITTED_NAMES = [
+    pytest.param(name, marks=subjects.needs_torch) if name in NEURAL else name
+    for name in dict.fromkeys([*FITTED, EXAMPLE])
+]
 TORCH_TOLERANCE = 1e-4  # of a score: float32 sums are ordered by the size of the batch
 AT = 300  # where in the live points an anomaly is planted
 

@@ -5,19 +5,20 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import torch
 
 from detectors.engine import Engine
 from detectors.errors import OutvoteError
 from detectors.neural import LENGTH
-from detectors.neural.architectures import Autoencoder
 from detectors.points import Series
 from tests.detectors.shapes import PER_DAY, days
 from tests.training.members.subjects import LIVE, NEURAL, engine, judge, model, module, policy
 from training.fitting import fit
 from training.members import resolve
-from training.members.neural import loop
 from training.replay import replay
+
+torch = pytest.importorskip("torch")
+from detectors.neural.architectures import Autoencoder  # noqa: E402
+from training.members.neural import loop  # noqa: E402
 
 
 def waves(count):
@@ -73,7 +74,7 @@ def test_without_torch_the_error_gives_the_install_command(monkeypatch):
     trained = model("autoencoder")
     monkeypatch.setitem(sys.modules, "torch", None)
     for attempt in (lambda: resolve(["full"]), lambda: Engine().install(trained)):
-        with pytest.raises(OutvoteError, match=r"pip install 'outvote\[neural\]'"):
+        with pytest.raises(OutvoteError, match=r"pip install '\.\[neural\]'"):
             attempt()
 
 
