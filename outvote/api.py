@@ -1,7 +1,7 @@
 """Outvote from Python, on pandas frames. It reads no settings and needs no server."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -21,14 +21,15 @@ from training.sources.layout import Layout
 from training.sources.tables import read_frame
 
 Frame: TypeAlias = pd.DataFrame | pd.Series
+Labels: TypeAlias = pd.DataFrame | str | Path
 
 
-def fit(frame: Frame, *, labels: pd.DataFrame | None = None, **options: Any) -> dict[str, Model]:
+def fit(frame: Frame, *, labels: Labels | None = None, **options: Any) -> dict[str, Model]:
     """A model for each series of a long or wide frame, by name. A series that gets none is named in a warning.
 
-    `labels` holds known incidents in the columns series, start and end. The options are the command line's, with
-    underscores: those for tables (`time_column`), for fitting (`trials`, `jobs`), the fields of a rule (`members`,
-    `vote`, `timezone`), and `rules`, a list of `Rule`.
+    `labels` is a frame or a file of known incidents, with the columns series, start and end. The options are the
+    command line's, with underscores: those for tables (`time_column`), for fitting (`trials`, `jobs`), the fields of a
+    rule (`members`, `vote`, `timezone`), and `rules`, a list of `Rule`.
     """
     run = _Run(options)
     (points,) = run.read([frame], labels)
@@ -41,7 +42,7 @@ def detect(
     history: Frame | None = None,
     split: float | None = None,
     models: Mapping[str, Model] | None = None,
-    labels: pd.DataFrame | None = None,
+    labels: Labels | None = None,
     report: str | Path | None = None,
     **options: Any,
 ) -> pd.DataFrame:
@@ -67,7 +68,7 @@ def evaluate(
     history: Frame | None = None,
     split: float | None = None,
     models: Mapping[str, Model] | None = None,
-    labels: pd.DataFrame | None = None,
+    labels: Labels | None = None,
     **options: Any,
 ) -> pd.DataFrame:
     """Run `detect`, and measure it against the labels: a row for the ensemble, and one for each member."""
@@ -93,15 +94,19 @@ class _Run:
         for name in options.keys() & {"time_column", "series_column", "value_column"}:
             options[name] = (options[name],) if isinstance(options[name], str) else tuple(options[name])
         self._layout, self._effort = Layout(**take(Layout)), Effort(**take(Effort))
-        rules: Iterable[Rule] = options.pop("rules", ())
+        rules: Sequence[Rule] = options.pop("rules", ())
         self._rules = choose_rules(rules, **options)
 
-    def read(self, frames: list[Frame], labels: pd.DataFrame | None) -> list[Points]:
+    def read(self, frames: list[Frame], labels: Labels | None) -> list[Points]:
         for frame in frames:
             if not isinstance(frame, Frame):
                 raise OutvoteError(f"expected a pandas DataFrame or Series, not {type(frame).__name__}")
         sets = [read_frame(pd.DataFrame(frame), self._layout) for frame in frames]
-        return sets if labels is None else label(sets, read_ranges(labels, self._layout))
+        if labels is None:
+            return sets
+        if not isinstance(labels, Labels):
+            raise OutvoteError("labels must be a frame or a file of ranges: put a label per point in a column instead")
+        return label(sets, read_ranges(Path(labels) if isinstance(labels, str) else labels, self._layout))
 
     def train(self, points: Points) -> list[Model]:
         from training.job import train
@@ -118,13 +123,15 @@ class _Run:
         history: Frame | None,
         split: float | None,
         models: Mapping[str, Model] | None,
-        labels: pd.DataFrame | None,
+        labels: Labels | None,
     ) -> Backtest:
         if sum(each is not None for each in (history, split, models)) > 1:
             raise OutvoteError("give only one of history, split and models")
         points, *past = self.read([frame] if history is None else [frame, history], labels)
         if models is None:
             return backtest(points, self.train, self._rules, next(iter(past), None), split)
+        if not isinstance(models, Mapping):
+            raise OutvoteError("models must map names of series to models, as the result of fit does")
         if models and models.keys().isdisjoint(points.names):
             raise OutvoteError(f"no model is for a series of the frame, such as {points.names[0]!r}")
         return Backtest.run(points, (models[name] for name in points.names if name in models), self._rules)

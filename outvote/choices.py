@@ -1,24 +1,28 @@
 """Flags and keyword arguments as a rule that goes before the settings' own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from detectors.errors import OutvoteError
-from detectors.rules import Rule, Rules
+from detectors.rules import Policy, Rule, Rules
 from training.members import resolve
 
 
-def choose_rules(rules: Iterable[Rule], members: str | Sequence[str] | None = None, **fields: Any) -> Rules:
+def choose_rules(rules: Sequence[Rule], members: str | Sequence[str] | None = None, **fields: Any) -> Rules:
     """`members` may be one text with commas. A field that is None was not given."""
     if members is not None:
         names = members.split(",") if isinstance(members, str) else members
         fields["members"] = tuple(name.strip() for name in names)
-    if unknown := sorted(fields.keys() - Rule.__dataclass_fields__.keys()):
+    if unknown := sorted(fields.keys() - Policy.__dataclass_fields__.keys()):
         raise OutvoteError(f"unknown option {unknown[0]}")
+    if not isinstance(rules, Sequence) or not all(isinstance(rule, Rule) for rule in rules):
+        raise OutvoteError("rules must be a list of outvote.Rule")
     try:
-        chosen = Rules([TypeAdapter(Rule).validate_python(fields), *rules])
+        # A rule that was made in Python has not had its fields' types checked.
+        chosen = Rules(map(TypeAdapter(Rule).validate_python, [fields, *map(asdict, rules)]))
     except ValidationError as error:
         raise OutvoteError("; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())) from None
     for rule in chosen.rules:

@@ -38,6 +38,11 @@ def test_a_series_a_wide_frame_and_a_long_one_give_the_same_model():
     pd.testing.assert_frame_equal(wide, before)
 
 
+def test_a_period_counts_from_its_start():
+    sales = pd.Series([3.0, 5.0], pd.period_range("2024-01", periods=2, freq="M"))
+    assert outvote.detect(sales, split=0).timestamp.tolist() == list(pd.to_datetime(["2024-01", "2024-02"], utc=True))
+
+
 def test_a_series_that_gets_no_model_is_named_in_a_warning():
     with pytest.warns(UserWarning, match="'db' has no model: .*needs"):
         assert list(outvote.fit(FRAME[: 7 * DAY + 5])) == ["web"]
@@ -49,6 +54,12 @@ def test_a_series_that_gets_no_model_is_named_in_a_warning():
         ([1, 2], {}, "not list"),
         (FRAME[:0], {}, "no rows"),
         (FRAME, {"memebrs": "lof"}, "unknown option memebrs"),
+        (FRAME, {"match": "web"}, "unknown option match"),
+        (FRAME, {"rules": outvote.Rule()}, "a list of outvote.Rule"),
+        (FRAME, {"rules": [outvote.Rule(direction="Up")]}, "direction: .*'up'"),
+        (FRAME, {"labels": FRAME.value > 90}, "a frame or a file of ranges"),
+        (FRAME, {"labels": "absent.csv"}, "cannot read the labels: No such file"),
+        (FRAME, {"models": []}, "must map names"),
         (FRAME, {"split": 0.5, "models": {}}, "only one of"),
         (FRAME.astype({"value": str}).replace({"value": {str(FRAME.value[0]): "high"}}), {}, "row 1: 'high'"),
     ],

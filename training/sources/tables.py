@@ -60,7 +60,9 @@ def open_frame(opened: Database, frame: "pd.DataFrame") -> Table:
     """An index that is more than row numbers counts as columns."""
     if any(frame.index.names) or frame.index.dtype.kind not in "iu":
         frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
-    opened.connection.register("frame", frame.set_axis([f"c{number}" for number in range(frame.shape[1])], axis=1))
+    numbered = frame.set_axis([f"c{number}" for number in range(frame.shape[1])], axis=1)
+    periods = [name for name, type_ in numbered.dtypes.items() if str(type_).startswith("period")]  # unknown to DuckDB
+    opened.connection.register("frame", numbered.assign(**{name: numbered[name].dt.start_time for name in periods}))
     table = open_typed(opened, "the frame", "frame")
     columns = [replace(column, name=str(name)) for column, name in zip(table.columns, frame.columns, strict=True)]
     return replace(table, columns=columns)
