@@ -9,5 +9,5 @@ TRIALS = 100  # per labelled series: a few seconds for a month of minutes
 class Effort:
     trials: int = TRIALS  # 0 turns tuning off
     seed: int = 0
-    jobs: int | None = None  # the most processes; None is one per core
+    jobs: int | None = None  # the most processes; None is one per core, within a memory budget
     dask: str | None = None  # a scheduler's address

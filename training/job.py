@@ -1,5 +1,6 @@
-"""The training job: a model for each series, on every core, with no series able to stop the rest."""
+"""The training job: a model for each series, on many cores, with no series able to stop the rest."""
 
+import logging
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -22,6 +23,12 @@ from training.tuning import Tuning, tune
 # points, where a series counts for some more than it has, because part of a fit costs the same at any length.
 POOL_WORTH = 3_000_000
 POINTS_PER_SERIES = 15_000
+
+MEMORY_BUDGET = 4_000_000_000  # bytes for a job that is given no `jobs`: what a small container has
+PROCESS_BYTES = 400_000_000  # measured with the default members; nearly all of it is the libraries
+POINT_BYTES = 30  # of the history in the first process: its columns, and their order by series
+
+log = logging.getLogger(__name__)
 
 
 class Result(StrEnum):
@@ -63,11 +70,24 @@ def train(
                 policy = replace(policy, type="counter")
             yield Task(series, policy, current(series.name))
 
-    labelled = history.labels is not None and bool(history.labels.any())
-    work = (len(history) + POINTS_PER_SERIES * len(history.names)) * (1 + labelled * effort.trials // 4)
-    jobs = min(effort.jobs or cpu_count(), len(history.names), 1 + work // POOL_WORTH)
     one = partial(train_one, effort=effort)
-    return on_dask(one, tasks(), effort.dask) if effort.dask else on_cores(one, tasks(), jobs)
+    if effort.dask:
+        return on_dask(one, tasks(), effort.dask)
+    labelled = history.labels is not None and bool(history.labels.any())
+    return on_cores(one, tasks(), count_processes(len(history.names), len(history), labelled, effort))
+
+
+def count_processes(series: int, points: int, labelled: bool, effort: Effort) -> int:
+    """As many as repay their start and, unless `effort` names a number, as the cores and the memory budget allow."""
+    work = (points + POINTS_PER_SERIES * series) * (1 + labelled * effort.trials // 4)
+    useful = min(effort.jobs or cpu_count(), series, 1 + work // POOL_WORTH)
+    held = PROCESS_BYTES + POINT_BYTES * points
+    # A history of more than half the budget shows a larger machine, where the pool may take as much again.
+    affordable = max(MEMORY_BUDGET - held, held) // PROCESS_BYTES
+    if effort.jobs or useful <= affordable:
+        return useful
+    log.info("Fitting in %d processes, to spare memory. --jobs %d would be faster", affordable, useful)
+    return affordable
 
 
 def train_one(task: Task, effort: Effort) -> Outcome:

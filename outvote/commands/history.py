@@ -55,7 +55,8 @@ TrialsOption = Annotated[
 ]
 SeedOption = Annotated[int, Option(min=0, max=2**32 - 1, help="Tuning's seed.", rich_help_panel=_FITTING)]
 JobsOption = Annotated[
-    int | None, Option(min=1, help="The most processes.", show_default="one per core", rich_help_panel=_FITTING)
+    int | None,
+    Option(min=1, help="The most processes.", show_default="one per core, within 4 GB", rich_help_panel=_FITTING),
 ]
 DaskOption = Annotated[
     str | None, Option(metavar="ADDRESS", help="Fit on the Dask cluster with this scheduler.", rich_help_panel=_FITTING)

@@ -50,6 +50,15 @@ def test_a_pool_gives_the_same_models(monkeypatch):
     assert outcomes(effort=Effort(jobs=2)) == alone
 
 
+@pytest.mark.parametrize(
+    ("cores", "series", "jobs", "processes"),
+    [(64, 10_000, None, 5), (64, 1000, None, 7), (2, 10_000, None, 2), (64, 10_000, 32, 32), (64, 20, None, 1)],
+)
+def test_memory_bounds_the_processes_unless_their_number_is_given(monkeypatch, cores, series, jobs, processes):
+    monkeypatch.setattr(job, "cpu_count", lambda: cores)
+    assert job.count_processes(series, series * 4032, False, Effort(jobs=jobs)) == processes
+
+
 def test_a_dask_cluster_gives_the_same_models(monkeypatch):
     alone = outcomes()
     monkeypatch.setattr(job, "fit", None)
