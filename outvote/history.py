@@ -1,7 +1,6 @@
 """Points from whichever source a user names: files, a Kafka topic or Prometheus."""
 
 import logging
-import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from detectors.errors import OutvoteError
 from detectors.points import Points
 from detectors.rules import glob
 from outvote.settings import Settings
+from stream_app.clock import now
 from training.sources.layout import Layout
 from training.sources.merging import merge
 from training.sources.tables import read_unsorted
@@ -75,7 +75,7 @@ def _moment(text: str | None, zone: str) -> int | None:
     if text.isdecimal() and len(text) == 10:
         return int(text) * SECOND
     with suppress(OutvoteError):
-        return round(time.time() * SECOND) - parse_duration(text)
+        return now() - parse_duration(text)
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
@@ -87,11 +87,10 @@ def _from_topic(topic: str, start: int | None, end: int | None, format_: str | N
     from stream_app.history import read_topic
 
     format_ = format_ or next((each.format for each in settings.inputs if each.topic == topic), "outvote")
-    found = read_topic(settings, topic, settings.decoder(format_), start, end)
+    # A model waits for the end of its training range, which a producer's wrong clock could put years ahead.
+    found = read_topic(settings, topic, settings.decoder(format_), start, now() if end is None else end)
     if found.rejected:
-        log.warning(
-            "%s: %d messages could not be read. The first: %s", topic, found.rejected.total(), found.first_reject
-        )
+        log.warning("%s: %d points could not be read. The first: %s", topic, found.rejected.total(), found.first_reject)
     return History(merge([found.points]), set(found.counters))
 
 
@@ -104,7 +103,7 @@ def _from_prometheus(
         raise OutvoteError("""a URL is read as Prometheus, and needs --query, as in --query 'up{job="api"}'""")
     if not (step := parse_duration(selection.step)):
         raise OutvoteError("--step must be longer than zero")
-    end = round(time.time() * SECOND) if end is None else end
+    end = now() if end is None else end
     start = end - parse_duration(PROMETHEUS_SINCE) if start is None else start
     with closing(Prometheus(url, settings)) as server:
         return History(merge([server.read(query, start, end, step, layout.series_name) for query in selection.query]))
