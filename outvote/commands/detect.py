@@ -1,7 +1,7 @@
 """`outvote detect`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +13,7 @@ from outvote.commands.options import ConfigOption, KafkaOption
 from outvote.commands.printing import note, print_json, show_notes
 from outvote.commands.signals import stop_on_signals
 from outvote.commands.tables import with_table_options
+from outvote.commands.targets import check_targets
 from training.effort import TRIALS, Effort
 from training.sources.layout import Layout
 
@@ -120,12 +121,3 @@ def detect(
         print_json(describe(result, evaluation) | {"training": training or None})
     else:
         print_findings(result, evaluation, sys.stderr if piped else sys.stdout)
-
-
-def check_targets(targets: Sequence[Path | None], sources: Sequence[str]) -> None:
-    """Refuse before the work what could not be written after it, or would overwrite what is read."""
-    for target in filter(None, targets):
-        if target.is_dir() or not target.parent.is_dir():
-            raise OutvoteError(f"cannot write {target}: name a file in a folder that exists")
-        if target.exists() and any(Path(source).exists() and target.samefile(source) for source in sources):
-            raise OutvoteError(f"{target} is also read: writing it would destroy your data, so choose another name")

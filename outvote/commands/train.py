@@ -10,11 +10,11 @@ from typer import Argument, Exit, Option
 from detectors.durations import MINUTE, SECOND, parse_duration, spell_duration
 from detectors.errors import OutvoteError
 from outvote.commands import history as shared
-from outvote.commands.detect import check_targets
 from outvote.commands.options import ConfigOption, KafkaOption, NameOption, RedisOption
 from outvote.commands.printing import count, note, print_json, show_notes
 from outvote.commands.signals import stop_on_signals
 from outvote.commands.tables import with_table_options
+from outvote.commands.targets import check_targets
 from training.effort import TRIALS, Effort
 from training.sources.layout import Layout
 

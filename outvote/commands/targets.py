@@ -1,0 +1,15 @@
+"""The files that a command is asked to write."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from detectors.errors import OutvoteError
+
+
+def check_targets(targets: Sequence[Path | None], sources: Sequence[str]) -> None:
+    """Refuse before the work what could not be written after it, or would overwrite what is read."""
+    for target in filter(None, targets):
+        if target.is_dir() or not target.parent.is_dir():
+            raise OutvoteError(f"cannot write {target}: name a file in a folder that exists")
+        if target.exists() and any(Path(source).exists() and target.samefile(source) for source in sources):
+            raise OutvoteError(f"{target} is also read: writing it would destroy your data, so choose another name")
