@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -15,6 +16,7 @@ from detectors.points import Points
 from detectors.rules import glob
 from outvote.settings import Settings
 from stream_app.clock import now
+from training.sources.files import STANDARD_INPUT
 from training.sources.layout import Layout
 from training.sources.merging import merge
 from training.sources.tables import read_unsorted
@@ -48,6 +50,9 @@ def read_history(sources: Sequence[str], selection: Selection, layout: Layout, s
     if start is not None and end is not None and start >= end:
         raise OutvoteError("--since must be earlier than --until")
     files = [source for source in sources if not source.startswith((TOPIC, *PROMETHEUS))]
+    if selection.query and not all(file == STANDARD_INPUT or Path(file).exists() for file in files):
+        # The source is not repeated, as it could hold a password.
+        raise OutvoteError("a source is neither a file nor a URL: write Prometheus' address as http://host:9090")
     parts = [History(read_unsorted(files, layout))] if files else []
     for source in sources:
         if source.startswith(TOPIC):

@@ -36,7 +36,10 @@ def connect(url: str) -> redis.Redis:
             client.ping()
     except (ValueError, TypeError):
         # The text is not repeated, as it could hold a password.
-        raise OutvoteError("the Redis URL is not valid: write redis://[user:password@]host:port/database") from None
+        raise OutvoteError(
+            "the Redis URL is not valid: write redis://[user:password@]host:port/database, "
+            "and percent-encode the password"
+        ) from None
     return client
 
 

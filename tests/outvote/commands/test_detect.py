@@ -1,5 +1,7 @@
 import io
 import json
+import shlex
+import subprocess
 
 import duckdb
 import pandas as pd
@@ -7,6 +9,7 @@ import pytest
 
 from detectors.errors import OutvoteError
 from tests.history import DAY, START, STEP, long_frame, outvote
+from tests.shell import OUTVOTE
 from training.sources.tables import read_tables
 
 COLUMNS = "series timestamp value expected lower upper score votes anomaly alert incident".split()  # noqa: SIM905
@@ -128,3 +131,17 @@ def test_labels_bring_an_evaluation_and_a_report_but_do_not_change_an_in_sample_
 def test_a_mistake_is_named(arguments, cause):
     with pytest.raises(OutvoteError, match=cause):
         outvote("detect", "all.csv", *arguments)
+
+
+def test_an_address_with_no_scheme_is_explained_and_not_shown(tmp_path):
+    with pytest.raises(OutvoteError, match=r"neither a file nor a URL.*http://") as raised:
+        outvote("detect", tmp_path / "me:hunter2@prometheus:9090", "--query", "up")
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_reader_that_leaves_early_is_no_error_to_tell_of(tmp_path):
+    long_frame().to_csv(tmp_path / "points.csv", index=False)
+    command = f"{shlex.join(OUTVOTE)} detect points.csv --split 0 --output - | head -n 1"
+    result = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert result.stdout.startswith("series,timestamp,")
+    assert "pipe" not in result.stderr
