@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from detectors.errors import OutvoteError
 from outvote.commands.options import ConfigOption, KafkaOption
-from outvote.commands.printing import count
+from outvote.commands.printing import count, show_notes
 from outvote.commands.tables import with_table_options
 from training.sources.layout import Layout
 
@@ -39,6 +39,7 @@ def send(
     from outvote.settings import load_settings
     from training.sources.tables import read_tables
 
+    show_notes()
     settings = load_settings(config, kafka=kafka)
     settings.check()
     topic = topic or own_input(settings)

@@ -57,6 +57,7 @@ def test_send_creates_the_topic_and_carries_missing_values_and_early_dates(kafka
     topic = uuid.uuid4().hex
     result = run_outvote("send", "rain.csv", "--topic", topic, cwd=tmp_path, kafka=kafka)
     assert "Sent 2 points of 1 series" in result.stdout, result.stderr
+    assert result.stderr.startswith("rain.csv: ")  # which columns it took for what
     assert [json.loads(record.value) for record in records_of(kafka, topic)] == [
         {"series": "rain", "timestamp": "1971-01-01T00:00:00Z", "value": 2.5},
         {"series": "rain", "timestamp": START, "value": None},
