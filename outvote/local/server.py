@@ -41,7 +41,10 @@ class Server(ABC):
 
     def start(self) -> None:
         require_free(self.port)
-        self.directory.mkdir(parents=True, exist_ok=True)
+        try:
+            self.directory.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise OutvoteError(f"cannot make the folder {self.directory}: {error.strerror}") from None
         self.process = Process(self.prepare(), self.directory / "server.log", self.environment())
         try:
             self._wait_until_ready(self.process)

@@ -47,3 +47,9 @@ def test_local_listens_on_loopback_only_keeps_its_directory_and_leaves_no_proces
                 local.send_signal(how)
         assert local.returncode == status
         assert survivors(family) == []
+
+
+def test_a_folder_that_cannot_be_made_is_one_line(tmp_path):
+    (tmp_path / "file").touch()
+    result = run_outvote("local", "--dir", "file/servers", "--redis-port", 0, "--kafka-port", 0, cwd=tmp_path)
+    assert "cannot make the folder" in only_error(result)
