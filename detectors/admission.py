@@ -44,7 +44,7 @@ TIMELINE = record(
     pinned="?",  # the type comes from a rule or a model
 )
 RAW_WINDOW = record(times=("i8", RECENT), values=("f8", RECENT), count="i8")
-ADMITTED = record(value="f8", gap="f8", step="f8", status="u1", motion="u1", restart="?")
+ADMITTED = record(value="f8", gap="f8", step="f8", sparsity="f8", status="u1", motion="u1", restart="?")
 
 
 @kernel
@@ -58,7 +58,7 @@ def admit(timelines: Records, rows: Rows, times: Times, values: Values, counters
             _measure(line, point, min(max(values[i], -LARGEST), LARGEST), counters[i])
         if point.status == Status.SCORED:
             point.motion = motion_of(line.stillness, point.value, line.points, line.step)
-        point.step = line.step
+        point.step, point.sparsity = line.step, line.stillness.sparsity
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 from detectors.compiled import Numbers, Record, Records, kernel, record, step, wipe
 from detectors.durations import DAY, HOUR
 from detectors.hours import ROUND, SLOWEST_STEP, learn_hour, read_hour
-from detectors.levels import CLIP_SPREADS, LEVELS, UNCLIPPED_POINTS, arrive, clip, learn_levels, pace_of
+from detectors.levels import LEVELS, UNCLIPPED_POINTS, arrive, clip, learn_levels, pace_of
 from detectors.points import Rows, Times
 from detectors.prefetch import ahead, prefetch
 from detectors.seasons import SLIP, Readings, find_bins, follow_clock, read_seasons
@@ -17,13 +17,17 @@ from detectors.stillness import Motion
 from detectors.verdicts import Status
 
 GAIN_POINTS = 80.0  # the seasons' strength is learned over this many points
-X_RUN = 30.0
 GAIN_TIME = 2 * DAY  # and at least this long, so that it sees whole cycles
+SLIP_SPREADS = 2.7  # a larger miss may be a clock change
+SHORT_RUN = 30.0  # points: a longer run to one side is a shift, and says nothing about the hour
+SEVERITY_RATE = 0.6  # the latest residual's share in the severity
 ROUNDING = 1e-14  # share of a value: smaller differences come from arithmetic
 PROFILE_ROUNDING = 1e-5  # share of the seasons: the same for profiles, which are float32
 LEAST_MOVE = 0.005  # share of its value by which a constant series must move
 
-ADAPTATION = record(levels=LEVELS, slip=SLIP, extra_gain="f8", resolution="f8", last_value="f8", hours=ROUND)
+ADAPTATION = record(
+    levels=LEVELS, slip=SLIP, extra_gain="f8", severity="f8", resolution="f8", last_value="f8", hours=ROUND
+)
 EXPECTED = record(
     # In the series' own units:
     trend="f8",  # with the level
@@ -37,9 +41,11 @@ EXPECTED = record(
     offset="f8",  # from the anchor
     anchor_spread="f8",
     # With no unit:
+    severity="f8",  # the last few residuals, against what was extreme in training
     noisiness="f8",  # of this hour, against the whole day
     pace="f8",
     wall="i8",
+    run="i8",  # points for which the series has stayed to one side
     fresh="?",  # the level has just been set anew
 )
 
@@ -82,7 +88,7 @@ def _predict(
     point.detrended = (taken.value - baseline.centre) / baseline.unit - trend
     offset = 0
     if baseline.power and taken.step <= HOUR:
-        swing, tolerance = (point.detrended - levels.level) / gain, CLIP_SPREADS * levels.spread / abs(gain)
+        swing, tolerance = (point.detrended - levels.level) / gain, SLIP_SPREADS * levels.spread / abs(gain)
         offset = follow_clock(learned.slip, baseline, numbers, readings, swing, tolerance, taken.step)
     point.wall, season = readings[1] + offset, read_seasons(baseline, numbers, readings, offset)
     correction, point.noisiness = read_hour(learned.hours, point.wall)
@@ -90,24 +96,27 @@ def _predict(
 
     point.fresh = arrive(levels, point.detrended - seasonal, point.pace, taken.step)
     point.trend, point.seasonal = baseline.centre + (trend + levels.level) * baseline.unit, seasonal * baseline.unit
-    point.spread, point.anchor_spread = levels.spread, levels.anchor_spread
+    point.spread, point.anchor_spread, point.run = levels.spread, levels.anchor_spread, levels.run
     grain = _grain(baseline, levels, taken.value)
     point.offset = _beyond(point.detrended - levels.anchor, grain)
     point.residual = _beyond(point.detrended - seasonal - levels.level, grain)
     if readings[0] <= baseline.fitted_until:  # or calibration would expect too little of new points
         point.residual *= baseline.optimism
+    if baseline.extreme and taken.motion == Motion.MOVING:
+        learned.severity += (abs(point.residual) / baseline.extreme - learned.severity) * SEVERITY_RATE
+        point.severity = learned.severity
     return season
 
 
 @step
 def _learn(baseline: Record, learned: Record, season: float, taken: Record, point: Record) -> None:
     levels = learned.levels
-    if taken.step <= SLOWEST_STEP and levels.run < X_RUN * point.pace:
+    if taken.step <= SLOWEST_STEP and levels.run < SHORT_RUN * point.pace:
         learn_hour(learned.hours, levels, point, taken.step)
     if baseline.power:
         memory = max(GAIN_POINTS, GAIN_TIME / taken.step)
         learned.extra_gain += clip(levels, point.residual, levels.spread) * season / baseline.power / memory
-    learn_levels(levels, point.residual, point.offset, point.pace)
+    learn_levels(levels, point.residual, point.offset, point.pace, taken.step)
     change, learned.last_value = abs(taken.value - learned.last_value), taken.value
     if change and levels.points > 1:
         learned.resolution = min(change, learned.resolution or change)

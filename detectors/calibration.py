@@ -6,7 +6,7 @@ A member is judged by its own past on the series, high and low apart, plus a mar
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.compiled import Records, kernel, record, step, wipe
+from detectors.compiled import Record, Records, kernel, record, step, wipe
 from detectors.durations import DAY
 from detectors.members import Kernel
 from detectors.points import Rows, Values
@@ -21,15 +21,17 @@ MOST_SCORE = 1000.0  # what the first move of a constant series scores
 # as a power of it.
 USUAL_BUDGET = 2016  # a week at five minutes
 LEAST_BUDGET = 24  # a monthly series is not to alert every week
-MARGIN = 1.43
+MARGIN = 1.43  # times the ranked peak
 MARGIN_POWER = 0.1
-PEAK_MEMORY = 11_000.0  # points
-MEMORY_POWER = 0.05
+PEAK_MEMORY = 15_000.0  # points
+MEMORY_POWER = 0.03
 
-YOUTH_POINTS = 50.0  # the margin is doubled at this age, and falls as the series' past grows
+ABOVE_USUAL = 0.8  # as a log: the least bar over the usual size, so that plain Gaussian noise stays quiet
+SLOW_POWER = 0.07  # gives back part of the margin of a short budget, for such noise alone
+YOUTH_POINTS = 22.0  # the margin is doubled at this age, and falls as the series' past grows
 FIRST_DAYS = 2.0  # until a series has shown its daily round, a new level is less of a surprise
 FIRST_DAYS_MARGIN = 1.5  # as a log: what is added at the start to the bars of members that watch the level
-MEAN_FLOOR = 1.1  # share of the usual residual: a mean below this is what noise alone would give
+MEAN_FLOOR = 1.3  # share of the usual residual: a mean below this is what noise alone would give
 
 EXPERIENCE = record(points="i8", heaviness="f8")
 GAUGE = record(scale=("f8", 2), largest=("f8", 2))
@@ -84,26 +86,30 @@ def calibrate(
         if age <= WARM_UP:
             admitted[i].status = Status.WARMING.value
         if moving and age % BLOCK == 0:
-            _close_block(seats[row], gauges[row], tails[row], band, age, terms[row].budget, admitted[i].step)
+            _close_block(seats[row], gauges[row], tails[row], band, age, terms[row].budget, admitted[i])
             experiences[row].heaviness = max(heaviness_of(tails[row, band].high), heaviness_of(tails[row, band].low))
 
 
 @step
 def _close_block(
-    seats: Records, gauges: Records, tails: Records, band: int, age: int, budget: float, usual_step: float
+    seats: Records, gauges: Records, tails: Records, band: int, age: int, budget: float, point: Record
 ) -> None:
-    rarity = np.log(max(budget / usual_step, LEAST_BUDGET) / USUAL_BUDGET)
+    rarity = np.log(max(budget / point.step, LEAST_BUDGET) / USUAL_BUDGET)
     margin = np.log(MARGIN * (1 + YOUTH_POINTS / age)) + MARGIN_POWER * rarity
     memory = PEAK_MEMORY * np.exp(MEMORY_POWER * rarity)
-    newness = FIRST_DAYS_MARGIN * max(0.0, 1 - age * usual_step / (FIRST_DAYS * DAY))
+    above_usual = ABOVE_USUAL - SLOW_POWER * min(rarity, 0.0)
+    newness = FIRST_DAYS_MARGIN * max(0.0, 1 - age * point.step / (FIRST_DAYS * DAY))
     above, below = tails[band].high, tails[band].low
     noise = min(above.usual, below.usual) + np.log(MEAN_FLOOR) if is_known(above) and is_known(below) else NOTHING
     for number in range(band + 1):
         seat, gauge, high, low = seats[number], gauges[number], tails[number].high, tails[number].low
         if seat.kernel != Kernel.FACT:
             for side in range(2):
-                learn_block(low if side else high, gauge.largest[side], age, memory)
+                learn_block(low if side else high, gauge.largest[side], age, memory, point.sparsity)
                 gauge.largest[side] = 0
-            least, own_margin = noise if seat.lasting else NOTHING, margin if seat.sudden else margin + newness
-            gauge.scale[0] = np.exp(-max(least, bar_of(high, low, age)) - own_margin)
-            gauge.scale[1] = np.exp(-max(least, bar_of(low, high, age)) - own_margin)
+            least, own_margin = (
+                noise if seat.lasting else NOTHING,
+                margin if seat.sudden or number == band else margin + newness,
+            )
+            gauge.scale[0] = np.exp(-max(least, bar_of(high, low, age, above_usual)) - own_margin)
+            gauge.scale[1] = np.exp(-max(least, bar_of(low, high, age, above_usual)) - own_margin)

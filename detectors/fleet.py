@@ -117,6 +117,7 @@ class Fleet(Arrays):
             baseline.origin,
             baseline.slope,
             baseline.optimism,
+            baseline.extreme,
             model.end if model else NEVER,
             sum(float(np.square(unpack(season.profile)).mean()) for season in seasons),
             [season.period for season in seasons] + unused,

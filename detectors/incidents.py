@@ -5,7 +5,7 @@ from detectors.points import Rows, Times
 from detectors.verdicts import NO_INCIDENT, Change, Kind, Status
 
 CALM_SCORE = 0.5  # a point below this counts towards the end of an incident
-CALM_POINTS = 24.0  # calm points that end one, at a five-minute step
+CALM_POINTS = 16.0  # calm points that end one, at a five-minute step
 CALM_POWER = 0.35  # of the pace
 UNEASY_SHARE = 0.1  # a point that is neither calm nor anomalous counts this much, so that every incident ends
 ESCALATION = 3.5  # times the worst score so far
@@ -35,8 +35,8 @@ def follow(
             _alert(incident, point, Change.OPENED.value)
         elif point.anomaly:
             _worsen(incident, point)
-        else:
-            incident.calm += 1 if point.score < CALM_SCORE else UNEASY_SHARE
+        elif expected[i].run < LASTING_POINTS:  # a shift is not over until its level is accepted
+            incident.calm += 1 if point.vote < CALM_SCORE else UNEASY_SHARE
         incident.since_alert += 1
         incident.lean += int(point.kind == Kind.SPIKE) - int(point.kind == Kind.DIP)
         if abs(incident.lean) >= LASTING_POINTS and incident.kind != Kind.STUCK:

@@ -58,12 +58,12 @@ ONLINE = {
     member.name: member
     for member in (
         Member("range", Kernel.VIEW, (View.VALUE,), weight=0.6),
-        Member("level", Kernel.VIEW, (View.VALUE_MEAN,), weight=1.55),
+        Member("level", Kernel.VIEW, (View.VALUE_MEAN,), weight=1.6),
         Member("residual", Kernel.VIEW, (View.RESIDUAL,), weight=0.9),
         Member("shift", Kernel.VIEW, (View.RESIDUAL_MEAN,), weight=0.85),
         Member("drift", Kernel.VIEW, (View.DRIFT,), weight=0.75),
-        Member("surprise", Kernel.VIEW, (View.SURPRISE,), weight=1.0),
-        Member("burst", Kernel.VIEW, (View.LOCAL_SURPRISE,), weight=1.1),
+        Member("surprise", Kernel.VIEW, (View.SURPRISE,), weight=1.15),
+        Member("burst", Kernel.VIEW, (View.LOCAL_SURPRISE,), weight=1.05),
         Member("zscore", Kernel.ROBUST_Z),
         Member("iqr", Kernel.FENCES),
         Member("lowpass", Kernel.LOWPASS),

@@ -43,6 +43,7 @@ class Baseline(msgspec.Struct, frozen=True):
     seasons: tuple[Season, ...] = ()
     timezone: str = "UTC"
     optimism: float = 1.0  # how much larger residuals are on new cycles than on those that the seasons were fitted to
+    extreme: float = 0.0  # the size of residual that was rare in training, if known
 
 
 class Model(msgspec.Struct, frozen=True):

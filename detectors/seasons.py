@@ -4,11 +4,14 @@ import numpy as np
 
 from detectors.clocks import Clock
 from detectors.compiled import Numbers, Record, record, step
-from detectors.durations import HOUR, MINUTE
+from detectors.durations import DAY, HOUR, MINUTE
 from detectors.model import MAX_SEASONS
 from detectors.profiles import blend, place
 
 SLIP_EVIDENCE = 45 * MINUTE  # of large misses that vanish an hour earlier or later, before a clock change is tried
+SLIP_DOUBT = 12 * HOUR  # the most that other large misses count against it
+YEAR = 365.2425 * DAY
+SPRING, AUTUMN = (65, 101), (243, 315)  # days of the year in which zones change their clocks, and a few after
 SLIP_TRIAL = 36 * HOUR  # for which both clocks are allowed
 
 BASELINE = record(
@@ -17,6 +20,7 @@ BASELINE = record(
     origin="i8",
     slope="f8",
     optimism="f8",
+    extreme="f8",
     fitted_until="i8",
     power="f8",  # the mean square of the seasons
     period=("f8", MAX_SEASONS),
@@ -30,7 +34,7 @@ SLIP = record(
     rival="i8",  # another offset, on trial
     trial_end="i8",
     lead="f8",  # of the rival over the offset in use
-    explained="f8",  # time for which the rival has explained every large miss
+    explained="f8",  # time of large misses that the rival explains, less that of the others
 )
 Readings = tuple[int, int, int]
 """A point's time on the absolute clock, the wall clock and the calendar."""
@@ -65,6 +69,8 @@ def follow_clock(
     if slip.lead and time >= slip.trial_end:
         slip.offset, slip.lead = slip.rival if slip.lead > 0 else slip.offset, 0.0
     on_trial = time < slip.trial_end
+    if not on_trial and not _clocks_may_change(time):
+        return slip.offset
     for offset in (slip.offset, slip.offset - HOUR, slip.offset + HOUR):
         if offset != slip.offset and (abs(offset) > HOUR or (on_trial and offset != slip.rival)):
             continue
@@ -72,6 +78,7 @@ def follow_clock(
         if offset == slip.offset:
             miss = error
             if miss <= tolerance and not on_trial:
+                slip.explained += gap if slip.explained < -gap else 0.0
                 return offset
         elif on_trial:
             slip.lead += miss - error
@@ -81,5 +88,13 @@ def follow_clock(
             if slip.explained > max(SLIP_EVIDENCE, gap):
                 slip.trial_end, slip.explained = time + SLIP_TRIAL, 0.0
             return slip.offset
-    slip.explained /= 2
+        elif error < tolerance:
+            return slip.offset
+    slip.explained = max(slip.explained - gap, -SLIP_DOUBT)
     return slip.offset
+
+
+@step
+def _clocks_may_change(time: int) -> bool:
+    day = time % YEAR / DAY
+    return SPRING[0] <= day <= SPRING[1] or AUTUMN[0] <= day <= AUTUMN[1]

@@ -15,7 +15,7 @@ from detectors.incidents import follow
 from detectors.members import View
 from detectors.points import Flags, Rows, Times, Values
 from detectors.scoring import score_members
-from detectors.verdicts import Verdicts
+from detectors.verdicts import COLUMNS, Verdicts
 from detectors.views import observe
 from detectors.voting import vote
 from detectors.windows.stage import score_windows
@@ -40,7 +40,7 @@ class Trace:
             version=fleet.sources["version"][rows],
             lineup=fleet.sources["lineup"][rows],
             lineups=list(fleet.lineups),
-            **{name: self.judged[name] for name in JUDGED.names or ()},
+            **{name: self.judged[name] for name in COLUMNS if name in (JUDGED.names or ())},
         )
 
 

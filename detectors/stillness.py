@@ -13,9 +13,10 @@ RUN_RATIO = 8.0  # beyond those, as a multiple of the series' longest earlier ru
 RUN_MEMORY = 20_000  # runs over which the longest one fades
 PAST_RATIO = 4  # a run is strange only after a past this many times as long
 STRAIGHT = 1e-3  # changes within this share of each other are the same
+SPARSITY_MEMORY = 500  # points, over which the share that repeat the last value is taken
 STUCK_TIME = DAY  # after which being stuck is no longer news
 
-STILLNESS = record(value="f8", change="f8", run="i8", longest="f8", idle="?")
+STILLNESS = record(value="f8", change="f8", run="i8", longest="f8", sparsity="f8", idle="?")
 
 
 class Motion(IntEnum):
@@ -28,6 +29,8 @@ class Motion(IntEnum):
 def motion_of(still: Record, value: float, points: int, usual_step: float) -> int:
     change, last_change = value - still.value, still.change
     still.value, still.change = value, change
+    if not still.idle:
+        still.sparsity += ((change == 0) - still.sparsity) / min(points, SPARSITY_MEMORY)
     if abs(change - last_change) > STRAIGHT * abs(change):
         # A strange run counts only in part, so that it takes a few of them to become usual.
         run = min(still.run, 2 * still.longest + FREE_POINTS) if still.idle else still.run

@@ -8,31 +8,32 @@ more of the same and is kept. Where it is light-tailed, a large peak was an inci
 import numpy as np
 
 from detectors.compiled import Record, record, step
+from detectors.profiles import blend
 
 WARM_UP = 32  # points before a series with no model is judged
 BLOCK = 8  # points: a tail learns from the largest distance in each block
-NOTHING = -300  # a bar that anything clears
+NOTHING = -300.0  # a bar that anything clears
 
 # The everyday noise is two running quantiles of the blocks. The distance between them is its heaviness.
 USUAL_SHARE = 0.54  # of blocks pass the usual size
-HIGH_SHARE = 0.085  # of blocks pass the high size
-USUAL_RATE = 0.022  # how far one block can move the usual size
-HIGH_RATE = 0.025  # and the high size
-FIRST_HEAVINESS = 0.55
-LEAST_HEAVINESS = 0.2
-MOST_HEAVINESS = 2.5
+HIGH_SHARE = 0.1  # of blocks pass the high size
+USUAL_RATE = 0.03  # how far one block can move the usual size
+HIGH_RATE = 0.035  # and the high size
+FIRST_HEAVINESS = 0.55  # assumed at the start
+LEAST_HEAVINESS = 0.2  # Gaussian noise has about 0.5
+MOST_HEAVINESS = 2.5  # and Cauchy noise about 2
 HEAVINESS_POWER = 3  # the peaks' memory grows as this power of the heaviness
 
-PEAKS = 10
+PEAKS = 10  # a few more than the rank needs
 EXCURSION_FALL = 0.2  # an excursion ends at a block this far below its peak
 EXCURSION_BLOCKS = 8.0  # or after this many blocks
 EXCURSION_GROWTH = 1.4  # each further part of it may last this much longer, so that one incident makes few peaks
 LONGEST_EXCURSION = 1000  # blocks
 RANK = 6.2  # of the peak that sets the bar, counted from 0
-RANK_POINTS = 350.0  # at this age a series uses half that rank, as it has few peaks yet
-ABOVE_USUAL = 0.9  # and it is at least this far above the usual size, which plain Gaussian noise all but never gets
+RANK_POINTS = 240.0  # at this age a series uses half that rank, as it has few peaks yet
 LEAST_MOVES = 3  # on a series that hardly ever moves, the blocks with a move that it takes to become usual
-OTHER_SIDE = 0.45  # a bar is no further than this below the opposite side's high size
+OTHER_SIDE = 0.5  # a bar is no further than this below the opposite side's high size
+OTHER_PEAKS = 1.8  # nor than this below its peaks, for a series that only ever moves one way
 
 TAIL = record(
     usual="f4",
@@ -46,7 +47,7 @@ TAIL = record(
 
 
 @step
-def learn_block(tail: Record, largest: float, age: int, memory: float) -> None:
+def learn_block(tail: Record, largest: float, age: int, memory: float, sparsity: float) -> None:
     """`age` is the series' number of points, and `memory` that of the peaks at a heaviness of 1."""
     size = np.log(largest) if largest else -np.inf
     if largest and not tail.moves:
@@ -55,7 +56,9 @@ def learn_block(tail: Record, largest: float, age: int, memory: float) -> None:
     tail.moves = min(tail.moves + (largest > 0), LEAST_MOVES)
     if tail.moves:
         _learn_noise(tail, size, age)
-        _learn_peaks(tail, size, age, memory)
+        # A series that mostly repeats itself seems to have the lightest noise, but all its moves are tail.
+        heaviness = max(heaviness_of(tail), MOST_HEAVINESS * sparsity**4)
+        _learn_peaks(tail, size, age, memory * heaviness**HEAVINESS_POWER)
 
 
 @step
@@ -69,13 +72,17 @@ def heaviness_of(tail: Record) -> float:
 
 
 @step
-def bar_of(tail: Record, opposite: Record, age: int) -> float:
-    least = opposite.high - OTHER_SIDE if is_known(opposite) else NOTHING
-    if not is_known(tail):
-        return least
+def bar_of(tail: Record, opposite: Record, age: int, above_usual: float) -> float:
+    least = NOTHING
+    if is_known(opposite):
+        least = max(opposite.high - OTHER_SIDE, _ranked_peak(opposite, age) - OTHER_PEAKS)
+    return max(least, tail.high, tail.usual + above_usual, _ranked_peak(tail, age)) if is_known(tail) else least
+
+
+@step
+def _ranked_peak(tail: Record, age: int) -> float:
     rank = RANK * age / (age + RANK_POINTS)
-    above, below = tail.peaks[int(rank)], tail.peaks[int(rank) + 1]
-    return max(least, tail.high, tail.usual + ABOVE_USUAL, above + (below - above) * (rank - int(rank)))
+    return blend(tail.peaks[int(rank)], tail.peaks[int(rank) + 1], rank - int(rank))
 
 
 @step
@@ -91,7 +98,7 @@ def _learn_noise(tail: Record, size: float, age: int) -> None:
 
 @step
 def _learn_peaks(tail: Record, size: float, age: int, memory: float) -> None:
-    fade = np.float32(min(0.5, BLOCK / memory / heaviness_of(tail) ** HEAVINESS_POWER))
+    fade = np.float32(min(0.5, BLOCK / memory))
     rest = np.float32(
         max(tail.high, tail.peaks[PEAKS - 1] - MOST_HEAVINESS)
     )  # on a still series the sizes keep sinking

@@ -13,11 +13,11 @@ from detectors.stillness import STUCK_TIME, Motion
 from detectors.verdicts import Status
 
 # Memories, in points.
-FORECAST_MEMORY = 2.0
+FORECAST_MEMORY = 2.0  # of what a surprise is measured from
 MEAN_MEMORY = 5.0
 DRIFT_MEMORY = 14.0
 VALUE_MEMORY = 8.0
-LOCAL_MEMORY = 80.0
+LOCAL_MEMORY = 80.0  # of the recent surprises
 NOISE_MEMORY = 360.0  # at a five-minute step
 
 GATE = 2.7  # a mean counts only up to this many times the point itself, so that it ends when the incident does
@@ -26,7 +26,7 @@ GAP_STEPS = 30.0  # after a longer gap, the last points say nothing about the ne
 FLAT_SPREADS = 4.5  # a series that stays this close to one level is flat
 FLAT_TRAVEL = 4.0  # it is stuck once its seasons have moved this many times as far
 SEASONAL_SPREADS = 2.0  # only a series whose seasons make up most of its movement can be flat
-FLAT_POINTS = 8
+FLAT_POINTS = 8  # at least, so that one sharp edge is not enough
 ZERO_POINTS = 500  # points that must all be above zero before a zero is news
 ZERO_SHARE = 0.15  # and the least of them must be this share of the expected value, or zero is just a small count
 
@@ -73,7 +73,7 @@ def observe(pasts: Records, rows: Rows, admitted: Records, expected: Records, vi
             views[i, View.VALUE.value] = point.offset
             views[i, View.VALUE_MEAN.value] = _gated(past.value_mean, point.offset)
             views[i, View.RESIDUAL.value] = residual
-            views[i, View.RESIDUAL_MEAN.value] = past.mean
+            views[i, View.RESIDUAL_MEAN.value] = _gated(past.mean, residual)
             views[i, View.DRIFT.value] = _gated(past.drift, residual)
             step_, surprise, local_surprise = _surprises(past, point)
             views[i, View.STEP.value] = step_

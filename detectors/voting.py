@@ -17,6 +17,7 @@ STRONGEST = 3  # members whose scores the weighted vote averages: one alone is t
 SECOND_SAY = 0.8  # in that average, against the strongest
 THIRD_SAY = 0.8
 RESOLUTION_SHARE = 0.7  # of the series' smallest change is added to a bar: a count of 2 is no news where 1 is usual
+NEXT_TO_NOTHING = 1e-6  # of that change: a series at rest is expected at 0, not at 1e-100
 
 TERMS = record(
     budget="f8",  # milliseconds per false alert
@@ -57,28 +58,30 @@ def vote(
             point.expected = point.lower = point.upper = np.nan
             continue
         rule, caution, band, point.expected = terms[row], cautions[row], bands[i], seen.trend + seen.seasonal
+        if abs(point.expected) < NEXT_TO_NOTHING * seen.resolution:
+            point.expected = 0.0
         lone = is_lone(caution, seen.residual / seen.noisiness / (band.above if seen.residual > 0 else band.below))
         bar = lone_bar(caution, band.heaviness) if lone else 1.0
         coarseness = RESOLUTION_SHARE * seen.resolution / max(abs(value - point.expected), seen.resolution or 1.0)
 
-        cast, fact, stuck, strongest, lasting = 0, 0.0, False, 0.0, False
+        cast, fact, strongest, hint = 0, 0.0, 0.0, Kind.PATTERN.value
         for number in range(counts[row]):
             seat, ballot = seats[row, number], abs(scores[i, number])
             if seat.kernel == Kernel.FACT:
-                fact, stuck = max(fact, ballot), stuck or (ballot > 0 and seat.first == View.STUCK)
+                if ballot > fact:
+                    fact, hint = ballot, Kind.STUCK.value if seat.first == View.STUCK else Kind.DIP.value
             else:
                 ballot *= seat.weight if rule.vote == WEIGHTED else 1.0
                 ballot /= bar + ballot * coarseness
                 ballots[cast], cast = ballot, cast + 1
-                if ballot > strongest:
-                    strongest, lasting = ballot, seat.lasting
+                if ballot > strongest and not fact:
+                    strongest, hint = ballot, Kind.SHIFT.value if seat.lasting else Kind.PATTERN.value
             point.votes |= int(ballot >= 1) << number
 
         score = _count(rule, ballots, cast)
         point.score, width = max(fact, score), seen.unit * seen.noisiness * lone_bar(caution, band.heaviness)
         keep_account(caution, score, lone, band.heaviness, admitted[i].step / rule.budget)
-        hint = Kind.STUCK.value if stuck else Kind.SHIFT.value if lasting else Kind.PATTERN.value
-        conclude(point, rule, value, band.above * width, band.below * width, hint)
+        conclude(point, rule, value, band.above * width, band.below * width, hint, seen)
 
 
 @step

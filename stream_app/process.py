@@ -16,6 +16,7 @@ from stream_app.faults import RedisCalls
 from stream_app.topics import prepare_topics
 from stream_app.web import serving
 from stream_app.worker import Worker
+from training.members import resolve
 from training.registry import connect
 
 HANDOVER_SECONDS = 20  # with the time to leave the group, within the 30 that supervisors commonly allow
@@ -27,6 +28,8 @@ log = logging.getLogger(__name__)
 
 def run_worker(config: WorkerConfig) -> None:
     """Run until SIGTERM or SIGINT. Any other end raises."""
+    for rule in config.rules:
+        resolve(rule.members or ["default"])
     config.check()
     redis = RedisCalls(connect(config.redis))
     prepare_topics(config)

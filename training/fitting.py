@@ -7,6 +7,8 @@ from importlib.metadata import version
 import numpy as np
 from msgspec.structs import replace
 
+from detectors.admission import JUMP_DOUBT, WILD_STEPS
+from detectors.durations import WEEK
 from detectors.errors import OutvoteError
 from detectors.fleet import Fleet
 from detectors.members import online_members
@@ -25,6 +27,7 @@ from training.seasons import fit_seasons
 from training.trend import fit_slope
 
 LEAST_POINTS = 24
+EXTREME_SHARE = 0.99  # of the history's residuals are smaller than what counts as extreme
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "statsmodels", "thymeboost")
 
 
@@ -45,6 +48,7 @@ class Choices:
 def fit(series: Series, policy: Policy = Policy(), choices: Choices = Choices()) -> Model:  # noqa: B008
     """Fit a model, leaving labelled incidents out. The same points always give the same model."""
     names = resolve(policy.members)
+    series = _without_wild_end(series)
     if series.labels is not None:
         series = Series(series.name, series.times, np.where(series.labels, np.nan, series.values))
     model = _fit_baseline(series, policy)
@@ -53,6 +57,7 @@ def fit(series: Series, policy: Policy = Policy(), choices: Choices = Choices())
     model = replace(
         model,
         members=tuple(replace(member, weight=choices.weights.get(member.name, member.weight)) for member in members),
+        baseline=replace(model.baseline, extreme=float(np.quantile(history.expected["severity"], EXTREME_SHARE))),
         threshold=choices.threshold,
         patience=choices.patience,
     )
@@ -68,6 +73,14 @@ def study(series: Series, model: Model, policy: Policy) -> History:
     normal = (~traced.judged["anomaly"] & (traced.admitted["motion"] == Motion.MOVING))[taken]
     normal[: min(WARM_UP, len(normal) // 4)] = False  # the running spreads have not settled
     return History(series.times[taken], model.step, model.baseline, traced.expected[taken], traced.views[taken], normal)
+
+
+def _without_wild_end(series: Series) -> Series:
+    """A few stamps far in the future would put off the day on which the model takes effect."""
+    gaps = np.diff(series.times)
+    wild = np.flatnonzero(gaps > max(WEEK, WILD_STEPS * np.median(gaps))) if len(gaps) else gaps
+    wild = wild[wild >= len(gaps) - JUMP_DOUBT]
+    return series[: wild[0] + 1] if len(wild) else series
 
 
 def _fit_baseline(series: Series, policy: Policy) -> Model:
@@ -87,7 +100,8 @@ def _fit_baseline(series: Series, policy: Policy) -> Model:
     seasons, rest, optimism = fit_seasons(times, (values - centre) / unit, step, policy.timezone)
     origin, slope = int(np.median(times)), fit_slope(times, rest, step)
     return replace(
-        model, end=int(times[-1]), baseline=Baseline(centre, unit, origin, slope, seasons, policy.timezone, optimism)
+        model,
+        baseline=Baseline(centre, unit, origin, slope, seasons, policy.timezone, optimism, extreme=1.0),
     )
 
 

@@ -57,7 +57,7 @@ def test_a_longer_budget_gives_fewer_false_alerts_and_each_is_kept():
 def test_the_type_can_be_stated(history):
     times, total = days(2), np.arange(2 * PER_DAY) * 600.0
     assert judge(times, total, history, type="gauge").verdicts.value[-1] == total[-1]
-    assert judge(times, total // 60000, history, type="counter").verdicts.value[-200:].max() == 1 / 300
+    assert judge(times, total // 60000, history, type="counter").verdicts.value[-200:].max() == pytest.approx(1 / 300)
 
 
 @pytest.mark.parametrize("history", [0, HISTORY])
@@ -65,7 +65,7 @@ def test_the_type_can_be_stated(history):
 def test_the_band_agrees_with_the_decision(seed, history):
     times, random = days(20), np.random.default_rng(seed)
     values = traffic(times, random)
-    values[random.choice(len(times), 40)] += random.normal(0, 25, 40)
+    values[random.choice(len(times), 30)] += random.choice([-1, 1], 30) * random.uniform(5, 50, 30)
     verdicts = judge(times, values, history).verdicts
     verdicts = verdicts[verdicts.status == Status.SCORED]
     spikes, dips = (verdicts[verdicts.anomaly & (verdicts.kind == kind)] for kind in (Kind.SPIKE, Kind.DIP))

@@ -10,7 +10,7 @@ from training.members.history import History
 from training.members.table import Plane, Scorer
 
 VIEWS = View.VALUE_MEAN, View.VALUE
-WEIGHT = 0.75
+WEIGHT = 0.85
 SEARCH_SPACE = {"eps": (0.03, 0.8), "min_samples": (3, 20)}
 LEAST_EPS = 0.1  # about one cell of the table
 

@@ -7,7 +7,7 @@ from training.members.history import SEED, History
 from training.members.table import Plane, Scorer
 
 VIEWS = View.SURPRISE, View.RESIDUAL
-WEIGHT = 0.9
+WEIGHT = 1.25
 SEARCH_SPACE = {"trees": (16, 128)}
 
 

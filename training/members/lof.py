@@ -7,7 +7,7 @@ from training.members.history import History
 from training.members.table import Plane, Scorer
 
 VIEWS = View.DRIFT, View.RESIDUAL_MEAN
-WEIGHT = 0.65
+WEIGHT = 0.8
 SEARCH_SPACE = {"neighbours": (10, 150)}
 
 

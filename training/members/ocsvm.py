@@ -11,7 +11,7 @@ from training.members.history import History
 from training.members.table import Plane, Scorer
 
 VIEWS = View.RESIDUAL, View.RESIDUAL_MEAN
-WEIGHT = 0.95
+WEIGHT = 0.9
 SEARCH_SPACE = {"nu": (0.02, 0.6), "kernel": ["rbf", "laplacian"], "gamma": (0.1, 5.0)}
 
 

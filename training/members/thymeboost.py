@@ -8,10 +8,10 @@ import warnings
 import numpy as np
 
 from detectors.clocks import Clock, read_clock
-from detectors.durations import DAY
 from detectors.members import Kernel, Member
 from detectors.model import pack
 from detectors.points import Values
+from detectors.seasons import YEAR
 from training.members.history import History
 
 with warnings.catch_warnings():  # importing it silences every warning in the process
@@ -21,7 +21,6 @@ WEIGHT = 0.9
 SEARCH_SPACE = {"fourier_order": (2, 40)}
 MOST_BINS = 168
 MOST_CYCLES = 12
-YEAR = 365.2425 * DAY
 
 
 def fit(history: History, fourier_order: int = 24) -> Member:
