@@ -26,7 +26,14 @@ PROFILE_ROUNDING = 1e-5  # share of the seasons: the same for profiles, which ar
 LEAST_MOVE = 0.005  # share of its value by which a constant series must move
 
 ADAPTATION = record(
-    levels=LEVELS, slip=SLIP, extra_gain="f8", severity="f8", resolution="f8", last_value="f8", hours=ROUND
+    levels=LEVELS,
+    slip=SLIP,
+    extra_gain="f8",
+    run_gain="f8",
+    severity="f8",
+    resolution="f8",
+    last_value="f8",
+    hours=ROUND,
 )
 EXPECTED = record(
     # In the series' own units:
@@ -113,6 +120,10 @@ def _learn(baseline: Record, learned: Record, season: float, taken: Record, poin
     levels = learned.levels
     if taken.step <= SLOWEST_STEP and levels.run < SHORT_RUN * point.pace:
         learn_hour(learned.hours, levels, point, taken.step)
+    if point.fresh:  # what a shift seemed to teach about the seasons was the shift
+        learned.extra_gain = learned.run_gain
+    elif not levels.run:
+        learned.run_gain = learned.extra_gain
     if baseline.power:
         memory = max(GAIN_POINTS, GAIN_TIME / taken.step)
         learned.extra_gain += clip(levels, point.residual, levels.spread) * season / baseline.power / memory
