@@ -17,6 +17,7 @@ from detectors.stillness import Motion
 from detectors.verdicts import Status
 
 GAIN_POINTS = 80.0  # the seasons' strength is learned over this many points
+GAIN_RUN = 24  # points: a longer run to one side is an incident, which must not echo in the next cycle
 GAIN_TIME = 2 * DAY  # and at least this long, so that it sees whole cycles
 SLIP_SPREADS = 2.7  # a larger miss may be a clock change
 SHORT_RUN = 30.0  # points: a longer run to one side is a shift, and says nothing about the hour
@@ -103,7 +104,8 @@ def _predict(
 
     point.fresh = arrive(levels, point.detrended - seasonal, point.pace, taken.step)
     point.trend, point.seasonal = baseline.centre + (trend + levels.level) * baseline.unit, seasonal * baseline.unit
-    point.spread, point.anchor_spread, point.run = levels.spread, levels.anchor_spread, levels.run
+    point.spread, point.anchor_spread = levels.spread, levels.anchor_spread
+    point.run = levels.run if taken.motion == Motion.MOVING else 0
     grain = _grain(baseline, levels, taken.value)
     point.offset = _beyond(point.detrended - levels.anchor, grain)
     point.residual = _beyond(point.detrended - seasonal - levels.level, grain)
@@ -124,7 +126,7 @@ def _learn(baseline: Record, learned: Record, season: float, taken: Record, poin
         learned.extra_gain = learned.run_gain
     elif not levels.run:
         learned.run_gain = learned.extra_gain
-    if baseline.power:
+    if baseline.power and levels.run < GAIN_RUN:
         memory = max(GAIN_POINTS, GAIN_TIME / taken.step)
         learned.extra_gain += clip(levels, point.residual, levels.spread) * season / baseline.power / memory
     learn_levels(levels, point.residual, point.offset, point.pace, taken.step)

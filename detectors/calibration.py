@@ -15,6 +15,7 @@ from detectors.stillness import Motion
 from detectors.tails import BLOCK, NOTHING, TAIL, WARM_UP, bar_of, heaviness_of, is_known, learn_block
 from detectors.verdicts import Status
 
+LEAST_HISTORY = 24  # points that a model needs, and after which its series is judged
 MOST_SCORE = 1000.0  # what the first move of a constant series scores
 
 # The budget is counted in points per false alert. The margin and the memory hold at the usual budget, and each grows
@@ -83,7 +84,7 @@ def calibrate(
         bands[i].heaviness = experiences[row].heaviness
 
         age = experiences[row].points = experiences[row].points + moving
-        if age <= WARM_UP:
+        if age <= (LEAST_HISTORY if terms[row].trained else WARM_UP):
             admitted[i].status = Status.WARMING.value
         if moving and age % BLOCK == 0:
             _close_block(seats[row], gauges[row], tails[row], band, age, terms[row].budget, admitted[i])

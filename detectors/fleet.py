@@ -142,7 +142,7 @@ class Fleet(Arrays):
             ],
             SEAT,
         )
-        self.terms[rows] = _terms(policy, model.threshold if model else 1.0, model.patience if model else 1.0)
+        self.terms[rows] = _terms(policy, model.threshold, model.patience, True) if model else _terms(policy)
         calendar = next((season.clock for season in seasons if season.clock > Clock.WALL), None)
         self.sources[rows] = (
             model.version if model else 0,
@@ -201,7 +201,7 @@ def _usual_weight(members: tuple[Member, ...]) -> float:
 
 
 @lru_cache
-def _terms(policy: Policy, threshold: float, patience: float) -> tuple[float, ...]:
+def _terms(policy: Policy, threshold: float = 1.0, patience: float = 1.0, trained: bool = False) -> tuple[float, ...]:
     return (
         parse_duration(policy.false_alert_every),
         threshold,
@@ -210,6 +210,7 @@ def _terms(policy: Policy, threshold: float, patience: float) -> tuple[float, ..
         policy.min_absolute,
         policy.min_relative,
         VOTES.index(policy.vote),
+        trained,
         policy.direction != "down",
         policy.direction != "up",
     )

@@ -27,6 +27,7 @@ TERMS = record(
     min_absolute="f8",
     min_relative="f8",
     vote="u1",
+    trained="?",
     up="?",
     down="?",
 )

@@ -84,9 +84,13 @@ class Worker:
                 self._working.cancel()
                 await asyncio.wait([self._working])
                 self._working = None
-                for feeder in self._feeders:
-                    await feeder.drain()
-                await self.app.group.commit()
+                mending = asyncio.create_task(self._mend_topics())
+                try:
+                    for feeder in self._feeders:
+                        await feeder.drain()
+                    await self.app.group.commit()
+                finally:
+                    mending.cancel()
                 await self.detect.checkpoint(lambda custody: custody.is_behind)
 
     async def _work(self, assigned: Partitions) -> None:
@@ -155,6 +159,13 @@ class Worker:
             with suppress(OutvoteError):
                 if await asyncio.to_thread(repair_topics, self.config) != layout:
                     raise Displaced("they have changed")
+
+    async def _mend_topics(self) -> None:
+        """What an agent was sending to a topic that is deleted is retried until the topic is there again."""
+        while True:
+            await asyncio.sleep(RETRY_SECONDS)
+            with suppress(OutvoteError):
+                await asyncio.to_thread(repair_topics, self.config)
 
     async def _watch_owners(self) -> None:
         while True:

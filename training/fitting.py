@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from detectors.admission import JUMP_DOUBT, WILD_STEPS
+from detectors.calibration import LEAST_HISTORY
 from detectors.durations import WEEK
 from detectors.errors import OutvoteError
 from detectors.fleet import Fleet
@@ -26,7 +27,6 @@ from training.replay import trace
 from training.seasons import fit_seasons
 from training.trend import fit_slope
 
-LEAST_POINTS = 24
 EXTREME_SHARE = 0.99  # of the history's residuals are smaller than what counts as extreme
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "statsmodels", "thymeboost")
 
@@ -106,8 +106,8 @@ def _fit_baseline(series: Series, policy: Policy) -> Model:
 
 
 def _require_points(count: int) -> None:
-    if count < LEAST_POINTS:
-        raise TooLittleHistory(f"it has {count} usable points and needs {LEAST_POINTS}")
+    if count < LEAST_HISTORY:
+        raise TooLittleHistory(f"it has {count} usable points and needs {LEAST_HISTORY}")
 
 
 @cache

@@ -92,26 +92,28 @@ class Usad(Network):
 
 
 class DeepAnt(Network):
-    """Munir et al. 2019: two convolutions, each pooled, forecast the latest point from those before it."""
+    """Munir et al. 2019: two convolutions, each pooled, forecast the latest points from those before them."""
+
+    HORIZON = 11  # points: the error of a single one is mostly noise
 
     def __init__(self) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            nn.Conv1d(1, CHANNELS, 2),  # 31 points become 30, so that pooling drops none of the latest
+            nn.Conv1d(1, CHANNELS, 2),  # 21 points become 20, so that pooling drops none of the latest
             nn.ReLU(),
             nn.MaxPool1d(2),
-            nn.Conv1d(CHANNELS, CHANNELS, 4),
+            nn.Conv1d(CHANNELS, CHANNELS, 3),
             nn.ReLU(),
             nn.MaxPool1d(2),
             nn.Flatten(),
-            nn.Linear(CHANNELS * (LENGTH - 8) // 4, 1),
+            nn.Linear(CHANNELS * (LENGTH - self.HORIZON - 5) // 4, self.HORIZON),
         )
 
     def forward(self, windows: Tensor) -> Tensor:
-        return self.layers(windows[:, None, :-1])[:, 0]
+        return self.layers(windows[:, None, : -self.HORIZON])
 
     def distance(self, windows: Tensor, seen: Tensor) -> Tensor:
-        return (windows[:, -1] - self(seen)).abs()
+        return (windows[:, -self.HORIZON :] - self(seen)).norm(dim=1)
 
 
 class BothWays(nn.Module):

@@ -60,6 +60,17 @@ def test_a_periodic_series_that_goes_flat_is_stuck(random, noise, hour):
     assert Kind.STUCK in outcome.kinds
 
 
+def test_an_outage_that_ends_frozen_resolves_and_does_not_deafen(random):
+    times = days(22)
+    values = traffic(times, random)
+    values[4400:4440] -= 50
+    values[4440:5200] = 0
+    values[5600] += 25
+    outcome = judge(times, values, TWO_WEEKS)
+    assert (outcome.opened[0], outcome.opened[-1]) == (4400, 5600)
+    assert outcome.resolved[0] < 4440 + 2 * PER_DAY
+
+
 @pytest.mark.parametrize("shift", [15, -40, 1000])
 @pytest.mark.parametrize("step", [MINUTE, STEP, HOUR])
 def test_a_lasting_shift_is_one_incident_and_becomes_normal(random, shift, step):
@@ -207,6 +218,7 @@ def test_monthly_data_follows_the_calendar(random, history):
     outcome = judge(months.astype("datetime64[ms]").astype(int), values, history)
     assert outcome.model.describe()["periods"] == ["12 months"]
     assert outcome.alerts == [41]
+    assert set(outcome.verdicts.status) == {Status.SCORED}
 
 
 def test_too_little_history_says_how_much_it_has_and_needs(random):

@@ -1,13 +1,15 @@
 """Local Outlier Factor: a point in sparser company than its neighbours is strange. It reads slow departures."""
 
+import numpy as np
 from sklearn.neighbors import LocalOutlierFactor
 
 from detectors.members import Member, View
-from training.members.history import History
+from training.members.history import SEED, History
 from training.members.table import Plane, Scorer
 
 VIEWS = View.DRIFT, View.RESIDUAL_MEAN
 WEIGHT = 0.8
+BLUR = 0.15  # means that have ended are exactly zero, and a density that sharp does not fit in a table
 SEARCH_SPACE = {"neighbours": (10, 150)}
 
 
@@ -18,5 +20,6 @@ def fit(history: History, neighbours: int = 80) -> Member:
 
 
 def distance(plane: Plane, neighbours: int) -> Scorer:
-    factor = LocalOutlierFactor(n_neighbors=neighbours, novelty=True).fit(plane.sample)
+    blurred = plane.sample + np.random.default_rng(SEED).normal(0, BLUR, plane.sample.shape)
+    factor = LocalOutlierFactor(n_neighbors=neighbours, novelty=True).fit(blurred)
     return plane.as_distance(lambda points: -factor.score_samples(points))

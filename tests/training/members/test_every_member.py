@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from detectors.calibration import LEAST_HISTORY
 from detectors.engine import Engine
 from detectors.members import ONLINE, Kernel, View
 from detectors.points import Series
@@ -17,7 +18,7 @@ from tests.detectors.shapes import days
 from tests.training.members import subjects
 from tests.training.members.agreement import CHECKS
 from tests.training.members.subjects import BRIEF, LIVE, NEURAL, PAST, changed, engine, judge, model, policy
-from training.fitting import LEAST_POINTS, Choices, fit
+from training.fitting import Choices, fit
 from training.members import FITTED, fit_member, search_space
 from training.registry import Registry, connect
 from training.replay import replay
@@ -77,7 +78,7 @@ def test_it_finds_an_anomaly_of_its_kind_and_is_quiet_before(name):
 @pytest.mark.parametrize("name", [name for name in ONLINE if ONLINE[name].kernel != Kernel.FACT])
 def test_one_that_needs_no_fitting_works_with_no_model(name):
     noise = Series("s", LIVE.times, np.random.default_rng(0).normal(100, 1, len(LIVE)))
-    verdicts = judge(engine(name, trained=False), changed(noise, AT, [140]))
+    verdicts = judge(engine(name, trained=False), changed(noise, AT, [300]))
     assert verdicts.lineups[verdicts.lineup[AT]] == (name,)
     assert verdicts.anomaly[AT] and verdicts.anomaly[:AT].mean() < 0.01
 
@@ -88,7 +89,7 @@ def test_scores_are_finite_on_constant_and_extreme_input(name, past):
     random, times = np.random.default_rng(0), days(3)
     values = {
         "constant": np.full(400, 5.0),
-        "short": random.normal(5, 1, LEAST_POINTS),
+        "short": random.normal(5, 1, LEAST_HISTORY),
         "rare counts": random.poisson(0.03, 400),
         "huge": random.normal(2.0**64, 2.0**55, 400),
     }[past]
@@ -99,7 +100,7 @@ def test_scores_are_finite_on_constant_and_extreme_input(name, past):
     live = np.concatenate([wild, random.permutation(wild), random.normal(5, 1, 40)])
     series = Series("s", times[len(values) :][: len(live)], live)
     replayed = replay(series, fitted, policy(name))
-    assert np.count_nonzero(replayed.verdicts.status == Status.SCORED) > 300
+    assert np.count_nonzero(replayed.verdicts.status == Status.SCORED) == np.isfinite(live).sum()
     assert np.isfinite(replayed.member_scores[name]).all() and np.isfinite(replayed.verdicts.score).all()
 
 

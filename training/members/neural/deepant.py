@@ -14,8 +14,8 @@ def fit(history: History, epochs: int = 40) -> Member:
 
 
 def learn(windows: Values, epochs: int) -> DeepAnt:
-    return train(DeepAnt, windows, epochs, _mean_absolute_error)
+    return train(DeepAnt, windows, epochs, _mean_distance)
 
 
-def _mean_absolute_error(network: DeepAnt, windows: Tensor) -> Tensor:
+def _mean_distance(network: DeepAnt, windows: Tensor) -> Tensor:
     return network.distance(windows, windows).mean()
