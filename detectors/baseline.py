@@ -17,7 +17,6 @@ from detectors.stillness import Motion
 from detectors.verdicts import Status
 
 GAIN_POINTS = 80.0  # the seasons' strength is learned over this many points
-GAIN_RUN = 24  # points: a longer run to one side is an incident, which must not echo in the next cycle
 GAIN_TIME = 2 * DAY  # and at least this long, so that it sees whole cycles
 SLIP_SPREADS = 2.7  # a larger miss may be a clock change
 SHORT_RUN = 30.0  # points: a longer run to one side is a shift, and says nothing about the hour
@@ -126,7 +125,7 @@ def _learn(baseline: Record, learned: Record, season: float, taken: Record, poin
         learned.extra_gain = learned.run_gain
     elif not levels.run:
         learned.run_gain = learned.extra_gain
-    if baseline.power and levels.run < GAIN_RUN:
+    if baseline.power:
         memory = max(GAIN_POINTS, GAIN_TIME / taken.step)
         learned.extra_gain += clip(levels, point.residual, levels.spread) * season / baseline.power / memory
     learn_levels(levels, point.residual, point.offset, point.pace, taken.step)
