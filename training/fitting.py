@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from detectors.admission import JUMP_DOUBT, WILD_STEPS
 from detectors.calibration import LEAST_HISTORY
+from detectors.compiled import Records
 from detectors.durations import WEEK
 from detectors.errors import OutvoteError
 from detectors.fleet import Fleet
 from detectors.members import online_members
 from detectors.model import Baseline, Model
-from detectors.points import Series
+from detectors.points import Flags, Series
 from detectors.rules import Policy
 from detectors.stillness import Motion
 from detectors.tails import WARM_UP
@@ -69,10 +70,15 @@ def fit(series: Series, policy: Policy = Policy(), choices: Choices = Choices())
 def study(series: Series, model: Model, policy: Policy) -> History:
     """Run the online members over the history, for its views and to find the incidents in it."""
     traced = trace(Fleet.of_one(replace(model, members=online_members(["default"]), warm_state={}), Policy()), series)
-    taken = np.isfinite(traced.admitted["value"]) & (traced.admitted["status"] <= Status.WARMING)
+    taken = _taken(traced.admitted)
     normal = (~traced.judged["anomaly"] & (traced.admitted["motion"] == Motion.MOVING))[taken]
     normal[: min(WARM_UP, len(normal) // 4)] = False  # the running spreads have not settled
     return History(series.times[taken], model.step, model.baseline, traced.expected[taken], traced.views[taken], normal)
+
+
+def _taken(admitted: Records) -> Flags:
+    """The points that the engine learns from. A counter's reset is admitted, but has no value."""
+    return np.isfinite(admitted["value"]) & (admitted["status"] <= Status.WARMING)
 
 
 def _without_wild_end(series: Series) -> Series:
@@ -91,7 +97,7 @@ def _fit_baseline(series: Series, policy: Policy) -> Model:
     counter = is_counter(known, step) if policy.type == "auto" else policy.type == "counter"
     model = Model(series.name, int(series.times[0]), int(series.times[-1]), len(known), step, counter, Baseline(), ())
     admitted = trace(Fleet.of_one(model, policy), known).admitted
-    taken = np.isfinite(admitted["value"]) & (admitted["status"] <= Status.WARMING)
+    taken = _taken(admitted)
     times, values = known.times[taken], admitted["value"][taken]
     _require_points(len(times) + counter)
 
