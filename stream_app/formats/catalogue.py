@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from detectors.points import respell
 from detectors.rules import glob
 from stream_app.formats.readings import Limits, LongName
 
@@ -13,7 +14,7 @@ _PRINTABLE = re.compile(r"(?!\{)[^\x00-\x08\x0a-\x1f\x7f-\x9f\ud800-\udfff]+")
 
 
 class Catalogue(dict[str, int]):
-    """A name's index in `names`, or a negative code that says why it has none."""
+    """A name's index in `names`, or a negative code that says why it has none. Its spellings share the index."""
 
     def __init__(self, include: Sequence[str], exclude: Sequence[str], limits: Limits) -> None:
         self.names: list[str] = []
@@ -36,7 +37,14 @@ class Catalogue(dict[str, int]):
             self.epoch += 1
         self._capacity = len(self) + self._limits.max_names
 
-    def __missing__(self, name: str) -> int:
+    def __missing__(self, written: str) -> int:
+        name = written if len(written) > self._limits.max_name_length else respell(written, {})
+        number = self[name] if name in self else self._enter(name)
+        if name in self and len(self) < self._capacity:
+            self[written] = number
+        return number
+
+    def _enter(self, name: str) -> int:
         if len(name) > self._limits.max_name_length:
             return TOO_LONG if self._wants(name) else FILTERED
         if not _PRINTABLE.fullmatch(name):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from detectors.errors import OutvoteError
-from detectors.points import series_name
+from detectors.points import respell
 from training.sources import vocabulary
 from training.sources.delimited import unshield
 from training.sources.layout import Layout
@@ -18,7 +18,6 @@ from training.sources.vocabulary import plain
 TELLS_APART = 1.2  # a column names series if it turns repeated timestamps into this many times more distinct points
 NAMES_SHOWN = 12
 
-_LABEL = re.compile(r'\s*([\w.]+)\s*=\s*"((?:[^"\\]|\\.)*)"\s*(?:,|$)')
 _LABEL_SUFFIX = re.compile(rf"(.+?)_(?:{'|'.join(vocabulary.LABEL_NAMES)})")
 
 
@@ -68,7 +67,7 @@ class Roles:
                 labels[column.name] = cell
         if len(self.values) > 1 and name:
             labels["field"] = value.name
-        return _with_labels(name or text(value.name), labels)
+        return respell(name or text(value.name), labels)
 
 
 def assign_roles(table: Table, layout: Layout) -> Roles:
@@ -179,19 +178,3 @@ def _label_set(cell: str) -> dict[str, str]:
     except (ValueError, AttributeError):
         raise OutvoteError(f"the labels {cell[:80]!r} are not a JSON object") from None
     return {key: text if isinstance(text, str) else json.dumps(text) for key, text in pairs if text is not None}
-
-
-def _with_labels(name: str, labels: dict[str, str]) -> str:
-    """Add labels to a name that may have its own, in any order and spacing.
-
-    >>> _with_labels('up{job="api", a="1"}', {"host": "web1"})
-    'up{a="1",host="web1",job="api"}'
-    """
-    stem, brace, inside = name.partition("{")
-    if brace and inside.endswith("}") and not _LABEL.sub("", inside[:-1]):
-        escapes = {"n": "\n"}
-        own = {
-            key: re.sub(r"\\(.)", lambda m: escapes.get(m[1], m[1]), text) for key, text in _LABEL.findall(inside[:-1])
-        }
-        name, labels = stem, own | labels
-    return series_name(labels.pop("__name__", name), labels)

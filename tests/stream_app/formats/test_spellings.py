@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from stream_app.formats import Reason
+from stream_app.formats import Decoder, Reason
 from stream_app.formats.readings import MAX_FAULTS
 from tests.stream_app.formats.writers import RECORD_TIME, START, decode, lines
+from training.sources.tables import read_tables
 
 GOOD = b'{"series":"a","timestamp":1767225600,"value":1}'
 
@@ -54,6 +55,34 @@ def test_labels_are_spelled_as_in_prometheus():
     point = {"series": "a", "labels": labels, "value": 1}
     expected = ('a{port="80",up="true",z="say \\"hi\\"\\n"}', RECORD_TIME, 1.0)
     assert decode("outvote", lines([point]), lines([[point]]))[0] == [expected] * 2
+
+
+@pytest.mark.parametrize(
+    ("series", "labels", "name"),
+    [
+        ('cpu{b="2",a="1"}', {}, 'cpu{a="1",b="2"}'),
+        ('cpu{ b = "2", a="1", gone="", }', {}, 'cpu{a="1",b="2"}'),
+        ('cpu{k8s-app="2",a="old"}', {"a": "1"}, 'cpu{a="1",k8s-app="2"}'),
+        ('{a="1",__name__="cpu"}', {}, 'cpu{a="1"}'),
+        (r'cpu{b="\"}{,\n",a="C:\dir"}', {}, r'cpu{a="C:\\dir",b="\"}{,\n"}'),
+        ("cpu{}", {}, "cpu"),
+        ("cpu{b,a}", {"c": "3"}, 'cpu{b,a}{c="3"}'),
+    ],
+)
+def test_labels_inside_a_name_give_the_same_series_in_a_file_and_in_the_stream(series, labels, name, tmp_path):
+    point = {"series": series, "timestamp": 1767225600, "value": 1} | ({"labels": labels} if labels else {})
+    (tmp_path / "points.jsonl").write_bytes(lines([point]))
+    assert read_tables([tmp_path / "points.jsonl"]).names == [name]
+
+    points, decoded = decode("outvote", lines([point]), lines([[point]]), lines([{"series": name, "value": 1}]))
+    assert [series for series, _, _ in points] == [name] * 3
+    assert decoded.series.tolist() == [0, 0, 0]
+
+
+def test_globs_are_matched_against_the_sorted_name():
+    decoder = Decoder(exclude=['cpu{a="1",*'])
+    message = lines([{"series": 'cpu{b="2",a="1"}', "value": 1}])
+    assert decoder.decode([message] * 2, [RECORD_TIME] * 2).filtered == 2
 
 
 @pytest.mark.parametrize(
