@@ -6,12 +6,11 @@ import numpy as np
 
 from detectors.compiled import Record, Records, kernel, record, step
 from detectors.durations import HOUR, MINUTE, SECOND, WEEK
-from detectors.points import Flags, Rows, Times, Values
+from detectors.points import NEVER, Flags, Rows, Times, Values
 from detectors.prefetch import ahead, prefetch
 from detectors.stillness import STILLNESS, motion_of
 from detectors.verdicts import Status
 
-NEVER = -(2**62)
 LARGEST = 1e150  # values are clipped here, so that their squares stay finite
 JUMP_STEPS = 10  # a gap of more steps may be one wrong timestamp
 JUMP_DOUBT = 8  # points after a jump during which the series may still return to its earlier time

@@ -12,7 +12,7 @@ from detectors.hours import ROUND, SLOWEST_STEP, learn_hour, read_hour
 from detectors.levels import LEVELS, UNCLIPPED_POINTS, arrive, clip, learn_levels, pace_of
 from detectors.points import Rows, Times
 from detectors.prefetch import ahead, prefetch
-from detectors.seasons import SLIP, Readings, find_bins, follow_clock, read_seasons
+from detectors.seasons import SLIP, Moment, find_bins, follow_clock, read_seasons
 from detectors.stillness import Motion
 from detectors.verdicts import Status
 
@@ -79,25 +79,25 @@ def expect(
         if admitted[i].restart:
             wipe(adaptations, rows[i])
         if admitted[i].status == Status.SCORED:
-            baseline, learned, readings = baselines[rows[i]], adaptations[rows[i]], (times[i], wall[i], calendar[i])
-            season = _predict(baseline, numbers, learned, readings, admitted[i], expected[i])
+            baseline, learned, moment = baselines[rows[i]], adaptations[rows[i]], (times[i], wall[i], calendar[i])
+            season = _predict(baseline, numbers, learned, moment, admitted[i], expected[i])
             if admitted[i].motion == Motion.MOVING:
                 _learn(baseline, learned, season, admitted[i], expected[i])
 
 
 @step
 def _predict(
-    baseline: Record, numbers: Numbers, learned: Record, readings: Readings, taken: Record, point: Record
+    baseline: Record, numbers: Numbers, learned: Record, moment: Moment, taken: Record, point: Record
 ) -> float:
     """Fill in the point, and return what the stored seasons say of it."""
-    levels, gain, trend = learned.levels, 1 + learned.extra_gain, baseline.slope * (readings[0] - baseline.origin)
+    levels, gain, trend = learned.levels, 1 + learned.extra_gain, baseline.slope * (moment[0] - baseline.origin)
     point.unit, point.pace, point.resolution = baseline.unit, pace_of(taken.step), learned.resolution
     point.detrended = (taken.value - baseline.centre) / baseline.unit - trend
     offset = 0
     if baseline.power and taken.step <= HOUR:
         swing, tolerance = (point.detrended - levels.level) / gain, SLIP_SPREADS * levels.spread / abs(gain)
-        offset = follow_clock(learned.slip, baseline, numbers, readings, swing, tolerance, taken.step)
-    point.wall, season = readings[1] + offset, read_seasons(baseline, numbers, readings, offset)
+        offset = follow_clock(learned.slip, baseline, numbers, moment, swing, tolerance, taken.step)
+    point.wall, season = moment[1] + offset, read_seasons(baseline, numbers, moment, offset)
     correction, point.noisiness = read_hour(learned.hours, point.wall)
     seasonal = gain * season + correction
 
@@ -108,7 +108,7 @@ def _predict(
     grain = _grain(baseline, levels, taken.value)
     point.offset = _beyond(point.detrended - levels.anchor, grain)
     point.residual = _beyond(point.detrended - seasonal - levels.level, grain)
-    if readings[0] <= baseline.fitted_until:  # or calibration would expect too little of new points
+    if moment[0] <= baseline.fitted_until:  # or calibration would expect too little of new points
         point.residual *= baseline.optimism
     if baseline.extreme and taken.motion == Motion.MOVING:
         learned.severity += (abs(point.residual) / baseline.extreme - learned.severity) * SEVERITY_RATE

@@ -108,9 +108,7 @@ def _close_block(
             for side in range(2):
                 learn_block(low if side else high, gauge.largest[side], age, memory, point.sparsity)
                 gauge.largest[side] = 0
-            least, own_margin = (
-                noise if seat.lasting else NOTHING,
-                margin if seat.sudden or number == band else margin + newness,
-            )
+            least = noise if seat.lasting else NOTHING
+            own_margin = margin if seat.sudden or number == band else margin + newness
             gauge.scale[0] = np.exp(-max(least, bar_of(high, low, age, above_usual)) - own_margin)
             gauge.scale[1] = np.exp(-max(least, bar_of(low, high, age, above_usual)) - own_margin)

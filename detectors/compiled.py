@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -16,7 +17,7 @@ Record = Any
 Numbers = NDArray[np.float32]
 """The pool that holds every model's stored numbers."""
 
-_REVISION = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+_REVISION = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 
 
 def kernel(function: Function) -> Function:
@@ -30,6 +31,11 @@ def step(function: Function) -> Function:
     """A part of a kernel."""
     without_entry_points: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(error_model="numpy", forceinline=True, **without_entry_points)(function))
+
+
+def step_and_function(function: Function) -> Function:
+    """A step that fitting needs too. Python calls it as it is written."""
+    return cast(Function, register_jitable(forceinline=True)(function))
 
 
 @step

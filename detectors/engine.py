@@ -4,23 +4,22 @@ A result depends on the series' own earlier points and on nothing else: not on h
 nor on the other series in them.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
-from detectors.admission import NEVER, RECENT, remember
-from detectors.errors import OutvoteError
+from detectors.admission import RECENT, remember
 from detectors.events import Event, events
-from detectors.fleet import STATE, Fleet, raw
+from detectors.fleet import Fleet
 from detectors.model import Model
-from detectors.neural import NEEDS_TORCH, can_run
 from detectors.points import Flags, Rows, Times, Values
 from detectors.rules import Policy, Rules
+from detectors.seating import Seating
 from detectors.snapshot import SNAPSHOT, Snapshot
 from detectors.stages import run_stages
 from detectors.tails import WARM_UP
-from detectors.verdicts import NO_INCIDENT, Overview, Phase, Verdicts
+from detectors.verdicts import Overview, Phase, Verdicts
 
 CHUNK = 8192  # points that go through the stages together, so that what passes between them stays in cache
 NO_SWITCH = np.iinfo(np.int64).max
@@ -34,7 +33,8 @@ class Engine:
         self._rows: dict[str, int] = {}
         self._free: list[int] = []
         self._fleet = Fleet()
-        self._waiting: dict[int, Model | None] = {}
+        self._online: dict[Policy, Seating] = {}
+        self._waiting: dict[int, Seating] = {}
         self._switch_after = np.zeros(0, np.int64)
 
     def __len__(self) -> int:
@@ -52,10 +52,8 @@ class Engine:
 
     def install(self, model: Model, in_sample: bool = False) -> None:
         """Use a model from its series' first point after the training range or, `in_sample`, from any point."""
-        if not can_run(model):
-            raise OutvoteError(NEEDS_TORCH)
-        rows = self.rows([model.series])
-        self._wait(int(rows[0]), model)
+        seating, rows = self._seating(model.series, model), self.rows([model.series])
+        self._wait(int(rows[0]), seating)
         if in_sample:
             self._switch(rows)
             self._fleet.revisit(rows)
@@ -64,7 +62,7 @@ class Engine:
         """Go back to the online members at the series' next point."""
         row = self._rows.get(series)
         if row is not None and self._fleet.sources["trained"][row]:
-            self._wait(row, None)
+            self._wait(row, self._seating(series))
         elif row is not None:
             self._stop_waiting(row)
 
@@ -74,8 +72,7 @@ class Engine:
             self.names[row] = ""
             self._free.append(row)
             self._stop_waiting(row)
-        self._fleet.seat(rows, None, Policy())
-        self._fleet.begin(rows)
+        self._start_online(rows)
 
     def process(self, rows: Rows, times: Times, values: Values, counters: Flags | None = None) -> Verdicts:
         """Judge points in the order given, and learn from each afterwards. `counters` marks declared counters."""
@@ -101,19 +98,17 @@ class Engine:
             last_time=fleet.timelines["last_time"][:size].copy(),
             step=fleet.timelines["step"][:size].copy(),
             version=sources["version"].copy(),
-            model_end=sources["end"].copy(),
             phase=np.where(sources["trained"], Phase.TRAINED, online).astype(np.uint8),
             opened=incidents["opened"].copy(),
-            open=incidents["opened"] != NO_INCIDENT,
             kind=incidents["kind"].copy(),
         )
 
     def versions(self) -> dict[str, list[int]]:
         """For each series, the versions that are in use or waiting."""
         used = {self.names[row]: [version] for row, version in enumerate(self._versions()) if version is not None}
-        for model in self._waiting.values():
-            if model:
-                used.setdefault(model.series, []).append(model.version)
+        for row, seating in self._waiting.items():
+            if seating.version is not None:
+                used.setdefault(self.names[row], []).append(seating.version)
         return used
 
     def snapshot(self) -> bytes:
@@ -122,12 +117,11 @@ class Engine:
             Snapshot(
                 names=self.names,
                 versions=self._versions(),
-                lineups=list(fleet.lineups),
+                lineups=list(fleet.stock.lineups),
                 lineup=fleet.sources["lineup"][:size].tolist(),
-                waiting={row: model.version if model else None for row, model in self._waiting.items()},
+                waiting={row: seating.version for row, seating in self._waiting.items()},
                 seats=fleet.seats.shape[1],
-                state={name: raw(getattr(fleet, name))[:size].ravel().view(np.uint8).data for name in STATE}
-                | fleet.rings.snapshot(),
+                state=fleet.state(size),
             )
         )
 
@@ -142,23 +136,23 @@ class Engine:
         engine._reserve(len(names), stored.seats)
         engine._start_online(np.arange(len(names), dtype=np.int32))
 
-        def loaded(versions: Iterable[tuple[int, int | None]]) -> Iterable[tuple[int, Model | None]]:
+        def loaded(versions: Iterable[tuple[int, int | None]]) -> Iterable[tuple[int, Model]]:
             wanted = {row: (names[row], version) for row, version in versions if version is not None}
-            return zip(wanted, load(list(wanted.values())), strict=True)
+            return ((row, model) for row, model in zip(wanted, load(list(wanted.values())), strict=True) if model)
 
-        for row, model in loaded(enumerate(stored.versions)):
-            fleet.seat(np.array([row]), model, engine.rules.policy(names[row]))
-        for name in STATE:
-            fleet.load(name, stored.state[name], len(names), stored.seats)
-        fleet.rings.load(stored.state)
-        lineups, versions = list(fleet.lineups), engine._versions()
+        in_use = {
+            row: engine._seating(names[row], replace(model, warm_state={}))
+            for row, model in loaded(enumerate(stored.versions))
+        }
+        fleet.seat(np.array(list(in_use), np.int32), list(in_use.values()))
+        fleet.load(stored.state, len(names), stored.seats)
+        lineups, versions = list(fleet.stock.lineups), engine._versions()
         for row, lineup in enumerate(fleet.sources["lineup"][: len(names)].tolist()):
             changed = lineups[lineup] != stored.lineups[stored.lineup[row]] or versions[row] != stored.versions[row]
             if names[row] and (changed or stored.waiting.get(row, 0) is None):
-                engine._wait(row, None)
+                engine._wait(row, engine._seating(names[row]))
         for row, model in loaded(stored.waiting.items()):
-            if model:
-                engine._wait(row, model)
+            engine._wait(row, engine._seating(names[row], model))
         return engine
 
     def _add(self, names: Iterable[str]) -> None:
@@ -177,23 +171,28 @@ class Engine:
 
     def _start_online(self, rows: Rows) -> None:
         self._fleet.begin(rows)
-        by_policy: defaultdict[Policy, list[int]] = defaultdict(list)
-        for row in rows.tolist():
-            by_policy[self.rules.policy(self.names[row])].append(row)
-        for policy, alike in by_policy.items():
-            self._fleet.seat(np.array(alike), None, policy)
-            self._fleet.warm(np.array(alike), None, policy)
+        self._fleet.seat(rows, [self._seating(self.names[row]) for row in rows.tolist()])
+
+    def _seating(self, series: str, model: Model | None = None) -> Seating:
+        policy = self.rules.policy(series) if series else Policy()  # a free row needs no window
+        if model:
+            return self._fleet.stock.seating(model, policy)
+        if policy not in self._online:
+            self._online[policy] = self._fleet.stock.seating(None, policy)
+        return self._online[policy]
 
     def _versions(self) -> list[int | None]:
         sources = self._fleet.sources[: len(self.names)]
         return np.where(sources["trained"], sources["version"], None).tolist()  # type: ignore[call-overload]
 
-    def _wait(self, row: int, model: Model | None) -> None:
-        self._waiting[row], self._switch_after[row] = model, model.end if model else NEVER
+    def _wait(self, row: int, seating: Seating) -> None:
+        self._stop_waiting(row)
+        self._waiting[row], self._switch_after[row] = seating, seating.after
 
-    def _stop_waiting(self, row: int) -> Model | None:
-        self._switch_after[row] = NO_SWITCH
-        return self._waiting.pop(row, None)
+    def _stop_waiting(self, row: int) -> None:
+        if seating := self._waiting.pop(row, None):
+            self._switch_after[row] = NO_SWITCH
+            self._fleet.stock.pool.release(*seating.stretch)
 
     def _process(self, rows: Rows, times: Times, values: Values, counters: Flags) -> Verdicts:
         """Judge points, changing a series' model just before its first point that the new model may judge."""
@@ -206,6 +205,9 @@ class Engine:
         switch_at = np.zeros(len(self.names), np.intp)
         switch_at[switching] = due[first]
         early = np.arange(len(rows)) < switch_at[rows]
+        if not early.any():
+            self._switch(switching)
+            return self._judge(rows, times, values, counters)
         before = self._judge(rows[early], times[early], values[early], counters[early])
         self._switch(switching)
         after = self._judge(rows[~early], times[~early], values[~early], counters[~early])
@@ -214,10 +216,8 @@ class Engine:
     def _switch(self, rows: Rows) -> None:
         """Take each waiting model, and bring its warm state up to date with the series' latest raw points."""
         fleet, known_until = self._fleet, self._switch_after[rows]
-        for row in rows.tolist():
-            model, policy = self._stop_waiting(row), self.rules.policy(self.names[row])
-            fleet.seat(np.array([row]), model, policy)
-            fleet.warm(np.array([row]), model, policy)
+        fleet.seat(rows, [self._waiting.pop(row) for row in rows.tolist()])
+        self._switch_after[rows] = NO_SWITCH
 
         windows, incidents = fleet.windows[rows], fleet.incidents[rows]
         numbers = windows["count"][:, None] - RECENT + np.arange(RECENT)

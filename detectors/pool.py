@@ -6,33 +6,25 @@ import numpy as np
 
 from detectors.model import unpack
 
-GRAIN = 256  # numbers: blocks come in multiples of this, so that a refit can take over a freed one
+GRAIN = 256  # numbers: stretches come in multiples of this, so that a refit can take over a freed one
 
 
 class Pool:
     def __init__(self) -> None:
         self.numbers = np.zeros(0, np.float32)
         self._used = 0
-        self._blocks: dict[int, tuple[int, int]] = {}
-        self._free: defaultdict[int, list[int]] = defaultdict(list)
+        self._free: defaultdict[int, list[int]] = defaultdict(list)  # by size, where freed stretches start
 
-    def store(self, owner: int, parts: list[bytes]) -> list[int]:
-        """Replace what `owner` has stored, and return where each part starts."""
-        self.release(owner)
-        numbers = unpack(b"".join(parts))
+    def store(self, data: bytes) -> tuple[int, int]:
+        """The start and the size of the stretch that now holds these numbers."""
+        numbers = unpack(data)
         size = -(-len(numbers) // GRAIN) * GRAIN
         start = self._free[size].pop() if self._free[size] else self._extend(size)
-        self._blocks[owner] = start, size
         self.numbers[start : start + len(numbers)] = numbers
-        starts = []
-        for part in parts:
-            starts.append(start)
-            start += len(part) // numbers.itemsize
-        return starts
+        return start, size
 
-    def release(self, owner: int) -> None:
-        if owner in self._blocks:
-            start, size = self._blocks.pop(owner)
+    def release(self, start: int, size: int) -> None:
+        if size:
             self._free[size].append(start)
 
     def _extend(self, size: int) -> int:

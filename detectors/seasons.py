@@ -36,22 +36,22 @@ SLIP = record(
     lead="f8",  # of the rival over the offset in use
     explained="f8",  # time of large misses that the rival explains, less that of the others
 )
-Readings = tuple[int, int, int]
+Moment = tuple[int, int, int]
 """A point's time on the absolute clock, the wall clock and the calendar."""
 
 
 @step
-def read_seasons(baseline: Record, numbers: Numbers, readings: Readings, offset: int) -> float:
+def read_seasons(baseline: Record, numbers: Numbers, moment: Moment, offset: int) -> float:
     total = 0.0
     for season in range(baseline.seasons):
-        below, above, between = find_bins(baseline, season, readings, offset)
+        below, above, between = find_bins(baseline, season, moment, offset)
         total += blend(numbers[below], numbers[above], between)
     return total
 
 
 @step
-def find_bins(baseline: Record, season: int, readings: Readings, offset: int) -> tuple[int, int, float]:
-    (time, wall, calendar), clock, start = readings, baseline.clock[season], baseline.start[season]
+def find_bins(baseline: Record, season: int, moment: Moment, offset: int) -> tuple[int, int, float]:
+    (time, wall, calendar), clock, start = moment, baseline.clock[season], baseline.start[season]
     shown = time if clock == Clock.ABSOLUTE else wall + offset if clock == Clock.WALL else calendar
     below, above, between = place(shown / baseline.period[season], baseline.bins[season])
     return start + below, start + above, between
@@ -59,13 +59,13 @@ def find_bins(baseline: Record, season: int, readings: Readings, offset: int) ->
 
 @step
 def follow_clock(
-    slip: Record, baseline: Record, numbers: Numbers, readings: Readings, swing: float, tolerance: float, gap: float
+    slip: Record, baseline: Record, numbers: Numbers, moment: Moment, swing: float, tolerance: float, gap: float
 ) -> int:
     """The offset at which to read the seasons for a point that is `swing` from its level.
 
     When the seasons seem to come an hour early or late, either clock is allowed for a while and the better one is kept.
     """
-    time, miss = readings[0], np.inf
+    time, miss = moment[0], np.inf
     if slip.lead and time >= slip.trial_end:
         slip.offset, slip.lead = slip.rival if slip.lead > 0 else slip.offset, 0.0
     on_trial = time < slip.trial_end
@@ -74,7 +74,7 @@ def follow_clock(
     for offset in (slip.offset, slip.offset - HOUR, slip.offset + HOUR):
         if offset != slip.offset and (abs(offset) > HOUR or (on_trial and offset != slip.rival)):
             continue
-        error = abs(swing - read_seasons(baseline, numbers, readings, offset))
+        error = abs(swing - read_seasons(baseline, numbers, moment, offset))
         if offset == slip.offset:
             miss = error
             if miss <= tolerance and not on_trial:

@@ -39,13 +39,13 @@ class Trace:
             value=self.admitted["value"],
             version=fleet.sources["version"][rows],
             lineup=fleet.sources["lineup"][rows],
-            lineups=list(fleet.lineups),
+            lineups=list(fleet.stock.lineups),
             **{name: self.judged[name] for name in COLUMNS if name in (JUDGED.names or ())},
         )
 
 
 def run_stages(fleet: Fleet, rows: Rows, times: Times, values: Values, counters: Flags) -> Trace:
-    size, numbers = len(rows), fleet.pool.numbers
+    size, numbers = len(rows), fleet.stock.pool.numbers
     admitted, expected, judged = np.zeros(size, ADMITTED), np.zeros(size, EXPECTED), np.zeros(size, JUDGED)
     views, scores, bands = np.zeros((size, len(View))), np.zeros((size, fleet.seats.shape[1])), np.zeros(size, WIDTHS)
     wall, calendar = _read_clocks(fleet, rows, times)
@@ -65,10 +65,10 @@ def run_stages(fleet: Fleet, rows: Rows, times: Times, values: Values, counters:
 
 def _read_clocks(fleet: Fleet, rows: Rows, times: Times) -> tuple[Times, Times]:
     """Each point's time on its series' wall clock and calendar."""
-    if len(fleet.calendars) == 1:
+    if len(fleet.stock.calendars) == 1:
         return times, times
     wall, calendar, used = times.copy(), times.copy(), fleet.sources["calendar"][rows]
-    for (zone, clock), number in list(fleet.calendars.items())[1:]:
+    for (zone, clock), number in list(fleet.stock.calendars.items())[1:]:
         chosen = used == number
         wall[chosen] = read_clock(Clock.WALL, times[chosen], zone)
         if clock:

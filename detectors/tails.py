@@ -99,9 +99,8 @@ def _learn_noise(tail: Record, size: float, age: int) -> None:
 @step
 def _learn_peaks(tail: Record, size: float, age: int, memory: float) -> None:
     fade = np.float32(min(0.5, BLOCK / memory))
-    rest = np.float32(
-        max(tail.high, tail.peaks[PEAKS - 1] - MOST_HEAVINESS)
-    )  # on a still series the sizes keep sinking
+    # Not the high size alone, which keeps sinking on a still series.
+    rest = np.float32(max(tail.high, tail.peaks[PEAKS - 1] - MOST_HEAVINESS))
     for rank in range(PEAKS):
         tail.peaks[rank] += (rest - tail.peaks[rank]) * fade
 

@@ -123,8 +123,10 @@ class Overview:
     last_time: Times
     step: Values
     version: NDArray[np.int32]  # 0 with no model
-    model_end: Times
     phase: NDArray[np.uint8]
     opened: Times  # when the open incident opened, or NO_INCIDENT
-    open: Flags
     kind: NDArray[np.uint8]
+
+    @property
+    def open(self) -> Flags:
+        return self.opened != NO_INCIDENT

@@ -5,7 +5,7 @@ Several models of one number are one opinion, so members differ first of all in 
 
 import numpy as np
 
-from detectors.compiled import Record, Records, kernel, record, step, wipe
+from detectors.compiled import Record, Records, kernel, record, step, step_and_function, wipe
 from detectors.members import View
 from detectors.points import Rows, Values
 from detectors.prefetch import ahead, prefetch
@@ -19,6 +19,7 @@ DRIFT_MEMORY = 14.0
 VALUE_MEMORY = 8.0
 LOCAL_MEMORY = 80.0  # of the recent surprises
 NOISE_MEMORY = 360.0  # at a five-minute step
+NOISE_POINTS = 5  # before which the noise is too uncertain to divide by
 
 GATE = 2.7  # a mean counts only up to this many times the point itself, so that it ends when the incident does
 LOCAL_FLOOR = 0.6  # share of the long-run noise that is added to the recent, so that a lull is not a hair trigger
@@ -75,12 +76,18 @@ def observe(pasts: Records, rows: Rows, admitted: Records, expected: Records, vi
             views[i, View.RESIDUAL.value] = residual
             views[i, View.RESIDUAL_MEAN.value] = _gated(past.mean, residual)
             views[i, View.DRIFT.value] = _gated(past.drift, residual)
-            step_, surprise, local_surprise = _surprises(past, point)
-            views[i, View.STEP.value] = step_
+            change, surprise, local_surprise = _surprises(past, point)
+            views[i, View.STEP.value] = change
             views[i, View.SURPRISE.value] = surprise
             views[i, View.LOCAL_SURPRISE.value] = local_surprise
             views[i, View.STUCK.value] = _flat(past, point, admitted[i].step)
             views[i, View.ZERO.value] = _zero(past, admitted[i].value, point.trend + point.seasonal)
+
+
+@step_and_function
+def spread_of(view: int, point: Record) -> float:
+    """What a view is divided by to be standardised. `point` is an `EXPECTED` record, or a record array of them."""
+    return point.anchor_spread if view <= View.VALUE_MEAN else 1.0 if view == View.LOCAL_SURPRISE else point.spread
 
 
 @step
@@ -96,7 +103,7 @@ def _surprises(past: Record, point: Record) -> tuple[float, float, float]:
     past.forecast += surprise / FORECAST_MEMORY
     past.local_noise += (abs(surprise) - past.local_noise) / min(past.points, LOCAL_MEMORY)
     past.noise += (abs(change) - past.noise) / min(past.points, NOISE_MEMORY * point.pace)
-    return change, surprise, surprise / usual if usual and past.points > 5 else 0.0
+    return change, surprise, surprise / usual if usual and past.points > NOISE_POINTS else 0.0
 
 
 @step

@@ -1,5 +1,7 @@
 """The sixth stage: the members' scores become one score."""
 
+from enum import IntEnum
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,13 +13,19 @@ from detectors.points import Rows, Values
 from detectors.prefetch import ahead, prefetch
 from detectors.verdicts import NO_INCIDENT, Kind, Status
 
-VOTES = ("weighted", "share", "mean", "max")
-WEIGHTED, SHARE, MEAN, MAX = range(len(VOTES))
 STRONGEST = 3  # members whose scores the weighted vote averages: one alone is too often wrong
 SECOND_SAY = 0.8  # in that average, against the strongest
 THIRD_SAY = 0.8
 RESOLUTION_SHARE = 0.7  # of the series' smallest change is added to a bar: a count of 2 is no news where 1 is usual
 NEXT_TO_NOTHING = 1e-6  # of that change: a series at rest is expected at 0, not at 1e-100
+
+
+class Vote(IntEnum):
+    WEIGHTED = 0
+    SHARE = 1
+    MEAN = 2
+    MAX = 3
+
 
 TERMS = record(
     budget="f8",  # milliseconds per false alert
@@ -72,7 +80,7 @@ def vote(
                 if ballot > fact:
                     fact, hint = ballot, Kind.STUCK.value if seat.first == View.STUCK else Kind.DIP.value
             else:
-                ballot *= seat.weight if rule.vote == WEIGHTED else 1.0
+                ballot *= seat.weight if rule.vote == Vote.WEIGHTED else 1.0
                 ballot /= bar + ballot * coarseness
                 ballots[cast], cast = ballot, cast + 1
                 if ballot > strongest and not fact:
@@ -92,12 +100,12 @@ def _count(rule: Record, ballots: Values, cast: int) -> float:
         ballot = ballots[number]
         first, second, third = max(first, ballot), max(second, min(first, ballot)), max(third, min(second, ballot))
         total += ballot
-    if rule.vote == MAX or not cast:
+    if rule.vote == Vote.MAX or not cast:
         return first
-    if rule.vote == WEIGHTED:
+    if rule.vote == Vote.WEIGHTED:
         say = 1 + SECOND_SAY * (cast > 1) + THIRD_SAY * (cast > 2)
         return (first + SECOND_SAY * second + THIRD_SAY * third) / say
-    return total / cast if rule.vote == MEAN else _deciding(ballots, cast, rule.share)
+    return _deciding(ballots, cast, rule.share) if rule.vote == Vote.SHARE else total / cast
 
 
 @step

@@ -2,8 +2,6 @@
 
 import time
 
-NEVER = -(2**62)
-
 
 def now() -> int:
     return time.time_ns() // 1_000_000

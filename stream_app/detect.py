@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from detectors.points import NEVER
 from stream_app.announcing import Announcer
 from stream_app.checkpoints import Fenced
-from stream_app.clock import NEVER, now
+from stream_app.clock import now
 from stream_app.config import WorkerConfig
 from stream_app.custody import Custody, Draft, Keeper
 from stream_app.driver import Record

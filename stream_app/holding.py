@@ -3,9 +3,8 @@
 import msgspec
 import numpy as np
 
-from detectors.points import Times
+from detectors.points import NEVER, Times
 from stream_app.blocks import Columns, Progress
-from stream_app.clock import NEVER
 from stream_app.topics import Topic
 
 _NO_STAMP = -NEVER

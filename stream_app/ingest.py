@@ -9,11 +9,11 @@ import numpy as np
 from aiokafka import TopicPartition
 
 from detectors.durations import SECOND, parse_duration
-from detectors.points import Times
+from detectors.points import NEVER, Times
 from stream_app import metrics
 from stream_app.announcing import Announcer, seal_news
 from stream_app.blocks import PLACE_BITS, RECORD, Block, Columns, Progress, Run
-from stream_app.clock import NEVER, now
+from stream_app.clock import now
 from stream_app.config import WorkerConfig
 from stream_app.driver import Record
 from stream_app.fetching import Slice

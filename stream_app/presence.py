@@ -10,9 +10,8 @@ import msgspec
 import numpy as np
 
 from detectors.events import Event, event_id, incident_id, rfc3339
-from detectors.points import Rows, Times
+from detectors.points import NEVER, Rows, Times
 from detectors.verdicts import Kind, Overview, Phase
-from stream_app.clock import NEVER
 
 # The last part of `silent_after` counts from the first sign that others went on. So after a gap in all the input,
 # each series has that long to return.
@@ -52,7 +51,7 @@ class Watch:
 
     def _lay_out(self, table: Times) -> None:
         self._table = table
-        self._arrived, self._heard, self._doubted, self._suspected, self._silent_since = table
+        self._arrived, self._heard, _, self._suspected, self._silent_since = table
 
     def silent_rows(self) -> Rows:
         return np.flatnonzero(self._silent_since != NEVER).astype(np.int32)

@@ -8,9 +8,8 @@ import numpy as np
 from aiokafka import TopicPartition
 
 from detectors.durations import MINUTE, SECOND
-from detectors.points import Times
+from detectors.points import NEVER, Times
 from stream_app.blocks import Progress, Run
-from stream_app.clock import NEVER
 from stream_app.fetching import Slice
 from stream_app.topics import Topic
 

@@ -3,25 +3,24 @@
 The events are a function of the log alone. They do not depend on how the log is cut into fetches, nor on any clock.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
 
 from detectors.durations import parse_duration
-from detectors.engine import Engine
+from detectors.engine import Engine, Loader
 from detectors.errors import NewerFormat, OutvoteError
 from detectors.events import Event, rfc3339
 from detectors.model import Model
 from detectors.neural import NEEDS_TORCH, can_run
-from detectors.points import Rows, Times
+from detectors.points import NEVER, Rows, Times
 from detectors.rules import Rules
 from detectors.verdicts import Verdicts
 from stream_app import metrics
 from stream_app.blocks import NO_POINTS, PLACE_BITS, RECORD, Block, Columns, ModelNews
 from stream_app.checkpoints import MANIFEST, Checkpoint, Manifest
-from stream_app.clock import NEVER
 from stream_app.config import WorkerConfig
 from stream_app.driver import Record
 from stream_app.faults import report
@@ -33,7 +32,6 @@ from stream_app.rejects import reject_record
 
 LOAD_AT_ONCE = 1000  # models, which bounds the memory that their stored form takes
 NO_ROW = -1
-Loader = Callable[[list[tuple[str, int]]], list[Model | None]]
 
 
 @dataclass

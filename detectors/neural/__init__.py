@@ -30,18 +30,19 @@ def can_run(model: Model) -> bool:
     return all(member.kernel != Kernel.NETWORK for member in model.members) or bool(find_spec("torch"))
 
 
+def load_networks(members: Sequence[Member]) -> "dict[int, Network]":
+    """By seat, the networks among these members."""
+    neural = {seat: member for seat, member in enumerate(members) if member.kernel == Kernel.NETWORK}
+    if not neural:
+        return {}
+    require_torch()
+    from detectors.neural.architectures import ARCHITECTURES
+
+    return {seat: ARCHITECTURES[member.name].from_bytes(member.numbers) for seat, member in neural.items()}
+
+
 class Networks(dict[int, dict[int, "Network"]]):
     """By row and seat, the networks of the series that have any."""
-
-    def seat(self, rows: Rows, members: Sequence[Member]) -> None:
-        for row in rows.tolist() if self else ():
-            self.pop(row, None)
-        for number, member in enumerate(members):
-            if member.kernel == Kernel.NETWORK:
-                require_torch()
-                from detectors.neural.architectures import ARCHITECTURES
-
-                self.setdefault(int(rows[0]), {})[number] = ARCHITECTURES[member.name].from_bytes(member.numbers)
 
     def score(self, rows: Rows, ready: Flags, windows: Values, spreads: Values, distances: Values) -> None:
         """Give the points that are `ready` their networks' distances, high or low as the points are."""

@@ -1,12 +1,12 @@
 """A ring of recent residuals for each series whose members read a window."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from detectors.compiled import record
 from detectors.errors import OutvoteError
-from detectors.members import WINDOW, Kernel, Member
+from detectors.members import WINDOW
 from detectors.points import Rows
 
 NO_SLOT = -1
@@ -26,22 +26,17 @@ class Rings:
     def __len__(self) -> int:
         return len(self.rings) - len(self._free)
 
-    def seat(self, rows: Rows, members: Sequence[Member]) -> None:
-        """Take these rows' rings back, and give them empty ones if the members need any."""
+    def give(self, row: int, networks: bool, warm_state: Mapping[str, bytes]) -> None:
+        self._reserve(row + 1)
+        ring = self._free.pop()
+        self.slots[row] = ring, networks
+        self.rings[ring] = np.frombuffer(warm_state.get(_KEY, bytes(RING.itemsize)), RING)[0]
+
+    def release(self, rows: Rows) -> None:
         if self:
             held = self._holders(rows)
             self._free += self.slots["ring"][held].tolist()
             self.slots[held] = NO_SLOT, False
-        kernels = {member.kernel for member in members}
-        if max(kernels) >= Kernel.ROBUST_Z and len(rows):
-            self._reserve(int(rows.max()) + 1, len(rows))
-            taken = [self._free.pop() for _ in rows]
-            self.slots["ring"][rows], self.slots["networks"][rows] = taken, Kernel.NETWORK in kernels
-            self.rings[taken] = 0
-
-    def warm(self, rows: Rows, state: Mapping[str, bytes]) -> None:
-        if _KEY in state:
-            self.rings[self.slots["ring"][rows]] = np.frombuffer(state[_KEY], RING)
 
     def learned(self, row: int) -> dict[str, bytes]:
         held = self._holders(np.array([row]))
@@ -66,12 +61,12 @@ class Rings:
         known = rows[rows < len(self.slots)]
         return known[self.slots["ring"][known] != NO_SLOT]
 
-    def _reserve(self, rows: int, rings: int) -> None:
+    def _reserve(self, rows: int) -> None:
+        """Slots for this many rows, and one free ring."""
         if rows > len(self.slots):
-            self.slots = np.append(
-                self.slots, np.array([(NO_SLOT, False)], SLOT).repeat(rows * 5 // 4 - len(self.slots))
-            )
-        if rings > len(self._free):
-            more = rings - len(self._free) + len(self.rings) // 4
+            more = rows + rows // 4 - len(self.slots)
+            self.slots = np.append(self.slots, np.array([(NO_SLOT, False)], SLOT).repeat(more))
+        if not self._free:
+            more = 1 + len(self.rings) // 4
             self._free += range(len(self.rings), len(self.rings) + more)
             self.rings = np.append(self.rings, np.zeros(more, RING))

@@ -18,8 +18,8 @@ def score_windows(
     fleet: Fleet, rows: Rows, admitted: Records, expected: Records, views: Values, distances: Values
 ) -> None:
     windows, ready = np.empty((len(rows) if fleet.networks else 0, LENGTH)), np.zeros(len(rows), bool)
-    stored = fleet.rings.slots, fleet.rings.rings, fleet.seats, fleet.counts, fleet.pool.numbers, _critical_values()
-    read_windows(*stored, rows, admitted, expected, views, distances, windows, ready)
+    stored = fleet.rings.slots, fleet.rings.rings, fleet.seats, fleet.counts, fleet.stock.pool.numbers
+    read_windows(*stored, _critical_values(), rows, admitted, expected, views, distances, windows, ready)
     if fleet.networks:
         fleet.networks.score(rows, ready, windows, expected["spread"], distances)
 

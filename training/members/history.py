@@ -8,6 +8,7 @@ from detectors.compiled import Records
 from detectors.members import View
 from detectors.model import Baseline
 from detectors.points import Flags, Times, Values
+from detectors.views import spread_of
 
 FARTHEST = 100  # spreads: after a long rest the spread is next to nothing
 SEED = 0  # every fit is repeatable
@@ -26,15 +27,13 @@ class History:
 
     def standardised(self, views: tuple[View, View]) -> Values:
         """Two views of the normal points, divided by the running spread as they are for a table."""
-        spreads = np.column_stack([self._spread(view) for view in views])
+        spreads = np.column_stack([self.spread(view) for view in views])
         usable = self.normal & spreads.all(axis=1)
         return np.clip(self.views[usable][:, views] / spreads[usable], -FARTHEST, FARTHEST)
 
-    def _spread(self, view: View) -> Values:
-        if view == View.LOCAL_SURPRISE:
-            return np.ones(len(self.times))
-        return self.expected["anchor_spread" if view <= View.VALUE_MEAN else "spread"]
+    def spread(self, view: View) -> Values:
+        return np.broadcast_to(spread_of(view, self.expected.view(np.recarray)), len(self.times))
 
 
-def sample(rows: Values, most: int) -> Values:
+def sample(rows: np.ndarray, most: int) -> np.ndarray:
     return rows[np.random.default_rng(SEED).permutation(len(rows))[:most]]

@@ -12,7 +12,7 @@ import numpy as np
 from detectors.members import Kernel, Member, View
 from detectors.model import pack
 from detectors.points import Values
-from detectors.scoring import TABLE_SIDE
+from detectors.tables import TABLE_SIDE
 from training.members.history import SEED, History, sample
 
 SAMPLE = 400  # points that a library is fitted on: two views need no more

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from detectors.members import View
 from detectors.model import pack
 from detectors.points import Values
-from training.members.history import FARTHEST, SEED, History
+from training.members.history import FARTHEST, SEED, History, sample
 
 MOST_WINDOWS = 2048  # enough for the few thousand numbers of the largest member
 LEAST_WINDOWS = 64
@@ -33,7 +33,7 @@ def normal_windows(history: History, length: int) -> Values:
 
 def evenly(rows: np.ndarray, most: int) -> np.ndarray:
     """Some rows, in order. They are drawn by chance, as a fixed stride could keep to one phase of a cycle."""
-    return rows[np.sort(np.random.default_rng(SEED).permutation(len(rows))[:most])]
+    return rows[np.sort(sample(np.arange(len(rows)), most))]
 
 
 def pack_filter(weights: Values) -> bytes:

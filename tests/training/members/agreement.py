@@ -18,8 +18,9 @@ SETTLED = slice(-1000, None)
 
 def table(member):
     plane, past = Plane.of(history(), member.views), history()
-    spread = past.expected["anchor_spread" if member.views[0] <= View.VALUE_MEAN else "spread"][SETTLED]
-    points = past.views[SETTLED][:, member.views] / spread[:, None] / plane.units
+    spread = past.spread(member.views[0])[SETTLED]
+    points = np.column_stack([past.views[SETTLED, view] / past.spread(view)[SETTLED] for view in member.views])
+    points /= plane.units
     inside = ((plane.low <= points) & (points <= plane.high)).all(axis=1)
     wanted = module(member.name).distance(plane, **member.parameters)(points)
     errors = np.abs(np.abs(distances(member)[SETTLED]) / spread / plane.units[0] - wanted)[inside]
