@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 import numpy as np
 from msgspec.structs import replace
+from sklearn import config_context
 
 from detectors.admission import JUMP_DOUBT, WILD_STEPS
 from detectors.calibration import LEAST_HISTORY
@@ -54,7 +55,9 @@ def fit(series: Series, policy: Policy = Policy(), choices: Choices = Choices())
         series = Series(series.name, series.times, np.where(series.labels, np.nan, series.values))
     model = _fit_baseline(series, policy)
     history = study(series, model, policy)
-    members = (fit_member(name, history, choices.parameters.get(name, {})) for name in names)
+    # scikit-learn would check each tree's parameters and input again, which takes a fifth of a forest's time.
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        members = [fit_member(name, history, choices.parameters.get(name, {})) for name in names]
     model = replace(
         model,
         members=tuple(replace(member, weight=choices.weights.get(member.name, member.weight)) for member in members),

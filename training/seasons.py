@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from statsmodels.tsa.seasonal import seasonal_decompose
+from scipy import signal
 
 from detectors.clocks import MONTH, Clock, read_clock
 from detectors.durations import DAY, WEEK
@@ -99,9 +99,10 @@ def _level(times: Times, values: Values, step: int, period: float) -> Values:
     cells = min(round(period / grid.step), len(grid) // 2)
     if cells < 2:
         return np.interp(times, grid.times, grid.values)
-    trend = seasonal_decompose(grid.values, period=cells).trend
-    known = np.isfinite(trend)
-    return np.interp(times, grid.times[known], trend[known])
+    # An even number of cells has no middle one, so the average takes one more, and half of each end.
+    weights = np.ones(cells) if cells % 2 else np.r_[0.5, np.ones(cells - 1), 0.5]
+    middles = grid.times[cells // 2 : len(grid) - cells // 2]
+    return np.interp(times, middles, signal.convolve(grid.values, weights / cells, mode="valid"))
 
 
 def _fold(position: Values, values: Values, bins: int) -> tuple[Values, Times]:
