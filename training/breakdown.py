@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from training.replay import Replay, replay
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Breakdown:
     """What a backtest said about one series."""
 
     series: Series
@@ -38,17 +37,10 @@ class Outcome:
         return votes
 
 
-def outcomes(backtest: Backtest) -> Iterator[Outcome]:
-    points = backtest.points
-    order = np.argsort(points.series, kind="stable")
-    edges = np.searchsorted(points.series[order], np.arange(len(points.names) + 1))
-    for name, (start, stop) in zip(points.names, pairwise(edges), strict=True):
-        if start < stop:
-            own = order[start:stop]
-            part = points[own]
-            series = Series(name, part.times, part.values, part.labels)
-            model, policy = backtest.models.get(name), backtest.rules.policy(name)
-            yield Outcome(series, backtest.verdicts[own], model, policy, backtest.in_sample)
+def break_down(backtest: Backtest) -> Iterator[Breakdown]:
+    for name, own in backtest.points.places().items():
+        series, model = backtest.points[own].as_series(name), backtest.models.get(name)
+        yield Breakdown(series, backtest.verdicts[own], model, backtest.rules.policy(name), backtest.in_sample)
 
 
 def runs(flags: Flags) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ from detectors.durations import SECOND
 from detectors.errors import OutvoteError
 from detectors.points import Flags, Times, Values
 from training.backtest import Backtest
-from training.breakdown import Outcome, outcomes, runs
+from training.breakdown import Breakdown, break_down, runs
 
 ENSEMBLE = "ensemble"
 # Points after a labelled event's last in which an alert still catches it, as labels end early and averages lag.
@@ -104,28 +104,28 @@ def evaluate(backtest: Backtest) -> pd.DataFrame:
     if backtest.points.labels is None:
         raise OutvoteError("there are no labels to evaluate against: give a label column or a file of time ranges")
     tallies: dict[str, _Tally] = defaultdict(_Tally)
-    for outcome in outcomes(backtest):
-        labels, times, verdicts = np.asarray(outcome.series.labels, bool), outcome.series.times, outcome.verdicts
-        member_scores, votes = outcome.replay().member_scores, outcome.votes()
-        tallies[ENSEMBLE].add(labels, times, verdicts.anomaly, verdicts.alert, verdicts.score, _run_time(outcome))
+    for breakdown in break_down(backtest):
+        labels, times, verdicts = np.asarray(breakdown.series.labels, bool), breakdown.series.times, breakdown.verdicts
+        member_scores, votes = breakdown.replay().member_scores, breakdown.votes()
+        tallies[ENSEMBLE].add(labels, times, verdicts.anomaly, verdicts.alert, verdicts.score, _run_time(breakdown))
         for name in (name for name in member_scores if name in votes):
-            seconds = _run_time(_alone(outcome, name))
+            seconds = _run_time(_alone(breakdown, name))
             tallies[name].add(labels, times, votes[name], _onsets(votes[name]), member_scores[name], seconds)
     figures = {name: tally.figures() for name, tally in tallies.items()}
     return pd.DataFrame.from_dict(figures, orient="index").rename_axis("detector")
 
 
-def _alone(outcome: Outcome, member: str) -> Outcome:
+def _alone(breakdown: Breakdown, member: str) -> Breakdown:
     """Good for timing only: the member starts cold."""
-    model = outcome.model and msgspec.structs.replace(
-        outcome.model, members=tuple(each for each in outcome.model.members if each.name == member), warm_state={}
+    model = breakdown.model and msgspec.structs.replace(
+        breakdown.model, members=tuple(each for each in breakdown.model.members if each.name == member), warm_state={}
     )
-    return replace(outcome, model=model, policy=replace(outcome.policy, members=(member,)))
+    return replace(breakdown, model=model, policy=replace(breakdown.policy, members=(member,)))
 
 
-def _run_time(outcome: Outcome) -> float:
+def _run_time(breakdown: Breakdown) -> float:
     started = time.process_time()
-    outcome.replay()
+    breakdown.replay()
     return time.process_time() - started
 
 

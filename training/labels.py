@@ -51,14 +51,12 @@ def with_ranges(points: Points, ranges: list[Range]) -> Points:
     for each in ranges:
         by_pattern[each.series].append(each)
     labels = np.zeros(len(points), bool) if points.labels is None else points.labels.copy()
-    order = np.argsort(points.series, kind="stable")
-    edges = np.r_[0, np.cumsum(np.bincount(points.series, minlength=len(points.names)))]
-    numbers = {name: number for number, name in enumerate(points.names)}
+    places = points.places()
     for pattern, alike in by_pattern.items():
         starts, ends = np.array(sorted((each.start, each.end) for each in alike)).T
         reach = np.maximum.accumulate(ends)
-        for name in [pattern] if pattern in numbers else filter(glob(pattern), points.names):
-            rows = order[edges[numbers[name]] : edges[numbers[name] + 1]]
+        for name in [pattern] if pattern in places else filter(glob(pattern), places):
+            rows = places[name]
             latest = np.searchsorted(starts, points.times[rows], side="right") - 1
             labels[rows] |= (latest >= 0) & (points.times[rows] <= reach[latest])
     return replace(points, labels=labels)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from detectors.durations import MINUTE
 from detectors.points import Flags, Times, Values
 from detectors.verdicts import NO_INCIDENT, Kind
-from training.breakdown import Outcome, runs
+from training.breakdown import Breakdown, runs
 
 COLUMNS = ("time", "value", "expected", "lower", "upper", "trend", "seasonal", "score", "votes")
 # What is worked out, unlike the values, need only be right to the eye: to this share of the band or of the bar.
@@ -22,9 +22,9 @@ ZLIB_LEVEL = 2
 Indexes = NDArray[np.intp]
 
 
-def points_to_show(outcome: Outcome, allowance: int) -> Indexes:
+def points_to_show(breakdown: Breakdown, allowance: int) -> Indexes:
     """All of them if they are few enough. Else from each stretch its lowest, its highest and its most anomalous."""
-    verdicts = outcome.verdicts
+    verdicts = breakdown.verdicts
     if len(verdicts) <= allowance:
         return np.arange(len(verdicts))
     width = -(-3 * len(verdicts) // allowance)
@@ -38,9 +38,9 @@ def points_to_show(outcome: Outcome, allowance: int) -> Indexes:
     return np.unique(np.concatenate([highest(column) for column in (verdicts.value, -verdicts.value, verdicts.score)]))
 
 
-def packed_series(outcome: Outcome, shown: Indexes) -> str:
+def packed_series(breakdown: Breakdown, shown: Indexes) -> str:
     """Base64 of zlib of the columns and then JSON. Columns are float64, with like bytes together to compress well."""
-    verdicts, replay, votes = outcome.verdicts[shown], outcome.replay(), outcome.votes()
+    verdicts, replay, votes = breakdown.verdicts[shown], breakdown.replay(), breakdown.votes()
     band = verdicts.upper - verdicts.lower
     columns = {
         "time": np.diff(verdicts.times, prepend=0),
@@ -55,10 +55,10 @@ def packed_series(outcome: Outcome, shown: Indexes) -> str:
     }
     planes = np.array([columns[name] for name in COLUMNS], "<f8").view(np.uint8).reshape(len(COLUMNS), -1, 8)
     details = {
-        "step": _usual_step(outcome.series.times) * len(outcome.series) / len(shown),
+        "step": _usual_step(breakdown.series.times) * len(breakdown.series) / len(shown),
         "members": [{"name": name, "votes": int(yes.sum())} for name, yes in votes.items()],
-        "incidents": _incidents(outcome, votes),
-        "labels": _labelled_ranges(outcome),
+        "incidents": _incidents(breakdown, votes),
+        "labels": _labelled_ranges(breakdown),
     }
     content = planes.transpose(0, 2, 1).tobytes() + msgspec.json.encode(details)
     return base64.b64encode(zlib.compress(content, ZLIB_LEVEL)).decode()
@@ -77,12 +77,12 @@ def _rounded(column: Values, band: Values) -> Values:
     return np.where(np.isfinite(rounded), rounded, column)
 
 
-def _incidents(outcome: Outcome, votes: dict[str, Flags]) -> list[dict[str, Any]]:
+def _incidents(breakdown: Breakdown, votes: dict[str, Flags]) -> list[dict[str, Any]]:
     """Each from its first point to its last anomalous one, with what the event that opened it said."""
-    rows = np.flatnonzero((outcome.verdicts.incident != NO_INCIDENT) & outcome.verdicts.anomaly)
+    rows = np.flatnonzero((breakdown.verdicts.incident != NO_INCIDENT) & breakdown.verdicts.anomaly)
     if not len(rows):
         return []
-    verdicts, labels = outcome.verdicts, outcome.series.labels
+    verdicts, labels = breakdown.verdicts, breakdown.series.labels
     incidents = []
     for own in np.split(rows, np.flatnonzero(np.diff(verdicts.incident[rows])) + 1):
         first = own[0]
@@ -101,8 +101,8 @@ def _incidents(outcome: Outcome, votes: dict[str, Flags]) -> list[dict[str, Any]
     return incidents
 
 
-def _labelled_ranges(outcome: Outcome) -> list[dict[str, int]]:
-    series = outcome.series
+def _labelled_ranges(breakdown: Breakdown) -> list[dict[str, int]]:
+    series = breakdown.series
     if series.labels is None:
         return []
     starts, stops = runs(series.labels)

@@ -13,7 +13,7 @@ import numpy as np
 from detectors.errors import OutvoteError
 from detectors.verdicts import Change
 from training.backtest import Backtest
-from training.breakdown import outcomes
+from training.breakdown import break_down
 from training.report.columns import COLUMNS, packed_series, points_to_show
 from training.report.summary import summarise
 
@@ -46,10 +46,10 @@ def _page(backtest: Backtest, evaluation: "pd.DataFrame | None") -> str:
     names, allowance = {points.names[number] for number in chosen}, _allowance(sizes[chosen])
 
     series, blobs = [], []
-    for outcome in (outcome for outcome in outcomes(backtest) if outcome.series.name in names):
-        shown = points_to_show(outcome, allowance)
-        series.append(summarise(outcome) | {"shown": len(shown)})
-        blobs.append(f'<script type="application/octet-stream">{packed_series(outcome, shown)}</script>')
+    for breakdown in (breakdown for breakdown in break_down(backtest) if breakdown.series.name in names):
+        shown = points_to_show(breakdown, allowance)
+        series.append(summarise(breakdown) | {"shown": len(shown)})
+        blobs.append(f'<script type="application/octet-stream">{packed_series(breakdown, shown)}</script>')
     report = {
         "start": int(points.times[0]),
         "end": int(points.times[-1]),

@@ -4,31 +4,31 @@ from typing import Any
 
 import numpy as np
 
-from detectors.verdicts import Status
-from training.breakdown import Outcome
+from detectors.verdicts import Status, Verdicts
+from training.breakdown import Breakdown
 
 SPARKLINE_BINS = 40
 SPARKLINE_LEVELS = 20
 
 
-def summarise(outcome: Outcome) -> dict[str, Any]:
-    verdicts = outcome.verdicts
+def summarise(breakdown: Breakdown) -> dict[str, Any]:
+    verdicts = breakdown.verdicts
     statuses = np.bincount(verdicts.status, minlength=len(Status))
     return {
-        "name": outcome.series.name,
+        "name": breakdown.series.name,
         "points": len(verdicts),
         "unscored": {status.name.lower(): int(statuses[status]) for status in Status if status and statuses[status]},
         "incidents": len(np.unique(verdicts.incident[verdicts.alert])),
         "peak": float(verdicts.score.max()),
-        "sparkline": _sparkline(outcome),
-        "model": outcome.model and outcome.model.describe(),
+        "sparkline": _sparkline(verdicts),
+        "model": breakdown.model and breakdown.model.describe(),
     }
 
 
-def _sparkline(outcome: Outcome) -> list[list[int]]:
+def _sparkline(verdicts: Verdicts) -> list[list[int]]:
     """For each stretch of the series: its lowest and highest level, and whether it had an alert."""
-    finite = np.isfinite(outcome.verdicts.value)
-    values, alert = outcome.verdicts.value[finite] / 2, outcome.verdicts.alert[finite]  # halved, so ranges are finite
+    finite = np.isfinite(verdicts.value)
+    values, alert = verdicts.value[finite] / 2, verdicts.alert[finite]  # halved, so that ranges are finite
     if not len(values):
         return []
     levels = np.rint((values - values.min()) / (np.ptp(values) or 1) * SPARKLINE_LEVELS).astype(int)
