@@ -55,7 +55,9 @@ def print_findings(backtest: Backtest, evaluation: "pd.DataFrame | None", file: 
         print(f"\nThe {INCIDENTS_SHOWN} strongest:" if total > INCIDENTS_SHOWN else "", file=file)
         header = ("opened", "lasted", "series", "kind", "value", "expected", "peak score", "voted for by")
         print_table(header, map(_row, _incidents(backtest, INCIDENTS_SHOWN)), file)
-    if evaluation is not None:
+    if evaluation is not None and not evaluation["events"].any():
+        print("\nNo labelled incident lies among these points, so there is no table against the labels.", file=file)
+    elif evaluation is not None:
         by_event = evaluation.loc[:, "events":]
         for title, part in (("by point", evaluation.drop(columns=by_event.columns)), ("by event", by_event)):
             print(f"\nAgainst the labels, {title}:", file=file)

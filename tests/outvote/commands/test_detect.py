@@ -112,6 +112,13 @@ def test_labels_bring_an_evaluation_and_a_report_but_do_not_change_an_in_sample_
     pd.testing.assert_frame_equal(detect("all.csv", "--labels", "labels.csv"), detect("all.csv"))
 
 
+@pytest.mark.parametrize(("time", "measured"), [(SPIKE_TIME, True), ("2026-01-02T00:00:00Z", False)])
+def test_labels_in_the_fitted_part_alone_print_no_table_of_zeros(tmp_path, time, measured):
+    (tmp_path / "labels.csv").write_text(f"series,start,end\nweb,{time},{time}\n")
+    shown = outvote("detect", "all.csv", "--split", "0.5", "--labels", "labels.csv").stdout
+    assert ("event_f1" in shown, "No labelled incident" in shown) == (measured, not measured)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
