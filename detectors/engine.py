@@ -45,10 +45,11 @@ class Engine:
 
     def rows(self, names: Sequence[str]) -> Rows:
         """The row of each series. A new series gets one, and keeps it until it is forgotten."""
-        unknown = [name for name in names if name not in self._rows]
-        if unknown:
-            self._add(dict.fromkeys(unknown))
-        return np.fromiter(map(self._rows.__getitem__, names), np.int32, len(names))
+        try:
+            return np.fromiter(map(self._rows.__getitem__, names), np.int32, len(names))
+        except KeyError:
+            self._add(dict.fromkeys(name for name in names if name not in self._rows))
+        return self.rows(names)
 
     def install(self, model: Model, in_sample: bool = False) -> None:
         """Use a model from its series' first point after the training range or, `in_sample`, from any point."""
@@ -80,9 +81,10 @@ class Engine:
         # Copies, so that the kernels see one type of array and are compiled once.
         rows, times = np.array(rows, np.int32), np.array(times, np.int64)
         values, counters = np.array(values, float), np.array(counters, bool)
-        chunks = (slice(start, start + CHUNK) for start in range(0, len(rows) or 1, CHUNK))
-        parts = [self._process(rows[chunk], times[chunk], values[chunk], counters[chunk]) for chunk in chunks]
-        return parts[0] if len(parts) == 1 else Verdicts.join(parts)
+        if len(rows) <= CHUNK:
+            return self._process(rows, times, values, counters)
+        chunks = (slice(start, start + CHUNK) for start in range(0, len(rows), CHUNK))
+        return Verdicts.join([self._process(rows[each], times[each], values[each], counters[each]) for each in chunks])
 
     def events(self, verdicts: Verdicts, every_point: bool = False) -> list[Event]:
         return events(verdicts, self.names, every_point)

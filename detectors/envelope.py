@@ -2,7 +2,6 @@
 
 import struct
 import zlib
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import msgspec
@@ -13,12 +12,10 @@ Content = TypeVar("Content")
 _HEADER = struct.Struct("<4sHI")
 
 
-@dataclass(frozen=True)
 class Envelope(Generic[Content]):
-    noun: str
-    magic: bytes
-    version: int
-    content: type[Content]
+    def __init__(self, noun: str, magic: bytes, version: int, content: type[Content]) -> None:
+        self.noun, self.magic, self.version = noun, magic, version
+        self._decode = msgspec.msgpack.Decoder(content).decode
 
     def seal(self, content: Content) -> bytes:
         body = msgspec.msgpack.encode(content)
@@ -36,6 +33,6 @@ class Envelope(Generic[Content]):
         if zlib.crc32(body) != checksum:
             raise OutvoteError(f"the {self.noun} is corrupt: its checksum does not match")
         try:
-            return msgspec.msgpack.decode(body, type=self.content)
+            return self._decode(body)
         except msgspec.DecodeError as error:
             raise OutvoteError(f"the {self.noun} is corrupt: {error}") from None

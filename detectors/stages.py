@@ -20,8 +20,10 @@ from detectors.views import observe
 from detectors.voting import vote
 from detectors.windows.stage import score_windows
 
+_JUDGED_COLUMNS = [name for name in COLUMNS if name in (JUDGED.names or ())]
 
-@dataclass(frozen=True)
+
+@dataclass(slots=True)
 class Trace:
     """What each stage made of each point."""
 
@@ -40,7 +42,7 @@ class Trace:
             version=fleet.sources["version"][rows],
             lineup=fleet.sources["lineup"][rows],
             lineups=list(fleet.stock.lineups),
-            **{name: self.judged[name] for name in COLUMNS if name in (JUDGED.names or ())},
+            **{name: self.judged[name] for name in _JUDGED_COLUMNS},
         )
 
 

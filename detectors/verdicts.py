@@ -47,7 +47,7 @@ class Phase(IntEnum):
     TRAINED = 2
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Verdicts:
     """One entry per point. A point that was not scored has a score of 0 and NaN for its band."""
 

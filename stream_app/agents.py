@@ -4,7 +4,6 @@ producers -> [inputs] -> ingest -> [internal topic, by shard] -> detect -> [even
                            \\-> [rejects]                           \\-> checkpoints
 """
 
-import asyncio
 from collections.abc import AsyncIterable
 
 from stream_app import census, metrics
@@ -18,7 +17,7 @@ def add_agents(app: App, ingest: Ingest, detect: Detect) -> None:
     async def ingest_agent(fetches: AsyncIterable[Fetch]) -> None:
         async for fetch in fetches:
             with metrics.STAGE_SECONDS.labels("ingest").time():
-                for wave in await asyncio.to_thread(ingest.route, fetch.slices):
+                for wave in await ingest.lane.run(ingest.route, fetch.slices):
                     await app.publish(wave)
             fetch.finish()
 
@@ -26,7 +25,7 @@ def add_agents(app: App, ingest: Ingest, detect: Detect) -> None:
     async def detect_agent(fetches: AsyncIterable[Fetch]) -> None:
         async for fetch in fetches:
             with metrics.STAGE_SECONDS.labels("detect").time():
-                records, output = await detect.judge(fetch.slices)
+                records, output = await detect.lane.run(detect.judge, fetch.slices)
                 await app.publish(records)
             census.count(output)
             await detect.checkpoint_if_due()

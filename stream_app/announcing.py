@@ -36,13 +36,10 @@ class Announcer:
 
     def _read(self) -> dict[int, ModelNews]:
         cursor, changes = self._registry.changes(self._cursor)
-        changes = [change for change in changes if self._included(change[0]) and not self._excluded(change[0])]
         news: dict[int, ModelNews] = {}
-        for (series, version), summary in zip(changes, self._registry.summaries(changes), strict=True):
-            shard = shard_of(series, self._shards)
-            if shard not in news:
-                news[shard] = ModelNews(cursor, {})
-            news[shard].models[series] = version, summary.published if summary else 0
+        for series, told in changes.items():
+            if self._included(series) and not self._excluded(series):
+                news.setdefault(shard_of(series, self._shards), ModelNews(cursor, {})).models[series] = told
         self._cursor = cursor
         return news
 

@@ -46,7 +46,7 @@ class Census:
 
     @classmethod
     def of(cls, custodies: Collection[Custody], config: WorkerConfig) -> "Census":
-        """Belongs in the shards' thread."""
+        """Belongs in the shards' lane."""
         census = cls()
         for custody in custodies:
             census._add(custody.shard, config)

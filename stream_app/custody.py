@@ -50,7 +50,7 @@ class Custody:
 
 
 class Keeper:
-    """Its methods block, and those that touch a shard belong in the shards' thread."""
+    """Its methods block, and those that touch a shard belong in the shards' lane."""
 
     def __init__(self, config: WorkerConfig, registry: Registry, redis: RedisCalls) -> None:
         self._config, self._registry, self._redis = config, registry, redis

@@ -3,8 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable, Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
 
 import msgspec
 
@@ -16,9 +14,8 @@ from stream_app.config import WorkerConfig
 from stream_app.custody import Custody, Draft, Keeper
 from stream_app.driver import Record
 from stream_app.fetching import Slice
+from stream_app.lanes import Lane
 from stream_app.shard import Output
-
-Result = TypeVar("Result")
 
 
 class Detect:
@@ -26,34 +23,27 @@ class Detect:
         self._config, self._keeper, self._on_fenced = config, keeper, on_fenced
         self.custodies: dict[int, Custody] = {}
         self.last_busy = NEVER
-        # One thread does all that touches a shard. A slow call then holds up neither heartbeats nor ingest.
-        self._thread = ThreadPoolExecutor(1, "shards")
+        self.lane = Lane("shards")  # for all that touches a shard
         self._saving: asyncio.Task[None] | None = None
         self._last_draft = 0.0
-
-    async def in_turn(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
 
     async def take(self, numbers: Collection[int], with_history: Collection[int], announcer: Announcer) -> None:
         """Own these shards and no others. One with no state starts from the registry's current models."""
         self.custodies = {number: custody for number, custody in self.custodies.items() if number in numbers}
         for number in numbers:
             before = self.custodies.pop(number, None)
-            self.custodies[number] = await self.in_turn(self._keeper.claim, number, before, number in with_history)
+            self.custodies[number] = await self.lane.run(self._keeper.claim, number, before, number in with_history)
         if fresh := [custody for custody in self.custodies.values() if not custody.shard.topic_id]:
-            news = await self.in_turn(announcer.certain_news)
+            news = await self.lane.run(announcer.certain_news)
             for custody in fresh:
                 if custody.number in news:
-                    await self.in_turn(custody.shard.change_models, news[custody.number])
+                    await self.lane.run(custody.shard.change_models, news[custody.number])
 
     def heard(self) -> Mapping[str, int] | None:
         """The marks that have reached this worker."""
         return next((dict(custody.shard.sources.marks) for custody in self.custodies.values()), None)
 
-    async def judge(self, slices: list[Slice]) -> tuple[list[Record], Output]:
-        return await self.in_turn(self._judge, slices)
-
-    def _judge(self, slices: list[Slice]) -> tuple[list[Record], Output]:
+    def judge(self, slices: list[Slice]) -> tuple[list[Record], Output]:
         out = Output()
         for piece in slices:
             custody = self.custodies[piece.partition.partition]
@@ -71,14 +61,14 @@ class Detect:
             self._saving.result()
         if custody := self._keeper.most_due(list(self.custodies.values()), self._last_draft):
             self._last_draft = time.monotonic()
-            self._saving = asyncio.create_task(self._save(custody, await self.in_turn(self._keeper.draft, custody)))
+            self._saving = asyncio.create_task(self._save(custody, await self.lane.run(self._keeper.draft, custody)))
 
     async def checkpoint(self, wanted: Callable[[Custody], bool]) -> None:
         """Save shards now, while the agent has no fetch."""
         if self._saving:
             await asyncio.shield(self._saving)
         for custody in filter(wanted, list(self.custodies.values())):
-            self._saving = asyncio.create_task(self._save(custody, await self.in_turn(self._keeper.draft, custody)))
+            self._saving = asyncio.create_task(self._save(custody, await self.lane.run(self._keeper.draft, custody)))
             await asyncio.shield(self._saving)
 
     async def verify(self) -> None:

@@ -18,6 +18,7 @@ from stream_app.config import WorkerConfig
 from stream_app.driver import Record
 from stream_app.fetching import Slice
 from stream_app.formats import Decoded
+from stream_app.lanes import Lane
 from stream_app.progress import Marks
 from stream_app.rejects import reject_record
 from stream_app.routing import Parcel, Router, seal_blocks
@@ -41,7 +42,7 @@ class _Haul:
 
 class Ingest:
     def __init__(self, config: WorkerConfig) -> None:
-        self._config = config
+        self._config, self.lane = config, Lane("ingest")
         self._decoders = {each.topic: config.decoder(each.format) for each in config.inputs}
         self._routers = {each.topic: Router(config.shards) for each in config.inputs}
         self._last_point = self._last_marks = NEVER
@@ -68,7 +69,7 @@ class Ingest:
     def route(self, slices: list[Slice]) -> list[list[Record]]:
         """Waves of records. Each must be acknowledged before the next is sent, so that no shard's log has a gap."""
         # The registry is read after the fetch, so a model that was published before a point is ahead of it in the log.
-        logs = defaultdict(list, {shard: [*seal_news(news)] for shard, news in self._announcer.news().items()})
+        news = self._announcer.news()
         haul, by_topic = _Haul(now()), defaultdict(list)
         for piece in slices:
             if piece.messages:
@@ -77,15 +78,18 @@ class Ingest:
                 self._marks.advance(piece, 0, haul.clock)
         for topic, pieces in by_topic.items():
             self._decode(topic, pieces, haul)
+        logs: defaultdict[int, list[bytes]] = defaultdict(list)
         for shard, blocks in self._blocks(haul):
             logs[shard] += blocks
 
         topic = self._config.shards_topic
-        waves = [
+        first, *later = [
             [Record(topic, value, partition=shard) for shard, value in zip(logs, values, strict=True) if value]
             for values in zip_longest(*logs.values())
-        ]
-        return [*waves, haul.rejects]
+        ] or [[]]
+        # News and rejects need no wave of their own: if one fails, the worker ends, and the next sends it again.
+        told = [Record(topic, value, partition=shard) for shard, each in news.items() for value in seal_news(each)]
+        return [told + first + haul.rejects, *later]
 
     def _decode(self, topic: str, pieces: list[Slice], haul: _Haul) -> None:
         decoder, router = self._decoders[topic], self._routers[topic]

@@ -13,7 +13,7 @@ from stream_app import metrics
 from stream_app.census import Census
 from stream_app.worker import Worker
 
-CENSUS_SECONDS = 2  # if the shards' thread is busy for longer, a scrape shows the last census
+CENSUS_SECONDS = 2  # if the shards' lane is busy for longer, a scrape shows the last census
 
 
 @asynccontextmanager
@@ -25,7 +25,7 @@ async def serving(worker: Worker) -> AsyncIterator[int]:
         custodies = list(worker.detect.custodies.values())
         with suppress(TimeoutError):
             async with asyncio.timeout(CENSUS_SECONDS):
-                census = await worker.detect.in_turn(Census.of, custodies, config)
+                census = await worker.detect.lane.run(Census.of, custodies, config)
             census.publish(custodies, config.max_exported_series)
         metrics.READY.set(worker.ready)
         metrics.HEALTHY.set(not worker.stalled)

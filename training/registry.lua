@@ -91,7 +91,10 @@ function run.changes(after, most)
   local found = redis.call('ZRANGEBYSCORE', feed, '(' .. after, '+inf', 'WITHSCORES', 'LIMIT', 0, most)
   local changes = {}
   for place = 1, #found, 2 do
-    changes[#changes + 1] = {found[place], table.remove(versions_of(found[place])) or 0}
+    local series = found[place]
+    local version = table.remove(versions_of(series)) or 0
+    local summary = redis.call('HGET', summaries, version .. ':' .. series)
+    changes[#changes + 1] = {series, version, summary and cmsgpack.unpack(summary).published or 0}
   end
   return {tonumber(found[#found] or after), cmsgpack.pack(changes)}
 end

@@ -23,6 +23,7 @@ FIELDS_PER_REQUEST = 1000  # keeps Redis free for the workers between the parts 
 
 _KEYS = ("bytes", "summaries", "kept", "issued", "feed", "pins", "held")
 _SCRIPT = files(__package__).joinpath("registry.lua").read_text()
+_decode_changes = msgspec.msgpack.Decoder(list[tuple[str, int, int]]).decode
 log = logging.getLogger(__name__)
 
 
@@ -151,19 +152,19 @@ class Registry:
                 models.append(None)
         return models
 
-    def changes(self, after: int = 0) -> tuple[int, list[tuple[str, int]]]:
-        """A new cursor, and each series that changed after the given one with its current version (0: deleted).
+    def changes(self, after: int = 0) -> tuple[int, dict[str, tuple[int, int]]]:
+        """A new cursor, and for each series that changed after the given one, its version and when that was published.
 
-        Cursor 0 gives every series. A series may be told again although nothing changed. Emptying Redis is told as no
-        change, and starts the numbering anew, so a version that is told may differ from an earlier one of its number.
+        Version 0 means deleted, and cursor 0 gives every series. A series may be told again although nothing changed.
+        Emptying Redis is told as no change, and starts the numbering anew: the time tells such versions apart.
         """
-        changes: dict[str, int] = {}
+        changes = {}
         while True:
             after, packed = self._run("changes", after, FIELDS_PER_REQUEST)
-            part = msgspec.msgpack.decode(packed, type=list[tuple[str, int]])
-            changes.update(part)
+            part = _decode_changes(packed)
+            changes.update({series: (version, published) for series, version, published in part})
             if len(part) < FIELDS_PER_REQUEST:
-                return after, list(changes.items())
+                return after, changes
 
     def pin(self, holder: str, versions: Mapping[str, Iterable[int]]) -> None:
         """Keep these versions loadable through pruning and deletion, in place of what the holder pinned before."""

@@ -34,7 +34,7 @@ def test_a_model_comes_back_as_published_and_its_name_is_in_no_key(registry, cli
     assert published.version == 1
     assert registry.load([(series, 1), (series, 2)]) == [published, None]
     assert registry.current([series, "other"]) == [1, 0]
-    assert registry.changes()[1] == [(series, 1)]
+    assert registry.changes()[1] == {series: (1, registry.summaries([(series, 1)])[0].published)}
     assert not any(series.encode() in key for key in client.keys(f"{name}:*"))
 
 
@@ -85,19 +85,24 @@ def test_a_pinned_version_lasts_until_its_last_holder_lets_go(registry):
     assert registry.load([("cpu", 1)]) == [None]
 
 
+def feed(registry, cursor=0):
+    cursor, changes = registry.changes(cursor)
+    return cursor, [(series, version) for series, (version, _) in changes.items()]
+
+
 def test_the_feed_tells_each_change_once(registry):
     names = [f"s{number}" for number in range(FIELDS_PER_REQUEST + 5)]
     for series in names:
         registry.publish(model(series))
-    cursor, changes = registry.changes()
+    cursor, changes = feed(registry)
     assert changes == [(series, 1) for series in names]
-    assert registry.changes(cursor) == (cursor, [])
+    assert feed(registry, cursor) == (cursor, [])
     registry.publish(model("s1"))
     registry.delete("s2")
-    cursor, changes = registry.changes(cursor)
+    cursor, changes = feed(registry, cursor)
     assert changes == [("s1", 2), ("s2", 0)]
     registry.rollback("s1")
-    assert registry.changes(cursor)[1] == [("s1", 1)]
+    assert feed(registry, cursor)[1] == [("s1", 1)]
 
 
 def test_the_feed_goes_on_after_redis_is_emptied(registry, client, name):
@@ -105,10 +110,10 @@ def test_the_feed_goes_on_after_redis_is_emptied(registry, client, name):
         registry.publish(model())
     cursor, _ = registry.changes()
     client.delete(*client.keys(f"{name}:*"))
-    assert registry.changes(cursor)[1] == []
+    assert feed(registry, cursor)[1] == []
     registry.publish(model("disk"))
-    assert registry.changes(cursor)[1] == [("disk", 1)]
-    assert registry.changes(2 * cursor)[1] == [("disk", 1)]
+    assert feed(registry, cursor)[1] == [("disk", 1)]
+    assert feed(registry, 2 * cursor)[1] == [("disk", 1)]
 
 
 def test_a_corrupt_model_does_not_hide_the_others(registry, client, name, caplog):
