@@ -1,89 +1,99 @@
-"""Time from producing a point to reading its event, at a steady rate, across checkpoints and a model reload."""
+"""Time from producing a point to reading its event, at a steady rate, across checkpoints and a model reload.
+
+The paths take turns, so that each meets the same moods of the machine, and each turn has the same load beside it.
+"""
 
 import asyncio
 import gc
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import ExitStack
 from datetime import datetime
+from itertools import islice
 
 import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
 from benchmarks.stream.rig import MODELS, SERIES, TICK_SECONDS, Rig, header, row, scored, ticks, traffic
 from tests.stream_app import fleet
-from tests.stream_app.deployment import produce, send_round, wait_for
+from tests.stream_app.deployment import Deployment, produce, send_round, wait_for
 
 RATE = 20_000  # points a second
-SECONDS = 25
+TURNS = 4
+TURN_TICKS = round(20 / TICK_SECONDS)
+WARM_UP_TICKS = round(1 / TICK_SECONDS)  # of each turn, in which the clients connect
+RELOAD_TICKS = range(round(8 / TICK_SECONDS), round(12 / TICK_SECONDS))  # of each turn: a model is published at each
 FIRST_TICK = round(SERIES / RATE / TICK_SECONDS)  # the fleet's first step is sent beforehand
-WARM_UP_SECONDS = 2  # in which the clients connect
-RELOAD_SECONDS = (10, 20)  # a model is published at every tick in between: 100 a second, 1,000 in all
 SPIKE_SHARE = 0.005
+RELAY = "Bare aiokafka relay, one hop"
+PATHS = {"Outvote, keyed = true": {"keyed": True}, "Outvote, default": {}}
 
 
-def latency(rig: Rig) -> None:
-    rounds = list(ticks(RATE, SECONDS, SPIKE_SHARE))[FIRST_TICK:]
-    gc.freeze()
+def latency(rig: Rig, turns: int = TURNS) -> None:
+    with ExitStack() as stack:
+        paths = {RELAY: stack.enter_context(rig.deploy())}
+        paths[RELAY].connection.ensure_topic(output := paths[RELAY].settings["events_topic"])
+        relay = stack.enter_context(rig.peer("relay", paths[RELAY].topic, output))
+        wait_for(lambda: "ready" in relay.output(), "the relay")
+        measured = [relay]
+        for title, settings in PATHS.items():
+            paths[title] = stack.enter_context(rig.deploy(checkpoint_every="30s", **settings))
+            # A series' first point, at which it takes up its model, costs as much as a few dozen others.
+            produce(rig.kafka, paths[title].topic, traffic(SERIES, range(1), spike_share=0))
+            scored(worker := paths[title].start(), SERIES)
+            measured.append(worker.process)
+        stack.enter_context(rig.own_core(measured))
+        gc.disable()  # a pause of the load generator would count as latency
+        stack.callback(gc.enable)
+
+        delays = {title: [] for title in paths}
+        coming = enumerate(ticks(RATE, (FIRST_TICK + turns * TURN_TICKS) * TICK_SECONDS, SPIKE_SHARE))
+        coming = islice(coming, FIRST_TICK, None)
+        for _ in range(turns):
+            rounds = dict(islice(coming, TURN_TICKS))
+            for title, deployment in paths.items():
+                delays[title] += _delays(*asyncio.run(_take_turn(deployment, rounds)))
+
     header("Path", "Events", "p50 ms", "p99 ms", "p99 beside the relay's")
-    with rig.deploy(series=0) as deployment:
-        output = deployment.settings["events_topic"]
-        deployment.connection.ensure_topic(output)
-        with rig.peer("relay", deployment.topic, output) as peer:
-            wait_for(lambda: "ready" in peer.output(), "the relay")
-            relay = asyncio.run(_delays(rig.kafka, deployment.topic, output, rounds, lambda _: None))
-    _show("Bare aiokafka relay, one hop", relay, relay)
-
-    names = fleet.names(SERIES)
-    for title, keyed in ("Outvote, keyed = true", True), ("Outvote, default", False):
-        with rig.deploy(keyed=keyed) as deployment:
-            # A series' first point, at which it takes up its model, costs as much as a hundred others.
-            produce(rig.kafka, deployment.topic, traffic(SERIES, range(1), spike_share=0))
-            scored(deployment.start(), SERIES)
-
-            def reload(tick: int) -> None:
-                deployment.train([names[tick]], (tick + 1) % MODELS)
-
-            output = deployment.settings["events_topic"]
-            _show(title, asyncio.run(_delays(rig.kafka, deployment.topic, output, rounds, reload)), relay)
+    for title, seconds in delays.items():
+        median, tail = np.percentile(seconds, [50, 99])
+        ratio = tail / np.percentile(delays[RELAY], 99)
+        row(title, len(seconds), f"{median * 1000:.1f}", f"{tail * 1000:.1f}", f"{ratio:.1f} times")
 
 
-def _show(title: str, delays: list[float], relay: list[float]) -> None:
-    median, tail = np.percentile(delays, [50, 99])
-    row(
-        title, len(delays), f"{median * 1000:.1f}", f"{tail * 1000:.1f}", f"{tail / np.percentile(relay, 99):.1f} times"
-    )
-
-
-async def _delays(kafka: str, topic: str, output: str, rounds: list, reload: Callable[[int], None]) -> list[float]:
-    """Seconds for each event. The producer never waits for an acknowledgement, so a stall cannot hide."""
-    arrivals, sent, receipts = [], [], []
+async def _take_turn(deployment: Deployment, rounds: dict) -> tuple[dict[int, float], list[tuple[float, bytes]]]:
+    """When each tick was sent, and each event came. The producer waits for no acknowledgement, so no stall hides."""
+    arrivals, sent, receipts, names = [], {}, [], fleet.names(SERIES)
 
     async def listen() -> None:
         while True:
             fetched = await consumer.getmany(timeout_ms=1000)
             arrivals.extend((time.monotonic(), record.value) for part in fetched.values() for record in part)
 
-    consumer = AIOKafkaConsumer(output, bootstrap_servers=kafka, auto_offset_reset="earliest")
-    async with consumer, AIOKafkaProducer(bootstrap_servers=kafka, enable_idempotence=True) as producer:
+    consumer = AIOKafkaConsumer(deployment.settings["events_topic"], bootstrap_servers=deployment.kafka)
+    async with consumer, AIOKafkaProducer(bootstrap_servers=deployment.kafka, enable_idempotence=True) as producer:
         listening, began = asyncio.create_task(listen()), time.monotonic()
-        for tick, by_partition in enumerate(rounds):
-            await asyncio.sleep(began + tick * TICK_SECONDS - time.monotonic())
-            sent.append(time.monotonic())
-            receipts += await send_round(producer, topic, by_partition)
-            if RELOAD_SECONDS[0] <= tick * TICK_SECONDS < RELOAD_SECONDS[1]:
-                receipts.append(asyncio.create_task(asyncio.to_thread(reload, tick)))
-        await asyncio.gather(*receipts, asyncio.sleep(2))
+        for place, (tick, by_partition) in enumerate(rounds.items()):
+            await asyncio.sleep(began + place * TICK_SECONDS - time.monotonic())
+            if place >= WARM_UP_TICKS:
+                sent[tick] = time.monotonic()
+            receipts += await send_round(producer, deployment.topic, by_partition)
+            if place in RELOAD_TICKS:
+                refit = asyncio.to_thread(deployment.train, [names[tick % SERIES]], (tick + 1) % MODELS)
+                receipts.append(asyncio.create_task(refit))
+        await asyncio.sleep(2)
         listening.cancel()
+        await asyncio.gather(*receipts)
+    return sent, arrivals
 
+
+def _delays(sent: dict[int, float], arrivals: list[tuple[float, bytes]]) -> Iterator[float]:
     numbers = {name: number for number, name in enumerate(fleet.names(SERIES))}
-    delays = []
     for arrival, value in arrivals:
         event = json.loads(value)
         second = event["timestamp"]
         second = second if isinstance(second, int) else round(datetime.fromisoformat(second).timestamp())
         point = (second * 1000 - fleet.START) // fleet.STEP * SERIES + numbers[event["series"]]
-        tick = point // round(RATE * TICK_SECONDS) - FIRST_TICK
-        if tick * TICK_SECONDS >= WARM_UP_SECONDS:
-            delays.append(arrival - sent[tick])
-    return delays
+        if (tick := point // round(RATE * TICK_SECONDS)) in sent:
+            yield arrival - sent[tick]

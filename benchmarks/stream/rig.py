@@ -1,10 +1,11 @@
 """What the stream's benchmarks share: servers, a trained fleet, its traffic, and a worker's costs."""
 
+import os
 import signal
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,7 +20,7 @@ from tests.stream_app.deployment import Deployment, metric, wait_for
 
 SERIES = 10_000
 PARTITIONS = 8
-MODELS = 4  # distinct ones; each series has its own copy in Redis and in the worker
+MODELS = 100  # distinct ones; each series has its own copy in Redis and in the worker
 SPIKE_SHARE = 0.0005
 TICK_SECONDS = 0.01  # a producer's linger
 
@@ -41,6 +42,25 @@ class Rig:
     def peer(self, name: str, *arguments: object) -> Process:
         command = [sys.executable, str(Path(__file__).with_name("peers.py")), name, self.kafka, *map(str, arguments)]
         return Process(command, self.directory / f"{name}.log")
+
+    @contextmanager
+    def own_core(self, measured: list[Process]) -> Iterator[None]:
+        """Keep one core for what is measured, and the servers and the load generator off it, as in production."""
+        cores, me = os.sched_getaffinity(0), psutil.Process()
+        kept, ids = {max(cores)}, {process.child.pid for process in measured}
+        for process in me, *me.children():
+            _confine(process, kept if process.pid in ids else cores - kept)
+        try:
+            yield
+        finally:
+            for process in me, *me.children():
+                _confine(process, cores)
+
+
+def _confine(process: psutil.Process, cores: set[int]) -> None:
+    for thread in process.threads():
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(thread.id, cores)
 
 
 @contextmanager
