@@ -6,7 +6,8 @@ import numpy as np
 from scipy.signal import lfilter
 
 from detectors.durations import DAY, HOUR, MINUTE
-from detectors.points import Points, Times, Values, series_name
+from detectors.names import series_name
+from detectors.points import Points, Times, Values
 
 STEP = MINUTE
 # A Monday, 2024-01-01: when the shop opened and its counters stood at zero.

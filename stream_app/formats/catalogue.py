@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from detectors.points import respell
+from detectors.names import respell
 from detectors.rules import glob
 from stream_app.formats.readings import Limits, LongName
 

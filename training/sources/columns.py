@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from detectors.errors import OutvoteError
-from detectors.points import respell
+from detectors.names import respell
 from training.sources import vocabulary
 from training.sources.delimited import unshield
 from training.sources.layout import Layout

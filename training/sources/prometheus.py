@@ -13,7 +13,8 @@ import numpy as np
 from detectors.durations import HOUR, MINUTE, SECOND, WEEK
 from detectors.errors import OutvoteError
 from detectors.events import rfc3339
-from detectors.points import Points, series_name
+from detectors.names import series_name
+from detectors.points import Points
 from training.sources.merging import merge
 from training.sources.prometheus_access import PrometheusAccess
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from detectors.errors import OutvoteError
-from detectors.points import Flags, Points, series_name
+from detectors.names import series_name
+from detectors.points import Flags, Points
 from training.sources.columns import Roles, assign_roles
 from training.sources.files import find_files, open_file, open_typed, origin_of
 from training.sources.layout import Layout
