@@ -101,7 +101,8 @@ def _close_block(
     above_usual = ABOVE_USUAL - SLOW_POWER * min(rarity, 0.0)
     newness = FIRST_DAYS_MARGIN * max(0.0, 1 - age * point.step / (FIRST_DAYS * DAY))
     above, below = tails[band].high, tails[band].low
-    noise = min(above.usual, below.usual) + np.log(MEAN_FLOOR) if is_known(above) and is_known(below) else NOTHING
+    noisy = is_known(above, below) and is_known(below, above)
+    noise = min(above.usual, below.usual) + np.log(MEAN_FLOOR) if noisy else NOTHING
     for number in range(band + 1):
         seat, gauge, high, low = seats[number], gauges[number], tails[number].high, tails[number].low
         if seat.kernel != Kernel.FACT:

@@ -62,8 +62,9 @@ def learn_block(tail: Record, largest: float, age: int, memory: float, sparsity:
 
 
 @step
-def is_known(tail: Record) -> bool:
-    return tail.moves >= LEAST_MOVES
+def is_known(tail: Record, opposite: Record) -> bool:
+    """Moves to either side count, or a young series whose few blocks are shared between the two would have no bar."""
+    return tail.moves + opposite.moves >= LEAST_MOVES and tail.moves >= opposite.moves
 
 
 @step
@@ -74,9 +75,11 @@ def heaviness_of(tail: Record) -> float:
 @step
 def bar_of(tail: Record, opposite: Record, age: int, above_usual: float) -> float:
     least = NOTHING
-    if is_known(opposite):
+    if is_known(opposite, tail):
         least = max(opposite.high - OTHER_SIDE, _ranked_peak(opposite, age) - OTHER_PEAKS)
-    return max(least, tail.high, tail.usual + above_usual, _ranked_peak(tail, age)) if is_known(tail) else least
+    if not is_known(tail, opposite):
+        return least
+    return max(least, tail.high, tail.usual + above_usual, _ranked_peak(tail, age))
 
 
 @step

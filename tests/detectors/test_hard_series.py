@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
+from detectors.calibration import LEAST_HISTORY
 from detectors.clocks import Clock, read_clock
 from detectors.durations import DAY, HOUR, MINUTE, SECOND, WEEK
 from detectors.verdicts import Kind, Status
@@ -31,6 +33,15 @@ def test_a_constant_series_is_quiet_until_it_moves(history, level):
     outcome = judge(times, values, history)
     assert outcome.alerts == [4500]
     assert len(outcome.resolved) == 1
+
+
+@pytest.mark.parametrize("history", [0, LEAST_HISTORY], ids=["online", "shortest model"])
+def test_noise_that_lingers_opens_no_incident_when_the_warm_up_ends(history):
+    times, alerts = days(1)[:64], []
+    for seed in range(40):
+        noise = lfilter([1], [1, -0.9], np.random.default_rng(seed).normal(size=100))[-len(times) :]
+        alerts += judge(times, 50 + noise, history).alerts
+    assert alerts == []
 
 
 @with_and_without_model
