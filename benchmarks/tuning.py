@@ -1,10 +1,8 @@
 """What tuning on labels gains: `python -m benchmarks.tuning FOLDER`.
 
-The folder holds a `SERIES.csv.gz` of timestamp, value and label for each series, and a `splits.json` with each series'
-number of history rows. Models are fitted and tuned on those rows, and judged on the rest.
+The folder is as in `benchmarks.labelled`. Models are fitted and tuned on the history, and judged on the rest.
 """
 
-import json
 import sys
 import time
 from pathlib import Path
@@ -12,15 +10,17 @@ from pathlib import Path
 import pandas as pd
 
 import outvote
+from benchmarks.labelled import load
 from training.evaluation import EventCounts, count_events
 
 
-def load(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+def frames(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     history, live = [], []
-    for name, split in json.loads((folder / "splits.json").read_text()).items():
-        rows = pd.read_csv(folder / f"{name}.csv.gz").assign(series=name)
-        history.append(rows[:split])
-        live.append(rows[split:])
+    for data in load(folder):
+        series = data.series
+        rows = pd.DataFrame({"timestamp": series.times, "value": series.values, "label": data.labels.astype(int)})
+        history.append(rows[: data.split].assign(series=series.name))
+        live.append(rows[data.split :].assign(series=series.name))
     return pd.concat(history), pd.concat(live).sort_values("timestamp", kind="stable")
 
 
@@ -28,12 +28,12 @@ def judge(models: dict[str, outvote.Model], live: pd.DataFrame) -> EventCounts:
     alerts = outvote.detect(live.drop(columns="label"), models=models).alert.to_numpy(bool)
     counts = EventCounts()
     for _, rows in live.assign(alert=alerts).groupby("series"):
-        counts += count_events(rows.label.to_numpy(bool), rows.alert.to_numpy(), rows.timestamp.to_numpy() * 1000)
+        counts += count_events(rows.label.to_numpy(bool), rows.alert.to_numpy(), rows.timestamp.to_numpy())
     return counts
 
 
 if __name__ == "__main__":
-    history, live = load(Path(sys.argv[1]))
+    history, live = frames(Path(sys.argv[1]))
     print("| Training | Event F1 | Incidents | Caught | False alerts | Seconds to train |\n|---|---|---|---|---|---|")
     for title, frame, options in (
         ("No labels", history.drop(columns="label"), {}),

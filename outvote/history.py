@@ -2,23 +2,22 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from detectors.durations import SECOND, parse_duration
+from detectors.durations import parse_duration
 from detectors.errors import OutvoteError
 from detectors.points import Points
 from detectors.rules import glob
+from outvote.selection import Selection
 from outvote.settings import Settings
 from stream_app.clock import now
 from training.sources.files import STANDARD_INPUT
 from training.sources.layout import Layout
-from training.sources.merging import merge
+from training.sources.merging import merge, of_series, tidied
 from training.sources.tables import read_unsorted
 
 TOPIC = "kafka:"
@@ -28,27 +27,13 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Selection:
-    """Which of a source's points to read."""
-
-    match: tuple[str, ...] = ()
-    since: str | None = None
-    until: str | None = None
-    query: tuple[str, ...] = ()
-    step: str = "1m"
-    format: str | None = None
-
-
-@dataclass(frozen=True)
 class History:
     points: Points
     counters: set[str] = field(default_factory=set)  # the series that their producer calls counters
 
 
 def read_history(sources: Sequence[str], selection: Selection, layout: Layout, settings: Settings) -> History:
-    start, end = (_moment(text, layout.input_timezone) for text in (selection.since, selection.until))
-    if start is not None and end is not None and start >= end:
-        raise OutvoteError("--since must be earlier than --until")
+    start, end = selection.span(layout.input_timezone)
     files = [source for source in sources if not source.startswith((TOPIC, *PROMETHEUS))]
     if selection.query and not all(file == STANDARD_INPUT or Path(file).exists() for file in files):
         # The source is not repeated, as it could hold a password.
@@ -63,29 +48,14 @@ def read_history(sources: Sequence[str], selection: Selection, layout: Layout, s
             parts.append(_from_prometheus(source, start, end, selection, layout, settings))
     points = parts[0].points if len(parts) == 1 else merge([part.points for part in parts])
     if selection.match:
-        points = merge([points[np.array(list(map(glob(*selection.match), points.names)), bool)[points.series]]])
+        points = of_series(points, glob(*selection.match))
     if start is not None and np.any(points.times < start):
-        points = merge([points[points.times >= start]])
+        points = tidied(points[points.times >= start])
     if end is not None and np.any(points.times >= end):
-        points = merge([points[points.times < end]])
+        points = tidied(points[points.times < end])
     if not len(points):
         raise OutvoteError("--match, --since and --until leave no points")
     return History(points, {name for part in parts for name in part.counters})
-
-
-def _moment(text: str | None, zone: str) -> int | None:
-    """A date, epoch seconds, or a duration before now."""
-    if text is None:
-        return None
-    if text.isdecimal() and len(text) == 10:
-        return int(text) * SECOND
-    with suppress(OutvoteError):
-        return now() - parse_duration(text)
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise OutvoteError(f"{text!r} is not a time: write how long ago, as in 14d, or 2026-01-31T12:00Z") from None
-    return round(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)).timestamp() * SECOND)
 
 
 def _from_topic(topic: str, start: int | None, end: int | None, format_: str | None, settings: Settings) -> History:
@@ -95,8 +65,8 @@ def _from_topic(topic: str, start: int | None, end: int | None, format_: str | N
     # A model waits for the end of its training range, which a producer's wrong clock could put years ahead.
     found = read_topic(settings, topic, settings.decoder(format_), start, now() if end is None else end)
     if found.rejected:
-        log.warning("%s: %d points could not be read. The first: %s", topic, found.rejected.total(), found.first_reject)
-    return History(merge([found.points]), set(found.counters))
+        log.warning("%s: unreadable points: %d. The first: %s", topic, found.rejected.total(), found.first_reject)
+    return History(found.points, found.counters)
 
 
 def _from_prometheus(

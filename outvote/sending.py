@@ -1,7 +1,6 @@
 """Producing points to Kafka: one JSON message per point, keyed by series, in time order."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from itertools import pairwise
@@ -12,10 +11,10 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.partitioner import DefaultPartitioner
 from aiokafka.producer.message_accumulator import BatchBuilder
 
-from detectors.durations import SECOND
 from detectors.errors import OutvoteError
 from detectors.events import rfc3339
 from detectors.points import Points
+from stream_app.clock import now
 from stream_app.connection import KafkaConnection
 
 # Points in flight at once: enough to hide the round trip, and few enough that no partition runs far ahead.
@@ -58,17 +57,17 @@ class Sender:
 
     async def _send_round(self, points: Points, partitions: np.ndarray, keys: list[bytes]) -> None:
         # One record time for the round: workers merge partitions by it, and so see all series advance together.
-        now = round(time.time() * SECOND)
+        produced = now()
         order = np.argsort(partitions, kind="stable")
         edges = np.searchsorted(partitions[order], np.arange(len(self._partitions) + 1))
         deliveries = [
             await self._producer.send_batch(batch, self._topic, partition=partition)
             for partition, (start, stop) in enumerate(pairwise(edges))
-            for batch in self._batches(points[order[start:stop]], keys, now)
+            for batch in self._batches(points[order[start:stop]], keys, produced)
         ]
         await asyncio.gather(*deliveries)
 
-    def _batches(self, points: Points, keys: list[bytes], now: int) -> Iterator[BatchBuilder]:
+    def _batches(self, points: Points, keys: list[bytes], produced: int) -> Iterator[BatchBuilder]:
         encode = msgspec.json.Encoder().encode
         batch = self._producer.create_batch()
         for series, at, value in zip(
@@ -76,7 +75,7 @@ class Sender:
         ):
             message = encode(_Message(points.names[series], at if at >= UNMISTAKABLE else rfc3339(at), value))
             # A full batch refuses the message, and an empty one never does.
-            while batch.append(timestamp=now, key=keys[series], value=message) is None:
+            while batch.append(timestamp=produced, key=keys[series], value=message) is None:
                 yield batch
                 batch = self._producer.create_batch()
         if batch.record_count():

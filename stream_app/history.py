@@ -62,7 +62,8 @@ def read_topic(
     if not gathered.numbers:
         within = "" if start is None and end is None else " in that time range"
         filtered = f"{gathered.filtered:,} were left out by `include` and `exclude`" if gathered.filtered else None
-        why = gathered.first_reject or filtered
+        outside = f"{gathered.outside:,} lie outside it" if gathered.outside else None
+        why = outside or filtered or gathered.first_reject
         raise OutvoteError(f"the topic {topic} has no points{within}" + (f": {why}" if why else ""))
     return TopicHistory(gathered.points(), gathered.counters, gathered.rejected, gathered.first_reject)
 
@@ -120,7 +121,7 @@ class _Gathered:
         self.counters: set[str] = set()
         self.rejected: Counter[str] = Counter()
         self.first_reject: str | None = None
-        self.filtered = 0
+        self.filtered = self.outside = 0
 
     def add(self, records: list[ConsumerRecord]) -> None:
         record_times = np.array([record.timestamp for record in records], np.int64)
@@ -133,6 +134,7 @@ class _Gathered:
                 self.first_reject or f"partition {record.partition}, offset {record.offset}: {reject.detail}"
             )
         wanted = (decoded.times >= self._start) & (decoded.times < self._end)
+        self.outside += len(wanted) - int(wanted.sum())
         names, (present, places) = self._decoder.names, np.unique(decoded.series[wanted], return_inverse=True)
         numbers = [self.numbers.setdefault(names[index], len(self.numbers)) for index in present.tolist()]
         self.counters.update(names[index] for index in np.unique(decoded.series[wanted & decoded.counters]).tolist())

@@ -12,7 +12,7 @@ from detectors.model import Model
 from detectors.points import Points
 from detectors.rules import Rules
 from detectors.verdicts import COLUMNS, Verdicts
-from training.sources.merging import in_time_order, merge
+from training.sources.merging import in_time_order, of_series, tidied
 
 POINTS_AT_ONCE = 1 << 20  # bounds the engine's copies of its input and results
 
@@ -78,7 +78,7 @@ def _history_of(points: Points, history: Points) -> Points:
         raise OutvoteError(
             f"the history has none of the series to score: it has {history.names[0]!r}, and not {points.names[0]!r}"
         )
-    return merge([history[np.array([name in wanted for name in history.names])[history.series]]])
+    return of_series(history, wanted.__contains__)
 
 
 def _split(points: Points, share: float) -> tuple[Points, Points]:
@@ -89,4 +89,4 @@ def _split(points: Points, share: float) -> tuple[Points, Points]:
         return points[:0], points
     first_live = {series.name: series.times[int(share * len(series))] for series in points.by_series()}
     past = points.times < np.array([first_live[name] for name in points.names])[points.series]
-    return merge([points[past]]), points[~past]
+    return tidied(points[past]), points[~past]

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-TRIALS = 100  # per labelled series: a few seconds for a month of minutes
-
 
 @dataclass(frozen=True)
 class Effort:
-    trials: int = TRIALS  # 0 turns tuning off
+    trials: int = 100  # per labelled series: a few seconds for a month of minutes. 0 turns tuning off
     seed: int = 0
     jobs: int | None = None  # the most processes; None is one per core, within a memory budget
     dask: str | None = None  # a scheduler's address

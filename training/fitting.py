@@ -116,7 +116,7 @@ def _fit_baseline(series: Series, policy: Policy) -> Model:
 
 def _require_points(count: int) -> None:
     if count < LEAST_HISTORY:
-        raise TooLittleHistory(f"it has {count} usable points and needs {LEAST_HISTORY}")
+        raise TooLittleHistory(f"it needs {LEAST_HISTORY} usable points and has {count}")
 
 
 @cache

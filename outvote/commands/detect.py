@@ -8,13 +8,21 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from detectors.errors import OutvoteError
-from outvote.commands import history as shared
-from outvote.commands.options import ConfigOption, KafkaOption
+from outvote.commands.groups import with_groups
+from outvote.commands.options import (
+    SOURCES_HELP,
+    ConfigOption,
+    JsonOption,
+    KafkaOption,
+    LabelsOption,
+    MembersOption,
+    ReportOption,
+)
 from outvote.commands.printing import note, print_json, show_notes
 from outvote.commands.signals import stop_on_signals
-from outvote.commands.tables import with_table_options
 from outvote.commands.targets import check_targets
-from training.effort import TRIALS, Effort
+from outvote.selection import Selection
+from training.effort import Effort
 from training.sources.layout import Layout
 
 if TYPE_CHECKING:
@@ -22,9 +30,9 @@ if TYPE_CHECKING:
     from detectors.points import Points
 
 
-@with_table_options
+@with_groups
 def detect(
-    sources: Annotated[list[str], Argument(metavar="FILE...", help=shared.SOURCES_HELP)],
+    sources: Annotated[list[str], Argument(metavar="FILE...", help=SOURCES_HELP)],
     history: Annotated[
         list[str] | None, Option(metavar="FILE", help="Fit on these earlier points. May be repeated.")
     ] = None,
@@ -38,27 +46,19 @@ def detect(
             "--output", "-o", metavar="FILE", help="Write a row per point: .csv, .tsv, .parquet, .jsonl, or - for CSV."
         ),
     ] = None,
-    report: shared.ReportOption = None,
-    as_json: shared.JsonOption = False,
+    report: ReportOption = None,
+    as_json: JsonOption = False,
     vote: Annotated[str | None, Option(metavar="KIND", help="weighted, share, mean or max.")] = None,
     false_alert_every: Annotated[
         str | None, Option(metavar="DURATION", help="Sensitivity: how often a series may alert by chance, as in 30d.")
     ] = None,
-    members: shared.MembersOption = None,
-    labels: shared.LabelsOption = None,
-    trials: shared.TrialsOption = TRIALS,
-    seed: shared.SeedOption = 0,
-    jobs: shared.JobsOption = None,
-    dask: shared.DaskOption = None,
-    match: shared.MatchOption = None,
-    since: shared.SinceOption = None,
-    until: shared.UntilOption = None,
-    query: shared.QueryOption = None,
-    step: shared.StepOption = "1m",
-    format_: shared.FormatOption = None,
+    members: MembersOption = None,
+    labels: LabelsOption = None,
     kafka: KafkaOption = None,
     config: ConfigOption = None,
     *,
+    effort: Effort,
+    selection: Selection,
     layout: Layout,
 ) -> None:
     """Find the incidents in your own data, with no servers.
@@ -70,7 +70,7 @@ def detect(
 
     from outvote.choices import choose_rules
     from outvote.commands.findings import describe, print_findings
-    from outvote.history import Selection, read_history
+    from outvote.history import read_history
     from outvote.settings import load_settings
     from training.backtest import backtest
     from training.labels import label, read_ranges
@@ -87,7 +87,6 @@ def detect(
         copy_options(output)
     check_targets([report, None if piped else output], [*sources, *(history or ()), str(labels)])
 
-    selection = Selection(tuple(match or ()), since, until, tuple(query or ()), step, format_)
     live = read_history(sources, selection, layout, settings)
     sets = [live.points]
     if history:
@@ -100,7 +99,7 @@ def detect(
         from outvote.commands.tally import Tally
         from training.job import train
 
-        tally, outcomes = Tally(), train(past, rules, Effort(trials, seed, jobs, dask), live.counters)
+        tally, outcomes = Tally(), train(past, rules, effort, live.counters)
         yield from (outcome.model for outcome in tally.watch(outcomes, len(past.names)) if outcome.model)
         note(str(tally))
         training.update(tally.describe())

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from detectors.durations import spell_duration
+from detectors.durations import SECOND, spell_duration
 from detectors.errors import OutvoteError
 from detectors.rules import glob
-from outvote.commands.history import JsonOption
-from outvote.commands.options import ConfigOption, NameOption, RedisOption
+from outvote.commands.options import ConfigOption, JsonOption, NameOption, RedisOption
 from outvote.commands.printing import count, note, print_json, print_table, printable
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ def list_models(
         {
             "series": series,
             "version": version,
-            "published": rfc3339(summary.published // 1000 * 1000),
+            "published": rfc3339(summary.published // SECOND * SECOND),
             "start": rfc3339(summary.start),
             "end": rfc3339(summary.end),
             "points": summary.points,

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from detectors.errors import OutvoteError
+from outvote.commands.groups import with_groups
 from outvote.commands.options import ConfigOption, KafkaOption
 from outvote.commands.printing import count, show_notes
-from outvote.commands.tables import with_table_options
 from training.sources.layout import Layout
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ TopicOption = Annotated[
 ]
 
 
-@with_table_options
+@with_groups
 def send(
     files: Annotated[list[str], Argument(metavar="FILE...", help="Tables of points, as `outvote detect` reads them.")],
     topic: TopicOption = None,

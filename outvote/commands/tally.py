@@ -41,7 +41,7 @@ class Tally:
 
     def __str__(self) -> str:
         others = {
-            Result.KEPT: "kept their current model",
+            Result.KEPT: "kept the current model",
             Result.ONLINE: "had too little history",
             Result.FAILED: "failed",
         }

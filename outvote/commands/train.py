@@ -9,44 +9,46 @@ from typer import Argument, Exit, Option
 
 from detectors.durations import MINUTE, SECOND, parse_duration, spell_duration
 from detectors.errors import OutvoteError
-from outvote.commands import history as shared
-from outvote.commands.options import ConfigOption, KafkaOption, NameOption, RedisOption
+from outvote.commands.groups import with_groups
+from outvote.commands.options import (
+    SOURCES_HELP,
+    ConfigOption,
+    JsonOption,
+    KafkaOption,
+    LabelsOption,
+    MembersOption,
+    NameOption,
+    RedisOption,
+    ReportOption,
+)
 from outvote.commands.printing import count, note, print_json, show_notes
 from outvote.commands.signals import stop_on_signals
-from outvote.commands.tables import with_table_options
 from outvote.commands.targets import check_targets
-from training.effort import TRIALS, Effort
+from outvote.selection import Selection
+from training.effort import Effort
 from training.sources.layout import Layout
 
 RETRY_AFTER = 5 * MINUTE  # a failed round need not leave the models stale for a whole interval
 
 
-@with_table_options
+@with_groups
 def train(
-    sources: Annotated[list[str], Argument(metavar="SOURCE...", help=shared.SOURCES_HELP)],
+    sources: Annotated[list[str], Argument(metavar="SOURCE...", help=SOURCES_HELP)],
     every: Annotated[
         str | None, Option(metavar="DURATION", help="Keep running, and read and train again at this interval.")
     ] = None,
     force: Annotated[bool, Option("--force", help="Replace a model even with one that is clearly worse.")] = False,
-    report: shared.ReportOption = None,
-    as_json: shared.JsonOption = False,
-    members: shared.MembersOption = None,
-    labels: shared.LabelsOption = None,
-    trials: shared.TrialsOption = TRIALS,
-    seed: shared.SeedOption = 0,
-    jobs: shared.JobsOption = None,
-    dask: shared.DaskOption = None,
-    match: shared.MatchOption = None,
-    since: shared.SinceOption = None,
-    until: shared.UntilOption = None,
-    query: shared.QueryOption = None,
-    step: shared.StepOption = "1m",
-    format_: shared.FormatOption = None,
+    report: ReportOption = None,
+    as_json: JsonOption = False,
+    members: MembersOption = None,
+    labels: LabelsOption = None,
     redis: RedisOption = None,
     kafka: KafkaOption = None,
     name: NameOption = None,
     config: ConfigOption = None,
     *,
+    effort: Effort,
+    selection: Selection,
     layout: Layout,
 ) -> None:
     """Fit, tune and store a model per series.
@@ -71,13 +73,11 @@ def train(
 
     def train_once() -> None:
         from outvote.commands.tally import Tally
-        from outvote.history import Selection, read_history
+        from outvote.history import read_history
         from training import job
         from training.labels import label, read_ranges
 
-        history = read_history(
-            sources, Selection(tuple(match or ()), since, until, tuple(query or ()), step, format_), layout, settings
-        )
+        history = read_history(sources, selection, layout, settings)
         (points,) = label([history.points], read_ranges(labels, layout)) if labels else [history.points]
         note(f"Read {count(len(points), 'point')} of {count(len(points.names), 'series')}.")
         tally, shown = Tally(), []
@@ -86,17 +86,17 @@ def train(
             outcomes = job.train(
                 points,
                 rules,
-                Effort(trials, seed, jobs, dask),
+                effort,
                 history.counters,
                 current=lambda series: registry.load([(series, versions[series])])[0] if versions.get(series) else None,
             )
             try:
                 for outcome in tally.watch(outcomes, len(points.names)):
-                    if outcome.model:
-                        model = (
-                            registry.publish(outcome.model) if outcome.result == job.Result.FITTED else outcome.model
-                        )
-                        shown += [model] if report else []
+                    model = outcome.model
+                    if model and outcome.result == job.Result.FITTED:
+                        model = registry.publish(model)
+                    if model and report:
+                        shown.append(model)
             except KeyboardInterrupt:
                 note(f"Stopped. {tally} Those are stored whole, and the other series are as they were.")
                 raise
@@ -106,9 +106,8 @@ def train(
             from training.report import write_report
 
             write_report(Backtest.run(points, shown, rules, True, history.counters), report)
-        if interval is None and (
-            tally.results[job.Result.FAILED] or tally.results[job.Result.ONLINE] == len(points.names)
-        ):
+        failed = tally.results[job.Result.FAILED] or tally.results[job.Result.ONLINE] == len(points.names)
+        if failed and interval is None:
             raise Exit(1)
 
     if interval is None:

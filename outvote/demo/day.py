@@ -1,12 +1,12 @@
 """The day that the demo shows, and the history that it trains on."""
 
-import time
 from dataclasses import dataclass, replace
 
-from detectors.durations import DAY, MINUTE, SECOND, WEEK
+from detectors.durations import DAY, MINUTE, WEEK
 from detectors.points import Points
 from outvote.demo.faults import FAULTS, Planted, plant
 from outvote.demo.shop import OPENING, normal_metrics
+from stream_app.clock import now
 
 # Three of each weekday show the weekly season, and end on a Tuesday.
 HISTORY = 3 * WEEK + 2 * DAY
@@ -26,7 +26,7 @@ class Day:
 def last_wednesday() -> Day:
     """The dates are recent, and the values are the same in every run."""
     first = OPENING + HISTORY
-    shift = (int(time.time() * SECOND) - DAY - first) // WEEK * WEEK
+    shift = (now() - DAY - first) // WEEK * WEEK
     history, live = normal_metrics(OPENING, first), normal_metrics(first, first + DAY)
     history, live = (replace(points, times=points.times + shift) for points in (history, live))
     planted = [Planted(fault, first + shift + FIRST_FAULT + turn * FAULT_EVERY) for turn, fault in enumerate(FAULTS)]

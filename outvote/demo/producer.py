@@ -11,6 +11,7 @@ from detectors.points import Points
 from outvote.demo.faults import FAULTS, Planted, plant
 from outvote.demo.shop import STEP, normal_metrics
 from outvote.sending import open_sender
+from stream_app.clock import now
 from stream_app.connection import KafkaConnection
 
 # Soon enough for someone who has just opened the dashboard, and after the first models are in.
@@ -40,15 +41,15 @@ async def produce(connection: KafkaConnection, topic: str, notify: Callable[[str
     start = _this_step()
     async with open_sender(connection, topic) as sender:
         notify(f"Sending to the topic {topic} every {spell_duration(STEP)}")
-        for now in count(start, STEP):
-            await asyncio.sleep(now / SECOND - time.time())
-            planted = faults_at(now - start, start)
-            for fault in (one.fault for one in planted if one.start == now):
+        for at in count(start, STEP):
+            await asyncio.sleep(at / SECOND - time.time())
+            planted = faults_at(at - start, start)
+            for fault in (one.fault for one in planted if one.start == at):
                 notify(f"{fault.story}: {fault.series}, for {spell_duration(fault.duration)}")
             # A fault shapes its values from its own start on.
-            points = plant(normal_metrics(min([now, *(one.start for one in planted)]), now + STEP), planted)
-            await sender.send(points[points.times == now])
+            points = plant(normal_metrics(min([at, *(one.start for one in planted)]), at + STEP), planted)
+            await sender.send(points[points.times == at])
 
 
 def _this_step() -> int:
-    return int(time.time() * SECOND) // STEP * STEP
+    return now() // STEP * STEP

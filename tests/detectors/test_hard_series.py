@@ -234,7 +234,7 @@ def test_monthly_data_follows_the_calendar(random, history):
 
 def test_too_little_history_says_how_much_it_has_and_needs(random):
     times = days(1)
-    with pytest.raises(TooLittleHistory, match="it has 10 usable points and needs 24"):
+    with pytest.raises(TooLittleHistory, match="it needs 24 usable points and has 10"):
         judge(times, traffic(times, random), 10)
 
 

@@ -83,6 +83,12 @@ def test_finding_no_points_is_explained(connection, topic, decoder, start, cause
         read_topic(connection, topic, decoder, start)
 
 
+def test_points_outside_the_range_are_blamed_rather_than_a_stray_bad_message(connection):
+    topic = topic_of(connection, [(b"?", START), (WRITERS["influx"](SAMPLES), START)])
+    with pytest.raises(OutvoteError, match="in that time range: 144 lie outside it"):
+        read_topic(connection, topic, Decoder("influx"), end=START - DAY)
+
+
 def test_a_mistyped_topic_is_not_created(connection):
     with pytest.raises(OutvoteError, match="no topic 'metircs'"):
         read_topic(connection, "metircs", Decoder())

@@ -1,6 +1,6 @@
 """Points of several origins as one set."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -25,6 +25,15 @@ def merge(parts: Sequence[Points]) -> Points:
         np.concatenate([part.values for part in parts]),
         np.concatenate(labels) if any(part.labels is not None for part in parts) else None,
     )
+
+
+def tidied(points: Points) -> Points:
+    """With its names sorted, and without those that have no points."""
+    return merge([points])
+
+
+def of_series(points: Points, wanted: Callable[[str], object]) -> Points:
+    return tidied(points[np.array([bool(wanted(name)) for name in points.names], bool)[points.series]])
 
 
 def in_time_order(points: Points) -> Points:

@@ -102,7 +102,7 @@ class Prometheus:
                     raise
                 window = longest = window // 2
                 continue
-            parts.append(merge([_points(streams, name or query.strip(), since)]))
+            parts.append(_points(streams, name or query.strip(), since))
             last -= window
             window = max(1, min(longest, GROWTH * window, window * SAMPLES_WANTED // (len(parts[-1]) + 1)))
         if not any(map(len, parts)):

@@ -16,7 +16,7 @@ from detectors.points import Flags, Points
 from training.sources.columns import Roles, assign_roles
 from training.sources.files import find_files, open_file, open_typed, origin_of
 from training.sources.layout import Layout
-from training.sources.merging import in_time_order, merge
+from training.sources.merging import in_time_order, merge, tidied
 from training.sources.numbers import find_decimal, read_label, read_number
 from training.sources.sql import TEXT, Column, Database, Table, database, explained, literal
 from training.sources.times import read_times
@@ -54,7 +54,7 @@ def read_frame(frame: "pd.DataFrame", layout: Layout) -> Points:
         points = _read(open_frame(opened, frame), layout, "value").points
     if not len(points):
         raise OutvoteError("the frame has no rows")
-    return merge([points])
+    return tidied(points)
 
 
 def open_frame(opened: Database, frame: "pd.DataFrame") -> Table:
