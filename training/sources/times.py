@@ -42,7 +42,7 @@ def read_times(table: Table, columns: list[Column], time_format: str | None) -> 
     sample = [" ".join(cells) for cells in zip(*(table.samples[column] for column in columns), strict=False)]
     numbers = [cell for cell in sample if re.fullmatch(r"-?\d+(\.\d*)?([eE]\+?\d+)?", cell)]
     if 2 * len(numbers) > len(sample) or (numbers and min(map(len, numbers)) >= 10):  # JSON may mix epochs with text
-        return _of_numbers(table, text, numbers)
+        return _of_numbers(table, text, text if columns[1:] else columns[0].sql, numbers)
     if table.count_in(sample, _iso("cell"))[0] == len(sample):
         return _iso(text)
     return _of_dates(table, text, sample)
@@ -68,7 +68,8 @@ def _named(time_format: str) -> Reading:
     return _spelled(time_format, _CLOCKS if not re.search("%[HIXTc]", time_format) else ("",))
 
 
-def _of_numbers(table: Table, text: str, sample: list[str]) -> str:
+def _of_numbers(table: Table, text: str, number: str, sample: list[str]) -> str:
+    """`number` is the cell as the table holds it, which spares a typed column the way through `text`."""
     compact = _COMPACT.get(len(sample[0]))
     if compact and all(_is_compact(cell, compact) for cell in sample):
         reading = _spelled(compact, ("",))(text)
@@ -80,9 +81,9 @@ def _of_numbers(table: Table, text: str, sample: list[str]) -> str:
             f"{table.origin}: the time {sample[0]} could be a spreadsheet's day number or seconds since 1970: "
             "give --time-format excel or --time-format s"
         )
-    size = f"abs(try_cast({text} AS DOUBLE))"
+    size = f"abs(try_cast({number} AS DOUBLE))"
     units = " ".join(f"WHEN {size} < {round(LARGEST_EPOCH * 1e3 / unit)} THEN {unit}" for unit in UNITS.values())
-    return f"coalesce({_epoch(text, f'CASE {units} END')}, {_iso(text)})"
+    return f"coalesce({_epoch(number, f'CASE {units} END')}, {_iso(text)})"
 
 
 def _is_compact(cell: str, compact: str) -> bool:
@@ -145,5 +146,5 @@ def _milliseconds(moment: str) -> str:
 
 
 def _plausible(time: str) -> str:
-    # Clamping names the expression once, where a CASE would work it out twice.
-    return f"nullif(nullif(least(greatest({time}, {EARLIEST}), {LATEST}), {EARLIEST}), {LATEST})"
+    # As a list of one, so that it is worked out once. CASE and nullif would do so each time that they name it.
+    return f"list_filter([{time}], lambda t: t > {EARLIEST} AND t < {LATEST})[1]"
