@@ -8,12 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 from sklearn import config_context
 
-from detectors.admission import JUMP_DOUBT, WILD_STEPS
+from detectors.admission import ADMITTED, JUMP_DOUBT, WILD_STEPS, admit
+from detectors.baseline import EXPECTED
 from detectors.calibration import LEAST_HISTORY
 from detectors.compiled import Records
 from detectors.durations import WEEK
 from detectors.errors import OutvoteError
-from detectors.fleet import Fleet
+from detectors.fleet import Fleet, raw
 from detectors.members import online_members
 from detectors.model import Baseline, Model
 from detectors.points import Flags, Series
@@ -25,7 +26,7 @@ from training.counters import is_counter
 from training.grid import infer_step
 from training.members import fit_member, resolve
 from training.members.history import History
-from training.replay import trace
+from training.replay import traces
 from training.seasons import fit_seasons
 from training.trend import fit_slope
 
@@ -66,17 +67,28 @@ def fit(series: Series, policy: Policy = Policy(), choices: Choices = Choices())
         patience=choices.patience,
     )
     fleet = Fleet.of_one(model, policy)
-    trace(fleet, series)
+    for _ in traces(fleet, series):
+        pass  # only what the fleet learns is wanted
     return replace(model, warm_state=fleet.learned(0), libraries=_versions())
 
 
 def study(series: Series, model: Model, policy: Policy) -> History:
     """Run the online members over the history, for its views and to find the incidents in it."""
-    traced = trace(Fleet.of_one(replace(model, members=online_members(["default"]), warm_state={}), Policy()), series)
-    taken = _taken(traced.admitted)
-    normal = (~traced.judged["anomaly"] & (traced.admitted["motion"] == Motion.MOVING))[taken]
+    fleet, parts = Fleet.of_one(replace(model, members=online_members(["default"]), warm_state={}), Policy()), []
+    for part in traces(fleet, series):
+        taken = _taken(part.admitted)
+        calm = ~part.judged["anomaly"] & (part.admitted["motion"] == Motion.MOVING)
+        parts.append((taken, raw(part.expected)[taken], part.views[taken], calm[taken]))
+    taken, expected, views, normal = map(np.concatenate, zip(*parts, strict=True))
     normal[: min(WARM_UP, len(normal) // 4)] = False  # the running spreads have not settled
-    return History(series.times[taken], model.step, model.baseline, traced.expected[taken], traced.views[taken], normal)
+    return History(series.times[taken], model.step, model.baseline, expected.view(EXPECTED), views, normal)
+
+
+def _admitted(series: Series, model: Model, policy: Policy) -> Records:
+    size, timelines = len(series), Fleet.of_one(model, policy).timelines
+    times, values, admitted = series.times.astype(np.int64), series.values.astype(float), np.zeros(size, ADMITTED)
+    admit(timelines, np.zeros(size, np.int32), times, values, np.zeros(size, bool), admitted)
+    return admitted
 
 
 def _taken(admitted: Records) -> Flags:
@@ -99,7 +111,7 @@ def _fit_baseline(series: Series, policy: Policy) -> Model:
     step = infer_step(known.times)
     counter = is_counter(known, step) if policy.type == "auto" else policy.type == "counter"
     model = Model(series.name, int(series.times[0]), int(series.times[-1]), len(known), step, counter, Baseline(), ())
-    admitted = trace(Fleet.of_one(model, policy), known).admitted
+    admitted = _admitted(known, model, policy)
     taken = _taken(admitted)
     times, values = known.times[taken], admitted["value"][taken]
     _require_points(len(times) + counter)

@@ -1,9 +1,11 @@
 """One series through the engine's stages, with all that they worked out on the way."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from detectors.engine import CHUNK
 from detectors.fleet import Fleet
 from detectors.model import Model
 from detectors.points import Series, Values
@@ -18,6 +20,11 @@ class Replay:
     member_scores: dict[str, Values]
     trend: Values
     seasonal: Values
+
+
+def traces(fleet: Fleet, series: Series) -> Iterator[Trace]:
+    """`trace` a part at a time, as a whole trace takes forty times the series' memory."""
+    return (trace(fleet, series[start : start + CHUNK]) for start in range(0, len(series), CHUNK))
 
 
 def trace(fleet: Fleet, series: Series) -> Trace:

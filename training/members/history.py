@@ -29,7 +29,7 @@ class History:
         """Two views of the normal points, divided by the running spread as they are for a table."""
         spreads = np.column_stack([self.spread(view) for view in views])
         usable = self.normal & spreads.all(axis=1)
-        return np.clip(self.views[usable][:, views] / spreads[usable], -FARTHEST, FARTHEST)
+        return np.clip(self.views[:, views][usable] / spreads[usable], -FARTHEST, FARTHEST)
 
     def spread(self, view: View) -> Values:
         return np.broadcast_to(spread_of(view, self.expected.view(np.recarray)), len(self.times))

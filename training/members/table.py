@@ -47,8 +47,13 @@ class Plane:
 
     def as_distance(self, strangeness: Scorer) -> Scorer:
         """Put a score on a linear scale: the radius that is as rare in the sample as the score is."""
-        scores, radii = np.sort(strangeness(self.sample)), np.sort(np.hypot(*self.sample.T))
-        return lambda points: np.interp(strangeness(points), scores, radii)
+
+        def distance(points: Values) -> Values:
+            # In one call, as a library's cost for a call outweighs that for so few points.
+            of_sample, of_points = np.split(strangeness(np.vstack([self.sample, points])), [len(self.sample)])
+            return np.interp(of_points, np.sort(of_sample), np.sort(np.hypot(*self.sample.T)))
+
+        return distance
 
     def member(self, name: str, distance: Scorer, weight: float, **parameters: float | int | str) -> Member:
         nodes = np.stack(np.meshgrid(*np.linspace(self.low, self.high, TABLE_SIDE).T, indexing="ij"), axis=-1)
