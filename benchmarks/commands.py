@@ -81,6 +81,8 @@ def detect(bench: Bench) -> None:
     rows = bench.scaled(10_000_000)
     for series in (1, bench.scaled(10_000)):
         for suffix, split in (("csv", 0), ("parquet", 0), ("parquet", 0.5)):
+            if split and series > 1:
+                continue  # all but a few seconds of it would be what `fleet` times
             table = bench.table(series, rows // series, suffix)
             title = f"`detect --split {split}`, {rows:,} rows of {series:,} series, {suffix} in and out"
             bench.run(title, *OUTVOTE, "detect", table, "--split", split, "-o", f"out.{suffix}")

@@ -4,6 +4,7 @@ from benchmarks.stream.rig import SERIES, Rig, backlog_speed, cpu_seconds, heade
 from tests.stream_app.deployment import metric, produce
 
 STEPS = 400
+TINY_STEPS = 30  # producing them is slow
 LIVE_RATE = 100_000  # points a second
 # Each reads the start of the same topic, for some seconds.
 PEERS = {
@@ -31,6 +32,11 @@ def throughput(rig: Rig) -> None:
             if last[0] != "speed":
                 raise SystemExit(f"{title} failed: {peer.last_words()}")
             row(title, f"{float(last[1]):,.0f}", f"{ours / float(last[1]):.2f} times")
+
+    with rig.deploy() as deployment:
+        produce(rig.kafka, deployment.topic, traffic(SERIES, range(TINY_STEPS)), max_batch_size=1)
+        tiny = backlog_speed(deployment.start(), TINY_STEPS * SERIES, SERIES)
+        row("Outvote when the producer puts one message in each batch", f"{tiny:,.0f}", "")
 
     with rig.deploy() as deployment:
         worker, rounds = deployment.start(), list(ticks(LIVE_RATE, 12))
