@@ -31,7 +31,7 @@ EXCURSION_GROWTH = 1.4  # each further part of it may last this much longer, so 
 LONGEST_EXCURSION = 1000  # blocks
 RANK = 6.2  # of the peak that sets the bar, counted from 0
 RANK_POINTS = 240.0  # at this age a series uses half that rank, as it has few peaks yet
-LEAST_MOVES = 3  # on a series that hardly ever moves, the blocks with a move that it takes to become usual
+LEAST_MOVES = 3  # on a series that hardly ever moves, the blocks with a move, up or down, that make it usual
 OTHER_SIDE = 0.5  # a bar is no further than this below the opposite side's high size
 OTHER_PEAKS = 1.8  # nor than this below its peaks, for a series that only ever moves one way
 

@@ -87,7 +87,7 @@ class Ingest:
             [Record(topic, value, partition=shard) for shard, value in zip(logs, values, strict=True) if value]
             for values in zip_longest(*logs.values())
         ] or [[]]
-        # News and rejects need no wave of their own: if one fails, the worker ends, and the next sends it again.
+        # News needs no wave of its own: the broker takes an idempotent producer's records only in their order.
         told = [Record(topic, value, partition=shard) for shard, each in news.items() for value in seal_news(each)]
         return [told + first + haul.rejects, *later]
 

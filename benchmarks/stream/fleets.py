@@ -9,7 +9,7 @@ POINTS = 4_000_000
 
 
 def scale(rig: Rig, series: int = 100_000) -> None:
-    header("Series", "Points per CPU-second", "Beside the first", "Worker MB", "Seconds from start to restored")
+    header("Series", "Points per CPU-second", "Beside the first", "Worker MB", "Seconds to restore", "MB then")
     speeds = []
     for size in SERIES, series:
         with rig.deploy(size) as deployment:
@@ -22,7 +22,8 @@ def scale(rig: Rig, series: int = 100_000) -> None:
             worker.start()
             seconds = time.monotonic() - began
             assert metric(worker, "series", state="trained") == size
-            row(f"{size:,}", f"{speeds[-1]:,.0f}", f"{speeds[-1] / speeds[0]:.0%}", f"{memory:.0f}", f"{seconds:.1f}")
+            speed = f"{speeds[-1]:,.0f}", f"{speeds[-1] / speeds[0]:.0%}"
+            row(f"{size:,}", *speed, f"{memory:.0f}", f"{seconds:.1f}", f"{megabytes(worker):.0f}")
 
 
 def balance(rig: Rig) -> None:

@@ -1,6 +1,7 @@
 """Time from producing a point to reading its event, at a steady rate, across checkpoints and a model reload.
 
 The paths take turns, so that each meets the same moods of the machine, and each turn has the same load beside it.
+Those out of turn are frozen, so a worker's checkpoints all fall in its own turns.
 """
 
 import asyncio
@@ -15,14 +16,26 @@ from itertools import islice
 import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
-from benchmarks.stream.rig import MODELS, SERIES, TICK_SECONDS, Rig, header, row, scored, ticks, traffic
+from benchmarks.stream.rig import (
+    MODELS,
+    PATIENT,
+    SERIES,
+    TICK_SECONDS,
+    Rig,
+    frozen,
+    header,
+    row,
+    scored,
+    ticks,
+    traffic,
+)
 from tests.stream_app import fleet
 from tests.stream_app.deployment import Deployment, produce, send_round, wait_for
 
 RATE = 20_000  # points a second
 TURNS = 4
-TURN_TICKS = round(20 / TICK_SECONDS)
-WARM_UP_TICKS = round(1 / TICK_SECONDS)  # of each turn, in which the clients connect
+TURN_TICKS = round(22 / TICK_SECONDS)
+WARM_UP_TICKS = round(2 / TICK_SECONDS)  # of each turn, in which the clients connect
 RELOAD_TICKS = range(round(8 / TICK_SECONDS), round(12 / TICK_SECONDS))  # of each turn: a model is published at each
 FIRST_TICK = round(SERIES / RATE / TICK_SECONDS)  # the fleet's first step is sent beforehand
 SPIKE_SHARE = 0.005
@@ -36,14 +49,14 @@ def latency(rig: Rig, turns: int = TURNS) -> None:
         paths[RELAY].connection.ensure_topic(output := paths[RELAY].settings["events_topic"])
         relay = stack.enter_context(rig.peer("relay", paths[RELAY].topic, output))
         wait_for(lambda: "ready" in relay.output(), "the relay")
-        measured = [relay]
+        measured = {RELAY: relay}
         for title, settings in PATHS.items():
-            paths[title] = stack.enter_context(rig.deploy(checkpoint_every="30s", **settings))
+            paths[title] = stack.enter_context(rig.deploy(checkpoint_every="30s", **PATIENT, **settings))
             # A series' first point, at which it takes up its model, costs as much as a few dozen others.
             produce(rig.kafka, paths[title].topic, traffic(SERIES, range(1), spike_share=0))
             scored(worker := paths[title].start(), SERIES)
-            measured.append(worker.process)
-        stack.enter_context(rig.own_core(measured))
+            measured[title] = worker.process
+        stack.enter_context(rig.own_core(list(measured.values())))
         gc.disable()  # a pause of the load generator would count as latency
         stack.callback(gc.enable)
 
@@ -53,7 +66,8 @@ def latency(rig: Rig, turns: int = TURNS) -> None:
         for _ in range(turns):
             rounds = dict(islice(coming, TURN_TICKS))
             for title, deployment in paths.items():
-                delays[title] += _delays(*asyncio.run(_take_turn(deployment, rounds)))
+                with frozen(process for other, process in measured.items() if other != title):
+                    delays[title] += _delays(*asyncio.run(_take_turn(deployment, rounds)))
 
     header("Path", "Events", "p50 ms", "p99 ms", "p99 beside the relay's")
     for title, seconds in delays.items():
@@ -63,7 +77,7 @@ def latency(rig: Rig, turns: int = TURNS) -> None:
 
 
 async def _take_turn(deployment: Deployment, rounds: dict) -> tuple[dict[int, float], list[tuple[float, bytes]]]:
-    """When each tick was sent, and each event came. The producer waits for no acknowledgement, so no stall hides."""
+    """When each tick was due, and each event came. Counting from when it was due lets no stall hide."""
     arrivals, sent, receipts, names = [], {}, [], fleet.names(SERIES)
 
     async def listen() -> None:
@@ -77,7 +91,7 @@ async def _take_turn(deployment: Deployment, rounds: dict) -> tuple[dict[int, fl
         for place, (tick, by_partition) in enumerate(rounds.items()):
             await asyncio.sleep(began + place * TICK_SECONDS - time.monotonic())
             if place >= WARM_UP_TICKS:
-                sent[tick] = time.monotonic()
+                sent[tick] = began + place * TICK_SECONDS
             receipts += await send_round(producer, deployment.topic, by_partition)
             if place in RELOAD_TICKS:
                 refit = asyncio.to_thread(deployment.train, [names[tick % SERIES]], (tick + 1) % MODELS)

@@ -23,6 +23,7 @@ PARTITIONS = 8
 MODELS = 100  # distinct ones; each series has its own copy in Redis and in the worker
 SPIKE_SHARE = 0.0005
 TICK_SECONDS = 0.01  # a producer's linger
+PATIENT = {"session_timeout": "5m", "stall_timeout": "5m"}  # for a worker that is to be `frozen`
 
 
 @dataclass
@@ -49,12 +50,21 @@ class Rig:
         cores, me = os.sched_getaffinity(0), psutil.Process()
         kept, ids = {max(cores)}, {process.child.pid for process in measured}
         for process in me, *me.children():
-            _confine(process, kept if process.pid in ids else cores - kept)
+            _confine(process, kept if process.pid in ids else cores - kept or kept)
         try:
             yield
         finally:
             for process in me, *me.children():
                 _confine(process, cores)
+
+
+@contextmanager
+def frozen(processes: Iterable[Process]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for process in processes:
+            process.child.send_signal(signal.SIGSTOP)
+            stack.callback(process.child.send_signal, signal.SIGCONT)
+        yield
 
 
 def _confine(process: psutil.Process, cores: set[int]) -> None:
