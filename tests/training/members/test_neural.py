@@ -65,6 +65,11 @@ def test_the_callers_seed_and_threads_are_left_alone():
     assert (torch.get_rng_state().tolist(), torch.get_num_threads()) == before
 
 
+@pytest.mark.parametrize("name", ["conv_ae", "deepant", "tadgan"])
+def test_convolutions_are_fitted_repeatably_on_whichever_device_there_is(name):
+    assert len({module(name).learn(waves(600), 2).to_bytes() for _ in range(2)}) == 1
+
+
 def test_fits_in_threads_side_by_side_are_repeatable():
     with ThreadPoolExecutor(3) as pool:
         assert len(set(pool.map(lambda _: module("autoencoder").learn(waves(600), 5).to_bytes(), range(3)))) == 1

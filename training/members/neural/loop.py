@@ -52,7 +52,8 @@ def train(
 ) -> Trained:
     """The network of the epoch with the least `error` on held windows. With no `goals`, it minimises that error."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    with seeded(SEED), one_thread():
+    # cuDNN's quickest convolutions add up in no fixed order.
+    with seeded(SEED), one_thread(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
         network, unit = architecture().to(device), float(np.sqrt(np.square(windows).mean()))
         scaled = torch.tensor(windows / unit, dtype=torch.float32, device=device)
         network.unit.fill_(unit)
