@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -26,20 +27,18 @@ class Messages:
 
 def read_messages(data: bytes, start: int, aborted: Sequence[tuple[int, int]] = ()) -> Messages:
     """The committed messages from offset `start`. `aborted` gives transactions by producer and first offset."""
-    values: list[bytes | None] = []
-    offsets: list[int] = []
-    times: list[int] = []
+    records: list[Any] = []
     end = start
     for batch, committed in _batches(data, aborted):
         if committed:
-            for record in batch:
-                values.append(record.value)
-                offsets.append(record.offset)
-                times.append(record.timestamp or -1)
+            records += batch
         end = max(end, batch.next_offset)
     # A broker sends whole batches, so the first may begin before the offset that was asked for.
-    first = bisect_left(offsets, start)
-    return Messages(values[first:], np.array(offsets[first:], np.int64), np.array(times[first:], np.int64), end)
+    del records[: bisect_left(records, start, key=attrgetter("offset"))]
+    times = np.fromiter([record.timestamp or -1 for record in records], np.int64, len(records))
+    # Only compaction and transactions leave holes.
+    offsets = np.arange(start, end) if end - start == len(records) else np.array([each.offset for each in records])
+    return Messages([record.value for record in records], offsets.astype(np.int64, copy=False), times, end)
 
 
 def _batches(data: bytes, aborted: Sequence[tuple[int, int]]) -> Iterator[tuple[Any, bool]]:
