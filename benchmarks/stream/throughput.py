@@ -1,5 +1,7 @@
 """Points per CPU-second, Kafka in to Kafka out, with one JSON point in each message."""
 
+import numpy as np
+
 from benchmarks.stream.rig import (
     PATIENT,
     SERIES,
@@ -16,6 +18,7 @@ from benchmarks.stream.rig import (
 )
 from tests.stream_app.deployment import metric, produce
 
+TURNS = 3
 STEPS = 400
 UNBATCHED_STEPS = 30  # producing them is slow
 LIVE_RATE = 100_000  # points a second
@@ -27,27 +30,36 @@ PEERS = {
 }
 
 
-def throughput(rig: Rig) -> None:
-    header("Consumer", "Points per CPU-second", "Outvote is")
-    with rig.deploy(checkpoint_every="5s") as deployment:
-        produce(rig.kafka, deployment.topic, traffic(SERIES, range(STEPS)))
-        worker = deployment.start()
-        ours = backlog_speed(worker, STEPS * SERIES, 2 * SERIES)
-        row(
-            f"Outvote, with {metric(worker, 'checkpoint_duration_seconds_count') - 8:.0f} checkpoints",
-            f"{ours:,.0f}",
-            "",
-        )
-    for name, (title, total) in PEERS.items():
-        with rig.peer(name, deployment.topic, total) as peer:
-            peer.child.wait()
-            last = peer.output().split()[-2:]
-            if last[0] != "speed":
-                raise SystemExit(f"{title} failed: {peer.last_words()}")
-            row(title, f"{float(last[1]):,.0f}", f"{ours / float(last[1]):.2f} times")
+def throughput(rig: Rig, turns: int = TURNS) -> None:
+    """The consumers take turns on one topic, so that each meets the same moods of the machine."""
+    topic = rig.deploy(series=0).topic
+    produce(rig.kafka, topic, traffic(SERIES, range(STEPS)))
+    speeds = [[_backlog(rig, topic), *(_peer(rig, name, topic) for name in PEERS)] for _ in range(turns)]
+    header("Consumer", "Points per CPU-second, median", "Outvote is", "In each turn")
+    ours, *peers = np.transpose(speeds)
+    row("Outvote", f"{np.median(ours):,.0f}", "", "")
+    for (title, _), theirs in zip(PEERS.values(), peers, strict=True):
+        each = ", ".join(f"{ratio:.2f}" for ratio in ours / theirs)
+        row(title, f"{np.median(theirs):,.0f}", f"{np.median(ours) / np.median(theirs):.2f} times", each)
+    row("Outvote when the producer puts one message in each batch", f"{_unbatched(rig):,.0f}", "", "")
+    row(f"Outvote with no backlog, at {LIVE_RATE:,} points a second", f"{_live(rig):,.0f}", "", "")
 
-    row("Outvote when the producer puts one message in each batch", f"{_unbatched(rig):,.0f}", "")
-    row(f"Outvote with no backlog, at {LIVE_RATE:,} points a second", f"{_live(rig):,.0f}", "")
+
+def _backlog(rig: Rig, topic: str) -> float:
+    with rig.deploy(checkpoint_every="5s", inputs=[{"topic": topic}]) as deployment:
+        speed = backlog_speed(worker := deployment.start(), STEPS * SERIES, 2 * SERIES)
+        assert metric(worker, "checkpoint_duration_seconds_count") > metric(worker, "shards"), "no checkpoint was due"
+        return speed
+
+
+def _peer(rig: Rig, name: str, topic: str) -> float:
+    title, total = PEERS[name]
+    with rig.peer(name, topic, total) as peer:
+        peer.child.wait()
+        word, speed = peer.output().split()[-2:]
+        if word != "speed":
+            raise SystemExit(f"{title} failed: {peer.last_words()}")
+        return float(speed)
 
 
 def _unbatched(rig: Rig) -> float:
