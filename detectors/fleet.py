@@ -88,8 +88,10 @@ class Fleet:
             self.stock.pool.release(*stretch)
         self.reserve(0, max(seating.seats for seating in seatings))
         for name in (*FIXED, *LEARNED):
-            array = getattr(self, name)
-            padded = b"".join([seating.rows.get(name, b"").ljust(array.strides[0], b"\0") for seating in seatings])
+            array, given = getattr(self, name), [seating.rows.get(name, b"") for seating in seatings]
+            if any(size % array.itemsize for size in set(map(len, given))):
+                raise OutvoteError(f"the model is corrupt: its {name} have the wrong size")
+            padded = b"".join([row.ljust(array.strides[0], b"\0") for row in given])
             raw(array)[rows] = raw(np.frombuffer(padded, array.dtype)).reshape(-1, *array.shape[1:])
         self.rings.release(rows)
         for row, seating in zip(rows.tolist(), seatings, strict=True):

@@ -63,8 +63,10 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: Any) -> None:
         for name, group in groups.items():
-            given = {field.name: value for field in fields(group) if (value := arguments.pop(field.name)) != ""}
-            arguments[name] = group(**{key: _as_field(value) for key, value in given.items() if value is not None})
+            # An empty --since, as from an unset variable, must be refused rather than select everything.
+            unset = (None, "") if group is Layout else (None,)
+            given = {field.name: _as_field(arguments.pop(field.name)) for field in fields(group)}
+            arguments[name] = group(**{key: value for key, value in given.items() if value not in unset})
         command(**arguments)
 
     parameters = [each for each in own if each.name not in groups]

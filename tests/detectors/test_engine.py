@@ -186,6 +186,13 @@ def test_a_model_comes_back_from_its_bytes_and_damage_is_named():
         Model.from_bytes(stored[:4] + b"\x09" + stored[5:])
 
 
+def test_a_warm_state_that_ends_within_a_record_is_refused():
+    model = model_of("trained")
+    cut = replace(model, warm_state=model.warm_state | {"tails": model.warm_state["tails"][:-8]})
+    with pytest.raises(OutvoteError, match="its tails have the wrong size"):
+        Engine().install(cut, in_sample=True)
+
+
 def test_scoring_with_a_default_model_imports_no_fitting_library(tmp_path):
     (tmp_path / "model").write_bytes(model_of("trained").to_bytes())
     program = """

@@ -140,6 +140,12 @@ def test_a_mistake_is_named(arguments, cause):
         outvote("detect", "all.csv", *arguments)
 
 
+@pytest.mark.parametrize("flag", ["--since", "--until"])
+def test_an_empty_time_is_refused(flag):
+    with pytest.raises(OutvoteError, match="'' is not a time"):
+        outvote("detect", "all.csv", flag, "")
+
+
 def test_an_address_with_no_scheme_is_explained_and_not_shown(tmp_path):
     with pytest.raises(OutvoteError, match=r"neither a file nor a URL.*http://") as raised:
         outvote("detect", tmp_path / "me:hunter2@prometheus:9090", "--query", "up")
