@@ -56,7 +56,7 @@ def fit(series: Series, policy: Policy = Policy(), choices: Choices = Choices())
         series = Series(series.name, series.times, np.where(series.labels, np.nan, series.values))
     model = _fit_baseline(series, policy)
     history = study(series, model, policy)
-    # scikit-learn would check each tree's parameters and input again, which takes a fifth of a forest's time.
+    # scikit-learn would otherwise check each tree's parameters and input again.
     with config_context(assume_finite=True, skip_parameter_validation=True):
         members = [fit_member(name, history, choices.parameters.get(name, {})) for name in names]
     model = replace(
