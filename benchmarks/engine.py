@@ -16,9 +16,9 @@ from sklearn.neighbors import LocalOutlierFactor
 from sklearn.svm import OneClassSVM
 from threadpoolctl import threadpool_limits
 
-from detectors.durations import DAY, MINUTE
+from detectors.core.durations import DAY, MINUTE
+from detectors.core.points import Series, Times, Values
 from detectors.engine import Engine
-from detectors.points import Series, Times, Values
 from training.fitting import fit
 from training.members.thymeboost import ThymeBoost
 

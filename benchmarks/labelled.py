@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
-from detectors.durations import SECOND
-from detectors.points import Flags, Series, Values
+from detectors.core.durations import SECOND
+from detectors.core.points import Flags, Series, Values
 from training.breakdown import runs
 from training.evaluation import EventCounts, count_events
 

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from benchmarks.labelled import Answer, Labelled, figures, load
-from detectors.durations import DAY, MINUTE
+from detectors.core.durations import DAY, MINUTE
+from detectors.core.points import Series
+from detectors.core.rules import Policy
 from detectors.engine import Engine
 from detectors.members import ONLINE
-from detectors.points import Series
-from detectors.rules import Policy
 from training.fitting import fit
 from training.members import FITTED, resolve
 from training.replay import replay

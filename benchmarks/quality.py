@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.labelled import Answer, Labelled, figures, load
-from detectors.durations import DAY
+from detectors.core.durations import DAY
+from detectors.core.points import Series, Values
+from detectors.core.rules import Policy
 from detectors.model import Model
-from detectors.points import Series, Values
-from detectors.rules import Policy
 from training.fitting import fit
 from training.grid import infer_step
 from training.members import resolve

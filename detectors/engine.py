@@ -9,17 +9,17 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from detectors.admission import RECENT, remember
-from detectors.events import Event, events
-from detectors.fleet import Fleet
+from detectors.core.events import Event, events
+from detectors.core.points import Flags, Rows, Times, Values
+from detectors.core.rules import Policy, Rules
+from detectors.core.verdicts import Overview, Phase, Verdicts
 from detectors.model import Model
-from detectors.points import Flags, Rows, Times, Values
-from detectors.rules import Policy, Rules
-from detectors.seating import Seating
-from detectors.snapshot import SNAPSHOT, Snapshot
-from detectors.stages import run_stages
-from detectors.tails import WARM_UP
-from detectors.verdicts import Overview, Phase, Verdicts
+from detectors.pipeline import run_stages
+from detectors.stages.calibration.tails import WARM_UP
+from detectors.stages.preprocess.stage import RECENT, remember
+from detectors.state.compiled_model import Seating
+from detectors.state.snapshot import SNAPSHOT, Snapshot
+from detectors.state.store import Fleet
 
 CHUNK = 8192  # points that go through the stages together, so that what passes between them stays in cache
 NO_SWITCH = np.iinfo(np.int64).max

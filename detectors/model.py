@@ -6,10 +6,10 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from detectors.clocks import MONTH, Clock
-from detectors.durations import DAY, spell_duration
-from detectors.envelope import Envelope
-from detectors.events import rfc3339
+from detectors.core.calendars import MONTH, Clock
+from detectors.core.durations import DAY, spell_duration
+from detectors.core.envelope import Envelope
+from detectors.core.events import rfc3339
 from detectors.members import Member
 
 MAX_SEASONS = 3

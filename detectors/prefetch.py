@@ -10,8 +10,8 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from detectors.compiled import step
-from detectors.points import Rows
+from detectors.core.points import Rows
+from detectors.jit import step
 
 AHEAD = 6  # points: about as long as memory takes to answer
 CACHE_LINE = 64

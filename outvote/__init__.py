@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from detectors.errors import OutvoteError
+    from detectors.core.errors import OutvoteError
+    from detectors.core.rules import Rule
     from detectors.model import Model
-    from detectors.rules import Rule
     from outvote.api import detect, evaluate, fit
 
 __all__ = ["Model", "OutvoteError", "Rule", "detect", "evaluate", "fit"]

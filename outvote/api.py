@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
+from detectors.core.points import Points
+from detectors.core.rules import Rule
 from detectors.model import Model
-from detectors.points import Points
-from detectors.rules import Rule
 from outvote.choices import choose_rules
 from training.backtest import Backtest, backtest
 from training.effort import Effort

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from detectors.errors import OutvoteError
-from detectors.rules import Policy, Rule, Rules
+from detectors.core.errors import OutvoteError
+from detectors.core.rules import Policy, Rule, Rules
 from training.members import resolve
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from outvote.commands.demo import demo
 from outvote.commands.detect import detect
 from outvote.commands.generate import generate

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from detectors.events import Event
+from detectors.core.events import Event
 from outvote.commands.printing import printable
 
 EVENT_STYLES = {"opened": "bold red", "escalated": "bold magenta", "resolved": "green", "flagged": "yellow"}

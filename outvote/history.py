@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from detectors.durations import parse_duration
-from detectors.errors import OutvoteError
-from detectors.points import Points
-from detectors.rules import glob
+from detectors.core.durations import parse_duration
+from detectors.core.errors import OutvoteError
+from detectors.core.points import Points
+from detectors.core.rules import glob
 from outvote.selection import Selection
 from outvote.settings import Settings
 from stream_app.clock import now

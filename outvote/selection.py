@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from detectors.durations import SECOND, parse_duration
-from detectors.errors import OutvoteError
+from detectors.core.durations import SECOND, parse_duration
+from detectors.core.errors import OutvoteError
 from stream_app.clock import now
 
 

@@ -11,9 +11,9 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.partitioner import DefaultPartitioner
 from aiokafka.producer.message_accumulator import BatchBuilder
 
-from detectors.errors import OutvoteError
-from detectors.events import rfc3339
-from detectors.points import Points
+from detectors.core.errors import OutvoteError
+from detectors.core.events import rfc3339
+from detectors.core.points import Points
 from stream_app.clock import now
 from stream_app.connection import KafkaConnection
 

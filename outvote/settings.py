@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from stream_app.config import WorkerConfig
 from training.sources.prometheus_access import PrometheusAccess
 

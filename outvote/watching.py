@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from detectors.errors import OutvoteError
-from detectors.events import Event
+from detectors.core.errors import OutvoteError
+from detectors.core.events import Event
 from stream_app.connection import KafkaConnection
 
 # Seconds to wait for events, or for their topic, before looking up.

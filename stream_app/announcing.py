@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from detectors.rules import glob
+from detectors.core.rules import glob
 from stream_app.blocks import RECORD, ModelNews
 from stream_app.config import WorkerConfig
 from stream_app.faults import RedisCalls

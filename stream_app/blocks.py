@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.envelope import Envelope
-from detectors.points import Flags, Rows, Times, Values
+from detectors.core.envelope import Envelope
+from detectors.core.points import Flags, Rows, Times, Values
 from stream_app.topics import Topic
 
 PLACE_BITS = 20  # a position is an offset followed by this many bits for the point's place in its message

@@ -8,9 +8,9 @@ from itertools import islice
 
 import numpy as np
 
-from detectors.durations import SECOND
-from detectors.rules import glob
-from detectors.verdicts import Kind, Phase, Status
+from detectors.core.durations import SECOND
+from detectors.core.rules import glob
+from detectors.core.verdicts import Kind, Phase, Status
 from stream_app import metrics
 from stream_app.clock import now
 from stream_app.config import WorkerConfig

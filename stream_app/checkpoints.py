@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import msgspec
 import redis
 
-from detectors.envelope import Envelope
-from detectors.errors import OutvoteError
+from detectors.core.envelope import Envelope
+from detectors.core.errors import OutvoteError
+from detectors.no_data import Presence
 from stream_app.holding import Sources
-from stream_app.presence import Presence
 
 CHUNK_BYTES = 1 << 20  # Redis serves other clients between chunks
 DRAFT_SECONDS = 600  # after which the half-written checkpoint of a dead worker is dropped

@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from detectors.durations import parse_duration
-from detectors.errors import OutvoteError
-from detectors.rules import Rule
+from detectors.core.durations import parse_duration
+from detectors.core.errors import OutvoteError
+from detectors.core.rules import Rule
 from stream_app.connection import KafkaConnection
 from stream_app.formats import FORMATS, Decoder, Limits
 

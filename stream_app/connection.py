@@ -17,8 +17,8 @@ from aiokafka.protocol.metadata import MetadataRequest
 from kafka import KafkaAdminClient
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
-from detectors.durations import SECOND
-from detectors.errors import OutvoteError
+from detectors.core.durations import SECOND
+from detectors.core.errors import OutvoteError
 
 # Long enough for TLS and SCRAM on a busy broker, short enough for a person who mistyped an address.
 PROBE_TIMEOUT = 5 * SECOND

@@ -4,8 +4,8 @@ import logging
 import time
 from dataclasses import dataclass, field
 
-from detectors.durations import SECOND, parse_duration
-from detectors.errors import NewerFormat, OutvoteError
+from detectors.core.durations import SECOND, parse_duration
+from detectors.core.errors import NewerFormat, OutvoteError
 from detectors.model import Model
 from stream_app import metrics
 from stream_app.checkpoints import Checkpoint, Store

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 
 import msgspec
 
-from detectors.points import NEVER
+from detectors.core.points import NEVER
 from stream_app.announcing import Announcer
 from stream_app.checkpoints import Fenced
 from stream_app.clock import now

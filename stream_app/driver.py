@@ -18,7 +18,7 @@ from faust.app import BootStrategy
 from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, Message
 
-from detectors.durations import SECOND, parse_duration
+from detectors.core.durations import SECOND, parse_duration
 from stream_app.config import WorkerConfig
 from stream_app.fetching import Slice
 

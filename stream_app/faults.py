@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import redis
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from stream_app import metrics
 from training.registry import explained
 

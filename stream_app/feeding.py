@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 from aiokafka import TopicPartition
 
-from detectors.durations import SECOND
+from detectors.core.durations import SECOND
 from stream_app import metrics
 from stream_app.driver import App, Fetch
 from stream_app.faults import Outage

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
-from detectors.durations import HOUR, SECOND
-from detectors.errors import OutvoteError
-from detectors.points import Points
+from detectors.core.durations import HOUR, SECOND
+from detectors.core.errors import OutvoteError
+from detectors.core.points import Points
 from stream_app.connection import KafkaConnection
 from stream_app.formats import Decoder
 

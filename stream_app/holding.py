@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from detectors.points import NEVER, Times
+from detectors.core.points import NEVER, Times
 from stream_app.blocks import Columns, Progress
 from stream_app.topics import Topic
 

@@ -8,8 +8,8 @@ from itertools import chain, zip_longest
 import numpy as np
 from aiokafka import TopicPartition
 
-from detectors.durations import SECOND, parse_duration
-from detectors.points import NEVER, Times
+from detectors.core.durations import SECOND, parse_duration
+from detectors.core.points import NEVER, Times
 from stream_app import metrics
 from stream_app.announcing import Announcer, seal_news
 from stream_app.blocks import PLACE_BITS, RECORD, Block, Columns, Progress, Run

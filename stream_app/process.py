@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import numpy as np
 
+from detectors.core.errors import OutvoteError
+from detectors.core.rules import Rules
 from detectors.engine import Engine
-from detectors.errors import OutvoteError
-from detectors.rules import Rules
 from stream_app.config import WorkerConfig
 from stream_app.faults import RedisCalls
 from stream_app.topics import prepare_topics

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from aiokafka import TopicPartition
 
-from detectors.durations import MINUTE, SECOND
-from detectors.points import NEVER, Times
+from detectors.core.durations import MINUTE, SECOND
+from detectors.core.points import NEVER, Times
 from stream_app.blocks import Progress, Run
 from stream_app.fetching import Slice
 from stream_app.topics import Topic

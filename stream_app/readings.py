@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from detectors.points import Rows
-from detectors.verdicts import Status, Verdicts
+from detectors.core.points import Rows
+from detectors.core.verdicts import Status, Verdicts
 from stream_app import metrics
 
 MEASURES = ("value", "expected", "lower", "upper", "score")

@@ -11,7 +11,7 @@ from aiokafka.errors import CorruptRecordException
 from aiokafka.record.memory_records import MemoryRecords
 from numpy.typing import NDArray
 
-from detectors.points import Times
+from detectors.core.points import Times
 
 
 @dataclass(frozen=True)

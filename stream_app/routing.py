@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.points import Rows
+from detectors.core.points import Rows
 from stream_app.blocks import RECORD, Block, Columns, Progress, Run
 
 MAX_RECORD_BYTES = 900_000  # under the megabyte that brokers accept by default

@@ -9,15 +9,16 @@ from dataclasses import dataclass, field
 import msgspec
 import numpy as np
 
-from detectors.durations import parse_duration
+from detectors.core.durations import parse_duration
+from detectors.core.errors import NewerFormat, OutvoteError
+from detectors.core.events import Event, rfc3339
+from detectors.core.points import NEVER, Rows, Times
+from detectors.core.rules import Rules
+from detectors.core.verdicts import Verdicts
 from detectors.engine import Engine, Loader
-from detectors.errors import NewerFormat, OutvoteError
-from detectors.events import Event, rfc3339
 from detectors.model import Model
 from detectors.neural import NEEDS_TORCH, can_run
-from detectors.points import NEVER, Rows, Times
-from detectors.rules import Rules
-from detectors.verdicts import Verdicts
+from detectors.no_data import Presence, Watch
 from stream_app import metrics
 from stream_app.blocks import NO_POINTS, PLACE_BITS, RECORD, Block, Columns, ModelNews
 from stream_app.checkpoints import MANIFEST, Checkpoint, Manifest
@@ -25,7 +26,6 @@ from stream_app.config import WorkerConfig
 from stream_app.driver import Record
 from stream_app.faults import report
 from stream_app.holding import Holding, Sources
-from stream_app.presence import Presence, Watch
 from stream_app.readings import Readings
 from stream_app.records import Messages
 from stream_app.rejects import reject_record

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from detectors.durations import DAY
-from detectors.errors import OutvoteError
+from detectors.core.durations import DAY
+from detectors.core.errors import OutvoteError
 from stream_app.config import WorkerConfig
 
 # Far more than a checkpoint's age, and enough for workers that are down over a weekend.

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from stream_app import metrics
 from stream_app.census import Census
 from stream_app.worker import Worker

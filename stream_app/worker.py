@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from aiokafka import TopicPartition, errors
 
-from detectors.durations import SECOND, parse_duration
-from detectors.errors import NewerFormat, OutvoteError
+from detectors.core.durations import SECOND, parse_duration
+from detectors.core.errors import NewerFormat, OutvoteError
 from stream_app import metrics
 from stream_app.agents import add_agents
 from stream_app.announcing import Announcer

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from typer.testing import CliRunner
 
-from detectors.points import Points
+from detectors.core.points import Points
 from outvote.cli import app
 
 START = 1_767_225_600  # seconds: the first of January 2026

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from detectors.core.errors import OutvoteError
+from detectors.core.points import Points
+from detectors.core.rules import Rules
+from detectors.core.verdicts import COLUMNS, Verdicts
 from detectors.engine import Engine
-from detectors.errors import OutvoteError
 from detectors.model import Model
-from detectors.points import Points
-from detectors.rules import Rules
-from detectors.verdicts import COLUMNS, Verdicts
 from training.sources.merging import in_time_order, of_series, tidied
 
 POINTS_AT_ONCE = 1 << 20  # bounds the engine's copies of its input and results

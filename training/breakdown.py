@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from detectors.core.points import Flags, Series
+from detectors.core.rules import Policy
+from detectors.core.verdicts import Verdicts
 from detectors.model import Model
-from detectors.points import Flags, Series
-from detectors.rules import Policy
-from detectors.verdicts import Verdicts
 from training.backtest import Backtest
 from training.replay import Replay, replay
 

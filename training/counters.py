@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from detectors.admission import COUNTER_RISES, COUNTER_STEP, RESET_SHARE, RESET_SPACING
-from detectors.points import Series
+from detectors.core.points import Series
+from detectors.stages.preprocess.stage import COUNTER_RISES, COUNTER_STEP, RESET_SHARE, RESET_SPACING
 
 
 def is_counter(series: Series, step: int) -> bool:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from detectors.durations import SECOND
-from detectors.errors import OutvoteError
-from detectors.points import Flags, Times, Values
+from detectors.core.durations import SECOND
+from detectors.core.errors import OutvoteError
+from detectors.core.points import Flags, Times, Values
 from training.backtest import Backtest
 from training.breakdown import Breakdown, break_down, runs
 

@@ -8,20 +8,20 @@ import numpy as np
 from msgspec.structs import replace
 from sklearn import config_context
 
-from detectors.admission import ADMITTED, JUMP_DOUBT, WILD_STEPS, admit
-from detectors.baseline import EXPECTED
-from detectors.calibration import LEAST_HISTORY
-from detectors.compiled import Records
-from detectors.durations import WEEK
-from detectors.errors import OutvoteError
-from detectors.fleet import Fleet, raw
+from detectors.core.durations import WEEK
+from detectors.core.errors import OutvoteError
+from detectors.core.points import Flags, Series
+from detectors.core.rules import Policy
+from detectors.core.verdicts import Status
+from detectors.jit import Records
 from detectors.members import online_members
 from detectors.model import Baseline, Model
-from detectors.points import Flags, Series
-from detectors.rules import Policy
-from detectors.stillness import Motion
-from detectors.tails import WARM_UP
-from detectors.verdicts import Status
+from detectors.stages.baseline.stage import EXPECTED
+from detectors.stages.calibration.stage import LEAST_HISTORY
+from detectors.stages.calibration.tails import WARM_UP
+from detectors.stages.preprocess.flatline import Motion
+from detectors.stages.preprocess.stage import ADMITTED, JUMP_DOUBT, WILD_STEPS, admit
+from detectors.state.store import Fleet, raw
 from training.counters import is_counter
 from training.grid import infer_step
 from training.members import fit_member, resolve

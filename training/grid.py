@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detectors.points import Times, Values
+from detectors.core.points import Times, Values
 
 
 def infer_step(times: Times) -> int:

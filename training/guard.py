@@ -1,9 +1,9 @@
 """Whether a refit may replace the current model."""
 
-from detectors.durations import spell_duration
+from detectors.core.durations import spell_duration
+from detectors.core.points import Series
+from detectors.core.rules import Policy
 from detectors.model import Model
-from detectors.points import Series
-from detectors.rules import Policy
 from training.replay import misfit
 
 LATEST_SHARE = 0.2  # of the history: the part that says most about what comes next

@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 from joblib import cpu_count
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
+from detectors.core.points import Points, Series
+from detectors.core.rules import Policy, Rules
 from detectors.model import Model
-from detectors.points import Points, Series
-from detectors.rules import Policy, Rules
 from training.effort import Effort
 from training.fitting import Choices, TooLittleHistory, fit
 from training.guard import why_worse

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from detectors.errors import OutvoteError
-from detectors.points import Points
-from detectors.rules import glob
+from detectors.core.errors import OutvoteError
+from detectors.core.points import Points
+from detectors.core.rules import glob
 from training.sources import vocabulary
 from training.sources.columns import named, spell
 from training.sources.delimited import unshield

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from detectors.durations import SECOND
-from detectors.errors import OutvoteError
-from detectors.events import incident_id
-from detectors.points import Rows
-from detectors.verdicts import NO_INCIDENT, Change
+from detectors.core.durations import SECOND
+from detectors.core.errors import OutvoteError
+from detectors.core.events import incident_id
+from detectors.core.points import Rows
+from detectors.core.verdicts import NO_INCIDENT, Change
 from training.backtest import Backtest
 from training.sources.delimited import shield
 from training.sources.sql import database, explained, literal

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import fft, signal
 
-from detectors.durations import HOUR, MINUTE
-from detectors.points import Times, Values
+from detectors.core.durations import HOUR, MINUTE
+from detectors.core.points import Times, Values
 from training.grid import Grid
 
 MOST_CELLS = 1 << 15  # keeps the transforms to a few milliseconds

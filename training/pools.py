@@ -17,7 +17,7 @@ from joblib import Parallel, delayed, parallel_config
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import threadpool_limits
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

@@ -12,8 +12,8 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from detectors.durations import SECOND
-from detectors.errors import OutvoteError
+from detectors.core.durations import SECOND
+from detectors.core.errors import OutvoteError
 from detectors.model import Model
 
 KEPT_VERSIONS = 3  # the current one and two to roll back to; each costs Redis a whole model per series

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from detectors.core.points import Series, Values
+from detectors.core.rules import Policy
+from detectors.core.verdicts import Status, Verdicts
 from detectors.engine import CHUNK
-from detectors.fleet import Fleet
 from detectors.model import Model
-from detectors.points import Series, Values
-from detectors.rules import Policy
-from detectors.stages import Trace, run_stages
-from detectors.verdicts import Status, Verdicts
+from detectors.pipeline import Trace, run_stages
+from detectors.state.store import Fleet
 
 
 @dataclass(frozen=True)

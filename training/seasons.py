@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import signal
 
-from detectors.clocks import MONTH, Clock, read_clock
-from detectors.durations import DAY, WEEK
+from detectors.core.calendars import MONTH, Clock, read_clock
+from detectors.core.durations import DAY, WEEK
+from detectors.core.points import Times, Values
 from detectors.model import MAX_SEASONS, Season, pack
-from detectors.points import Times, Values
 from training.grid import Grid
 from training.periods import find_periods
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import theilslopes
 from statsmodels.tsa.stattools import adfuller
 
-from detectors.points import Times, Values
+from detectors.core.points import Times, Values
 from training.grid import Grid
 
 CELLS = 96  # enough to see a trend, and few enough to compare every pair

@@ -9,9 +9,9 @@ import numpy as np
 from msgspec import structs
 from scipy.ndimage import gaussian_filter
 
+from detectors.core.points import Series
+from detectors.core.rules import Policy
 from detectors.model import Model
-from detectors.points import Series
-from detectors.rules import Policy
 from training.breakdown import runs
 from training.evaluation import EventCounts, count_events
 from training.fitting import Choices, TooLittleHistory, fit

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
+from detectors.core.points import Flags, Rows, Values
 from detectors.members import Kernel, Member
 from detectors.model import Model
-from detectors.points import Flags, Rows, Values
 
 if TYPE_CHECKING:
     from detectors.neural.network import Network

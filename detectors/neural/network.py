@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from detectors.core.points import Values
 from detectors.model import pack, unpack
 from detectors.neural import LENGTH
-from detectors.points import Values
 
 BATCH = 512  # windows at a time, so that a network's activations stay in cache
 RECENCY = 0.9  # weight of each error against the next one's, so that a distance ends soon after its incident

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from outvote.commands.groups import with_groups
 from outvote.commands.options import (
     SOURCES_HELP,
@@ -26,8 +26,8 @@ from training.effort import Effort
 from training.sources.layout import Layout
 
 if TYPE_CHECKING:
+    from detectors.core.points import Points
     from detectors.model import Model
-    from detectors.points import Points
 
 
 @with_groups

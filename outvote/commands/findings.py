@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, TextIO
 import msgspec
 import numpy as np
 
-from detectors.durations import spell_duration
-from detectors.events import events, rfc3339
-from detectors.verdicts import Change, Status
+from detectors.core.durations import spell_duration
+from detectors.core.events import events, rfc3339
+from detectors.core.verdicts import Change, Status
 from outvote.commands.printing import count, print_table
 from training.backtest import Backtest
 from training.output import number_incidents

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from detectors.durations import parse_duration
+from detectors.core.durations import parse_duration
 from outvote.commands.options import ConfigOption, KafkaOption
 from outvote.commands.printing import count, note
 from outvote.commands.send import TopicOption, own_input

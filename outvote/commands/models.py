@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from detectors.durations import SECOND, spell_duration
-from detectors.errors import OutvoteError
-from detectors.rules import glob
+from detectors.core.durations import SECOND, spell_duration
+from detectors.core.errors import OutvoteError
+from detectors.core.rules import glob
 from outvote.commands.options import ConfigOption, JsonOption, NameOption, RedisOption
 from outvote.commands.printing import count, note, print_json, print_table, printable
 
@@ -31,7 +31,7 @@ def list_models(
     config: ConfigOption = None,
 ) -> None:
     """List each series' current model."""
-    from detectors.events import rfc3339
+    from detectors.core.events import rfc3339
 
     with _registry(config, redis, name) as registry:
         versions = registry.catalogue(glob(*patterns) if patterns else bool)

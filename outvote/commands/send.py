@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from outvote.commands.groups import with_groups
 from outvote.commands.options import ConfigOption, KafkaOption
 from outvote.commands.printing import count, show_notes

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 
 
 def check_targets(targets: Sequence[Path | None], sources: Sequence[str]) -> None:

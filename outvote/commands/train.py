@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from detectors.durations import MINUTE, SECOND, parse_duration, spell_duration
-from detectors.errors import OutvoteError
+from detectors.core.durations import MINUTE, SECOND, parse_duration, spell_duration
+from detectors.core.errors import OutvoteError
 from outvote.commands.groups import with_groups
 from outvote.commands.options import (
     SOURCES_HELP,

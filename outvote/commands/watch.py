@@ -13,7 +13,7 @@ from outvote.commands.printing import note
 from outvote.commands.signals import stop_on_signals
 
 if TYPE_CHECKING:
-    from detectors.events import Event
+    from detectors.core.events import Event
 
 Show = Callable[[list["Event"]], None]
 

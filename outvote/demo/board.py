@@ -8,8 +8,8 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from detectors.durations import SECOND, spell_duration
-from detectors.events import Event, rfc3339
+from detectors.core.durations import SECOND, spell_duration
+from detectors.core.events import Event, rfc3339
 from outvote.demo.faults import Planted
 from outvote.demo.vitals import Vitals
 from outvote.event_lines import spell_number, spell_votes

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from detectors.durations import DAY, MINUTE, WEEK
-from detectors.points import Points
+from detectors.core.durations import DAY, MINUTE, WEEK
+from detectors.core.points import Points
 from outvote.demo.faults import FAULTS, Planted, plant
 from outvote.demo.shop import OPENING, normal_metrics
 from stream_app.clock import now

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from detectors.durations import HOUR, MINUTE
-from detectors.points import Points, Values
+from detectors.core.durations import HOUR, MINUTE
+from detectors.core.points import Points, Values
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from itertools import count
 
-from detectors.durations import DAY, MINUTE, SECOND, spell_duration
-from detectors.errors import OutvoteError
-from detectors.points import Points
+from detectors.core.durations import DAY, MINUTE, SECOND, spell_duration
+from detectors.core.errors import OutvoteError
+from detectors.core.points import Points
 from outvote.demo.faults import FAULTS, Planted, plant
 from outvote.demo.shop import STEP, normal_metrics
 from outvote.sending import open_sender

@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 from rich.console import Console
 from rich.live import Live
 
-from detectors.durations import DAY, SECOND
-from detectors.errors import OutvoteError
+from detectors.core.durations import DAY, SECOND
+from detectors.core.errors import OutvoteError
+from detectors.core.points import Points
+from detectors.core.rules import Rules
 from detectors.model import Model
-from detectors.points import Points
-from detectors.rules import Rules
 from outvote.demo.board import Board
 from outvote.demo.day import HISTORY, Day, last_wednesday
 from outvote.demo.vitals import Vitals

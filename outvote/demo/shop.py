@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.signal import lfilter
 
-from detectors.durations import DAY, HOUR, MINUTE
-from detectors.names import series_name
-from detectors.points import Points, Times, Values
+from detectors.core.durations import DAY, HOUR, MINUTE
+from detectors.core.names import series_name
+from detectors.core.points import Points, Times, Values
 
 STEP = MINUTE
 # A Monday, 2024-01-01: when the shop opened and its counters stood at zero.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from prometheus_client.samples import Sample
 
-from detectors.durations import SECOND
+from detectors.core.durations import SECOND
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from outvote.local.cache import cache_root, cached
 from outvote.local.process import Process
 from outvote.local.programs import JAVA, MAVEN

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from outvote.local.jars import kafka_jars
 from outvote.local.ports import LOOPBACK, free_port
 from outvote.local.process import Process

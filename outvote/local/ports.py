@@ -3,7 +3,7 @@
 import random
 import socket
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 
 LOOPBACK = "127.0.0.1"
 # Below the range that systems lend to outgoing connections, one of which could take a restarting server's port.

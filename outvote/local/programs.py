@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from outvote.local.cache import cached
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar, Self
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from outvote.local.ports import LOOPBACK, free_port, require_free
 from outvote.local.process import Process
 

@@ -9,7 +9,7 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from outvote.local.process import Process
 from outvote.local.server import Server
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from detectors.names import respell
-from detectors.rules import glob
+from detectors.core.names import respell
+from detectors.core.rules import glob
 from stream_app.formats.readings import Limits, LongName
 
 FILTERED, TOO_LONG, UNPRINTABLE, TOO_MANY = -1, -2, -3, -4

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from detectors.names import series_name
+from detectors.core.names import series_name
 from stream_app.formats.documents import Objects
 from stream_app.formats.memo import Memo
 from stream_app.formats.readings import Format, Readings, Timestamp

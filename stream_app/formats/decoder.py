@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.points import Flags, Rows, Times, Values
+from detectors.core.points import Flags, Rows, Times, Values
 from stream_app.formats.catalogue import FILTERED, Catalogue
 from stream_app.formats.documents import MAX_NESTING, too_deep
 from stream_app.formats.readings import MALFORMED, Hopeless, Limits, Readings, Reason, Reject, Shortcut, Timestamp

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from detectors.names import series_name
+from detectors.core.names import series_name
 from stream_app.formats.readings import Readings, Timestamp
 
 

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from msgspec import Raw
 
-from detectors.names import series_name
+from detectors.core.names import series_name
 from stream_app.formats.memo import Memo
 from stream_app.formats.readings import MALFORMED, Readings
 

@@ -1,6 +1,6 @@
 """Graphite plaintext: `web1.cpu.user 12.5 1767225600`, or with tags `cpu.user;host=web1 12.5 1767225600`."""
 
-from detectors.names import series_name
+from detectors.core.names import series_name
 from stream_app.formats.memo import Memo
 from stream_app.formats.readings import Format, Readings
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, TypeVar
 
-from detectors.names import series_name
+from detectors.core.names import series_name
 from stream_app.formats.distributions import add_quantiles, add_totals
 from stream_app.formats.documents import label_text
 from stream_app.formats.memo import Memo

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from stream_app.formats.readings import Format
 
 # The module that defines each as `FORMAT`. Only those in use are imported, as protobuf is slow to load.

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from detectors.points import Flags, Times
+from detectors.core.points import Flags, Times
 from stream_app.formats.memo import Memo
 from stream_app.formats.readings import Timestamp
 

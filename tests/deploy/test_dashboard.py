@@ -10,7 +10,7 @@ import httpx
 import pytest
 import yaml
 
-from detectors.durations import DAY, MINUTE
+from detectors.core.durations import DAY, MINUTE
 from outvote.demo.faults import Fault, Planted, plant
 from outvote.demo.shop import OPENING, normal_metrics
 from outvote.local import Prometheus, Worker

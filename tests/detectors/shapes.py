@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detectors.durations import DAY, MINUTE
+from detectors.core.durations import DAY, MINUTE
+from detectors.core.points import Series
+from detectors.core.rules import Rule, Rules
+from detectors.core.verdicts import Change, Kind, Verdicts
 from detectors.engine import Engine
-from detectors.points import Series
-from detectors.rules import Rule, Rules
-from detectors.verdicts import Change, Kind, Verdicts
 from training.fitting import fit
 
 MONDAY = 1_767_571_200_000  # 2026-01-05

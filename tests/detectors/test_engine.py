@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from detectors.core.errors import NewerFormat, OutvoteError
+from detectors.core.points import Series
+from detectors.core.rules import Policy, Rule, Rules
+from detectors.core.verdicts import COLUMNS, Change, Phase, Status, Verdicts
 from detectors.engine import Engine
-from detectors.errors import NewerFormat, OutvoteError
 from detectors.model import Model
-from detectors.points import Series
-from detectors.rules import Policy, Rule, Rules
-from detectors.verdicts import COLUMNS, Change, Phase, Status, Verdicts
 from tests.detectors.shapes import PER_DAY, STEP, days, traffic
 from training.fitting import fit
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from detectors.calibration import LEAST_HISTORY
-from detectors.clocks import Clock, read_clock
-from detectors.durations import DAY, HOUR, MINUTE, SECOND, WEEK
-from detectors.verdicts import Kind, Status
+from detectors.core.calendars import Clock, read_clock
+from detectors.core.durations import DAY, HOUR, MINUTE, SECOND, WEEK
+from detectors.core.verdicts import Kind, Status
+from detectors.stages.calibration.stage import LEAST_HISTORY
 from tests.detectors.shapes import MONDAY, PER_DAY, STEP, daily, days, judge, traffic
 from training.fitting import TooLittleHistory
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from detectors.errors import OutvoteError
-from detectors.events import events
-from detectors.rules import Policy, Rule, Rules, glob
-from detectors.verdicts import Kind, Status
+from detectors.core.errors import OutvoteError
+from detectors.core.events import events
+from detectors.core.rules import Policy, Rule, Rules, glob
+from detectors.core.verdicts import Kind, Status
 from tests.detectors.shapes import PER_DAY, days, judge, traffic
 from training.members import FIVE
 

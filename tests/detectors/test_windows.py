@@ -9,16 +9,16 @@ import pytest
 from msgspec.structs import replace
 from scipy import stats
 
-from detectors import stages
+from detectors import pipeline as stages
+from detectors.core.errors import OutvoteError
+from detectors.core.points import Series
+from detectors.core.rules import Policy, Rule, Rules
 from detectors.engine import Engine
-from detectors.errors import OutvoteError
 from detectors.members import WINDOW, View
-from detectors.points import Series
-from detectors.rules import Policy, Rule, Rules
-from detectors.snapshot import SNAPSHOT
-from detectors.windows import kernels
-from detectors.windows.rings import RING
-from detectors.windows.stage import SIGNIFICANCE
+from detectors.stages.scoring import windows as kernels
+from detectors.stages.scoring.window_stage import SIGNIFICANCE
+from detectors.state.rings import RING
+from detectors.state.snapshot import SNAPSHOT
 from tests.training.members.subjects import LIVE, PAST, changed, distances, engine, judge, model, needs_torch, policy
 from training.fitting import fit, study
 from training.replay import replay

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import msgspec
 
-from detectors.events import Event
+from detectors.core.events import Event
 
 DOCS = Path(__file__).parents[2] / "docs"
 EXAMPLES = dict(re.findall(r"```(\w+)\n(.*?)```", (DOCS / "events.md").read_text(), re.DOTALL))

@@ -6,7 +6,7 @@ from dataclasses import fields
 import pytest
 from prometheus_client import generate_latest
 
-from detectors.rules import Policy, Rule
+from detectors.core.rules import Policy, Rule
 from outvote.settings import Settings, load_settings
 from stream_app.config import Input
 from stream_app.metrics import REGISTRY

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from outvote.local import Worker
 from stream_app.connection import KafkaConnection
 from tests.secure import PASSWORD, USERNAME, SecureKafka, make_certificates, secure_redis

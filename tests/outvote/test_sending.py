@@ -7,8 +7,8 @@ import pytest
 from kafka import KafkaConsumer, TopicPartition
 from kafka.partitioner.default import murmur2
 
-from detectors.errors import OutvoteError
-from detectors.points import Points
+from detectors.core.errors import OutvoteError
+from detectors.core.points import Points
 from outvote import sending
 from outvote.local import Kafka
 from outvote.sending import send_points

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from detectors.errors import OutvoteError
-from detectors.rules import Rule
+from detectors.core.errors import OutvoteError
+from detectors.core.rules import Rule
 from outvote.settings import load_settings
 
 

@@ -6,9 +6,9 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from detectors.durations import DAY, MINUTE
+from detectors.core.durations import DAY, MINUTE
+from detectors.core.points import Points, Series
 from detectors.engine import Engine
-from detectors.points import Points, Series
 from training.fitting import fit
 
 START = 1_735_689_600_000  # the first of January 2025, where history ends and live points begin

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pydantic import ValidationError
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from outvote.local import LOOPBACK
 from stream_app import connection
 from stream_app.connection import KafkaConnection

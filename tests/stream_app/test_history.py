@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from kafka import KafkaProducer
 
-from detectors.durations import DAY, HOUR, MINUTE
-from detectors.errors import OutvoteError
+from detectors.core.durations import DAY, HOUR, MINUTE
+from detectors.core.errors import OutvoteError
 from stream_app.connection import KafkaConnection
 from stream_app.formats import Decoder, Limits
 from stream_app.history import read_topic

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from detectors.points import Points
+from detectors.core.points import Points
 from stream_app.blocks import RECORD, ModelNews
 from stream_app.metrics import REGISTRY
 from stream_app.progress import LEAD_PATIENCE

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from detectors.errors import NewerFormat
+from detectors.core.errors import NewerFormat
 from detectors.model import Model
 from stream_app.blocks import RECORD, Columns
 from stream_app.checkpoints import Checkpoint, Store

@@ -7,7 +7,7 @@ import httpx
 import numpy as np
 import pandas as pd
 
-from detectors.durations import DAY
+from detectors.core.durations import DAY
 from tests.history import long_frame, outvote
 from tests.shell import only_error, run_outvote
 from tests.stream_app import fleet

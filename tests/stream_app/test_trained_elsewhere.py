@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from detectors.events import rfc3339
+from detectors.core.events import rfc3339
 from tests.backfill import WritablePrometheus
 from tests.history import DAY, START, daily, outvote
 from tests.stream_app.deployment import metric, produce

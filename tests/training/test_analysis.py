@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from detectors.durations import DAY, HOUR, MINUTE
-from detectors.points import Series
+from detectors.core.durations import DAY, HOUR, MINUTE
+from detectors.core.points import Series
 from tests.detectors.shapes import MONDAY, daily, days
 from training.counters import is_counter
 from training.fitting import fit

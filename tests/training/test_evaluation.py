@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from detectors.durations import MINUTE
-from detectors.errors import OutvoteError
-from detectors.rules import Rule, Rules
+from detectors.core.durations import MINUTE
+from detectors.core.errors import OutvoteError
+from detectors.core.rules import Rule, Rules
 from tests.training.report.fleet import SPIKES, labelled_backtest
 from training.backtest import Backtest
 from training.evaluation import ALERTS_PER_EVENT, SLACK_POINTS, EventCounts, count_events, evaluate

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from distributed import LocalCluster
 
-from detectors.errors import OutvoteError
-from detectors.rules import Rules
+from detectors.core.errors import OutvoteError
+from detectors.core.rules import Rules
 from outvote.local import LOOPBACK
 from tests.history import DAY, long_frame, points_of
 from training import job, pools

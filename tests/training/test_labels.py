@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from detectors.errors import OutvoteError
-from detectors.points import Points
+from detectors.core.errors import OutvoteError
+from detectors.core.points import Points
 from training.labels import Range, label, read_ranges
 from training.sources.layout import Layout
 

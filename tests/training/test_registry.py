@@ -3,7 +3,7 @@ from uuid import uuid4
 
 import pytest
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from detectors.model import Baseline, Model
 from outvote.local import free_port
 from training.registry import FIELDS_PER_REQUEST, Registry, connect

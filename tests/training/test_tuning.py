@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from detectors.points import Series
-from detectors.rules import Policy
+from detectors.core.points import Series
+from detectors.core.rules import Policy
 from tests.history import DAY, daily
 from training import tuning
 from training.effort import Effort

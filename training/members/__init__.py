@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
+from detectors.core.verdicts import MAX_MEMBERS
 from detectors.members import ONLINE, Member
 from detectors.neural import require_torch
-from detectors.verdicts import MAX_MEMBERS
 
 if TYPE_CHECKING:
     from training.members.history import History

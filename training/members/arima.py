@@ -8,8 +8,8 @@ from statsmodels.tsa.arima.model import ARIMA, ARIMAResults
 from statsmodels.tsa.arima_process import arma_acovf
 from statsmodels.tsa.stattools import adfuller
 
+from detectors.core.points import Values
 from detectors.members import WINDOW, Kernel, Member, View
-from detectors.points import Values
 from training.members.history import SEED, History
 from training.members.windows import LEAST_WINDOWS, pack_filter
 

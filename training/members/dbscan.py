@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from sklearn.cluster import DBSCAN
 
+from detectors.core.points import Values
 from detectors.members import Member, View
-from detectors.points import Values
 from training.members.history import History
 from training.members.table import Plane, Scorer
 

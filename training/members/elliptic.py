@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.covariance import MinCovDet
 
+from detectors.core.points import Values
 from detectors.members import Kernel, Member
-from detectors.points import Values
 from training.members.history import SEED, History
 from training.members.windows import evenly, normal_windows, pack_gaussians
 

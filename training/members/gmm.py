@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import logsumexp
 from sklearn.mixture import GaussianMixture
 
+from detectors.core.points import Values
 from detectors.members import Kernel, Member
-from detectors.points import Values
 from training.members.history import SEED, History
 from training.members.windows import normal_windows, pack_gaussians
 

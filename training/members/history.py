@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detectors.compiled import Records
+from detectors.core.points import Flags, Times, Values
+from detectors.jit import Records
 from detectors.members import View
 from detectors.model import Baseline
-from detectors.points import Flags, Times, Values
-from detectors.views import spread_of
+from detectors.stages.views import spread_of
 
 FARTHEST = 100  # spreads: after a long rest the spread is next to nothing
 SEED = 0  # every fit is repeatable

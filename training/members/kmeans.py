@@ -2,8 +2,8 @@
 
 from sklearn.cluster import KMeans
 
+from detectors.core.points import Values
 from detectors.members import Kernel, Member
-from detectors.points import Values
 from training.members.history import SEED, History
 from training.members.windows import normal_windows, pack_nearest
 

@@ -2,8 +2,8 @@
 
 from sklearn.neighbors import NearestNeighbors
 
+from detectors.core.points import Values
 from detectors.members import Kernel, Member
-from detectors.points import Values
 from training.members.history import History
 from training.members.windows import evenly, normal_windows, pack_nearest
 

@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.decomposition import PCA
 
+from detectors.core.points import Values
 from detectors.members import Kernel, Member
-from detectors.points import Values
 from training.members.history import History
 from training.members.windows import normal_windows, pack_gaussians
 

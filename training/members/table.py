@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from detectors.core.points import Values
 from detectors.members import Kernel, Member, View
 from detectors.model import pack
-from detectors.points import Values
-from detectors.tables import TABLE_SIDE
+from detectors.stages.scoring.tables import TABLE_SIDE
 from training.members.history import SEED, History, sample
 
 SAMPLE = 400  # points that a library is fitted on: two views need no more

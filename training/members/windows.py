@@ -7,9 +7,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
+from detectors.core.points import Values
 from detectors.members import View
 from detectors.model import pack
-from detectors.points import Values
 from training.members.history import FARTHEST, SEED, History, sample
 
 MOST_WINDOWS = 2048  # enough for the few thousand numbers of the largest member

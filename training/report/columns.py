@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.durations import MINUTE
-from detectors.points import Flags, Times, Values
-from detectors.verdicts import NO_INCIDENT, Kind
+from detectors.core.durations import MINUTE
+from detectors.core.points import Flags, Times, Values
+from detectors.core.verdicts import NO_INCIDENT, Kind
 from training.breakdown import Breakdown, runs
 
 COLUMNS = ("time", "value", "expected", "lower", "upper", "trend", "seasonal", "score", "votes")

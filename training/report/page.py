@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import numpy as np
 
-from detectors.errors import OutvoteError
-from detectors.verdicts import Change
+from detectors.core.errors import OutvoteError
+from detectors.core.verdicts import Change
 from training.backtest import Backtest
 from training.breakdown import break_down
 from training.report.columns import COLUMNS, packed_series, points_to_show

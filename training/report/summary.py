@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from detectors.verdicts import Status, Verdicts
+from detectors.core.verdicts import Status, Verdicts
 from training.breakdown import Breakdown
 
 SPARKLINE_BINS = 40

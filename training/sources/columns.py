@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from detectors.errors import OutvoteError
-from detectors.names import respell
+from detectors.core.errors import OutvoteError
+from detectors.core.names import respell
 from training.sources import vocabulary
 from training.sources.delimited import unshield
 from training.sources.layout import Layout

@@ -9,7 +9,7 @@ import re
 from itertools import islice
 from pathlib import Path
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from training.sources.layout import Layout
 from training.sources.sql import Column, Database, Table, literal
 from training.sources.vocabulary import TIME_NAMES, plain

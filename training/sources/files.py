@@ -15,7 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from training.sources.delimited import open_delimited
 from training.sources.layout import Layout
 from training.sources.sql import Column, Database, Table, literal

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from detectors.errors import OutvoteError
-from detectors.rules import Rule
+from detectors.core.errors import OutvoteError
+from detectors.core.rules import Rule
 
 
 @dataclass(frozen=True)

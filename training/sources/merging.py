@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from detectors.points import Points
+from detectors.core.points import Points
 
 
 def merge(parts: Sequence[Points]) -> Points:

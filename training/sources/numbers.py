@@ -2,7 +2,7 @@
 
 import re
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from training.sources.sql import Table, literal
 
 MISSING = re.compile(r"|-+|\?|n/?a|<na>|null|none|nil|undefined|no data|\\n|#[a-z/0]+[!?]?|[+-]?(nan|inf|infinity)")

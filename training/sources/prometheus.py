@@ -10,11 +10,11 @@ import httpx
 import msgspec
 import numpy as np
 
-from detectors.durations import HOUR, MINUTE, SECOND, WEEK
-from detectors.errors import OutvoteError
-from detectors.events import rfc3339
-from detectors.names import series_name
-from detectors.points import Points
+from detectors.core.durations import HOUR, MINUTE, SECOND, WEEK
+from detectors.core.errors import OutvoteError
+from detectors.core.events import rfc3339
+from detectors.core.names import series_name
+from detectors.core.points import Points
 from training.sources.merging import merge
 from training.sources.prometheus_access import PrometheusAccess
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import duckdb
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 
 SAMPLE_ROWS = 200  # enough to tell what a column holds; whatever is decided from them is then checked on every row
 SAMPLE_CELLS = 20_000  # so that a very wide table gives fewer rows

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from detectors.errors import OutvoteError
-from detectors.names import series_name
-from detectors.points import Flags, Points
+from detectors.core.errors import OutvoteError
+from detectors.core.names import series_name
+from detectors.core.points import Flags, Points
 from training.sources.columns import Roles, assign_roles
 from training.sources.files import find_files, open_file, open_typed, origin_of
 from training.sources.layout import Layout

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 
-from detectors.durations import DAY
-from detectors.errors import OutvoteError
+from detectors.core.durations import DAY
+from detectors.core.errors import OutvoteError
 from training.sources.sql import Column, Table, literal
 
 Reading = Callable[[str], str]

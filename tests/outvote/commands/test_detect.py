@@ -7,7 +7,7 @@ import duckdb
 import pandas as pd
 import pytest
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from tests.history import DAY, START, STEP, long_frame, outvote
 from tests.shell import OUTVOTE
 from training.sources.tables import read_tables

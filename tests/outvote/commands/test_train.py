@@ -8,7 +8,7 @@ from uuid import uuid4
 import psutil
 import pytest
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from outvote.local import Process
 from tests.history import DAY, long_frame, outvote
 from tests.shell import OUTVOTE, survivors

@@ -8,8 +8,8 @@ import psutil
 import pytest
 from rich.console import Console
 
-from detectors.durations import HOUR
-from detectors.errors import OutvoteError
+from detectors.core.durations import HOUR
+from detectors.core.errors import OutvoteError
 from outvote.demo import run
 from outvote.demo.day import last_wednesday
 from outvote.demo.faults import FAULTS, Fault, Planted

@@ -1,8 +1,8 @@
 import numpy as np
 
-from detectors.durations import DAY, HOUR, MINUTE
-from detectors.events import events
-from detectors.rules import Rules
+from detectors.core.durations import DAY, HOUR, MINUTE
+from detectors.core.events import events
+from detectors.core.rules import Rules
 from outvote.demo.board import Board
 from outvote.demo.day import last_wednesday
 from outvote.demo.faults import FAULTS

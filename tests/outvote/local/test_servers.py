@@ -6,7 +6,7 @@ import psutil
 import pytest
 import redis
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from outvote.local import LOOPBACK, Redis
 from stream_app.connection import KafkaConnection
 from tests.shell import OUTVOTE, only_error, run_outvote, survivors

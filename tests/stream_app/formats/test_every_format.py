@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from detectors.core.errors import OutvoteError
+from detectors.core.verdicts import Status
 from detectors.engine import Engine
-from detectors.errors import OutvoteError
-from detectors.verdicts import Status
 from stream_app.formats import FORMATS, Decoder, Limits, Reason
 from stream_app.formats.memo import Memo
 from stream_app.formats.table import load_format

@@ -14,8 +14,8 @@ from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from opentelemetry.sdk.resources import Resource
 
-from detectors.durations import SECOND
-from detectors.events import rfc3339
+from detectors.core.durations import SECOND
+from detectors.core.events import rfc3339
 from outvote.local import Process, Worker
 from stream_app.connection import KafkaConnection
 from stream_app.formats import Decoder

@@ -10,7 +10,7 @@ import numpy as np
 from google.protobuf.json_format import MessageToJson
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from detectors.names import respell
+from detectors.core.names import respell
 from stream_app.formats import Decoder
 
 START = 1_767_225_600_000

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from detectors import stages
+from detectors import pipeline as stages
+from detectors.core.points import Series
+from detectors.core.rules import Policy, Rule, Rules
 from detectors.engine import Engine
-from detectors.fleet import Fleet
 from detectors.members import ONLINE
 from detectors.neural import NEEDS_TORCH
-from detectors.points import Series
-from detectors.rules import Policy, Rule, Rules
+from detectors.state.store import Fleet
 from tests.detectors.shapes import PER_DAY, daily, days
 from training.fitting import Choices, fit, study
 from training.members import FITTED

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from detectors.calibration import LEAST_HISTORY
+from detectors.core.points import Series
+from detectors.core.verdicts import Status
 from detectors.engine import Engine
 from detectors.members import ONLINE, Kernel, View
-from detectors.points import Series
-from detectors.verdicts import Status
+from detectors.stages.calibration.stage import LEAST_HISTORY
 from tests.detectors.shapes import days
 from tests.training.members import subjects
 from tests.training.members.agreement import CHECKS

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from detectors.core.errors import OutvoteError
+from detectors.core.points import Series
 from detectors.engine import Engine
-from detectors.errors import OutvoteError
 from detectors.neural import LENGTH
-from detectors.points import Series
 from tests.detectors.shapes import PER_DAY, days
 from tests.training.members.subjects import LIVE, NEURAL, engine, judge, model, module, policy
 from training.fitting import fit

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from detectors.durations import MINUTE
-from detectors.points import Points
-from detectors.rules import Rules
+from detectors.core.durations import MINUTE
+from detectors.core.points import Points
+from detectors.core.rules import Rules
 from training.backtest import backtest
 from training.fitting import fit
 

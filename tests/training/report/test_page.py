@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from detectors.errors import OutvoteError
-from detectors.rules import Rules
+from detectors.core.errors import OutvoteError
+from detectors.core.rules import Rules
 from tests.shell import system_program
 from tests.training.report.fleet import SPIKE, labelled_backtest, points_of
 from training.backtest import Backtest

@@ -11,7 +11,7 @@ import pytest
 from kafka import KafkaProducer
 from msgspec.structs import replace
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from outvote.local import LOOPBACK
 from stream_app.connection import KafkaConnection
 from tests.backfill import WritablePrometheus

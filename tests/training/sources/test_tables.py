@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from detectors.errors import OutvoteError
+from detectors.core.errors import OutvoteError
 from training.sources.delimited import shield, unshield
 from training.sources.layout import Layout
 from training.sources.tables import read_frame, read_tables

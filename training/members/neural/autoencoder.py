@@ -1,8 +1,8 @@
 """Dense autoencoder: a window that does not survive a narrow code is strange."""
 
+from detectors.core.points import Values
 from detectors.members import Member
 from detectors.neural.architectures import Autoencoder
-from detectors.points import Values
 from training.members.history import History
 from training.members.neural.loop import member, train
 

@@ -1,8 +1,8 @@
 """Convolutional autoencoder: it learns short shapes wherever in the window they are."""
 
+from detectors.core.points import Values
 from detectors.members import Member
 from detectors.neural.architectures import ConvAutoencoder
-from detectors.points import Values
 from training.members.history import History
 from training.members.neural.loop import member, train
 

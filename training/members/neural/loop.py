@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from detectors.core.points import Values
 from detectors.members import Kernel, Member
 from detectors.neural import LENGTH
 from detectors.neural.network import Network, one_thread, seeded
-from detectors.points import Values
 from training.members.history import SEED, History
 from training.members.windows import normal_windows
 

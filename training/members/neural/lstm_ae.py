@@ -1,8 +1,8 @@
 """LSTM autoencoder: one recurrent network sums a window up, and another retells it."""
 
+from detectors.core.points import Values
 from detectors.members import Member
 from detectors.neural.architectures import LstmAutoencoder
-from detectors.points import Values
 from training.members.history import History
 from training.members.neural.loop import member, train
 

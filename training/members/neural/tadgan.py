@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from detectors.core.points import Values
 from detectors.members import Member
 from detectors.neural.architectures import HIDDEN, LATENT, TadGan, dense
 from detectors.neural.network import one_thread
-from detectors.points import Values
 from training.members.history import History
 from training.members.neural.loop import Goal, member, reconstruction_error, train
 

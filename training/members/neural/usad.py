@@ -2,9 +2,9 @@
 
 from torch import Tensor, nn
 
+from detectors.core.points import Values
 from detectors.members import Member
 from detectors.neural.architectures import Usad
-from detectors.points import Values
 from training.members.history import History
 from training.members.neural.loop import Goal, member, train
 

@@ -1,0 +1,40 @@
+"""Lengths of time in milliseconds, and their spelling for people."""
+
+import re
+
+from detectors.core.errors import OutvoteError
+
+SECOND = 1_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+
+_UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
+_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])\s*")
+
+
+def parse_duration(text: str) -> int:
+    """Milliseconds in a duration that is spelled as in Prometheus.
+
+    >>> parse_duration("1h30m")
+    5400000
+    """
+    spelled = text.strip()
+    if not spelled or _PART.sub("", spelled):
+        raise OutvoteError(f"{text!r} is not a duration: write a number and a unit, as in 90s, 15m, 24h, 7d or 2w")
+    return round(sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(spelled)))
+
+
+def spell_duration(milliseconds: float) -> str:
+    """The two largest units of a duration.
+
+    >>> spell_duration(5400000)
+    '1h30m'
+    """
+    parts, rest = [], round(milliseconds)
+    for unit, length in _UNITS.items():
+        count, rest = divmod(rest, length)
+        if count:
+            parts.append(f"{count}{unit}")
+    return "".join(parts[:2]) or "0s"

@@ -1,0 +1,85 @@
+"""What users may set per series, and which rule applies to which series."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields, replace
+from typing import Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from detectors.core.durations import parse_duration
+from detectors.core.errors import OutvoteError
+
+
+def glob(*patterns: str) -> Callable[[str], object]:
+    """A test for names that match any pattern. Only `*` and `?` are special, as names hold brackets and braces."""
+    spelled = (re.escape(pattern).replace(r"\?", ".").split(r"\*") for pattern in patterns)
+    # Atomic groups take the first fit of each middle part, which keeps many stars from backtracking.
+    choices = (
+        first + "".join(f"(?>.*?{part})" for part in rest[:-1]) + (f".*{rest[-1]}" if rest else "")
+        for first, *rest in spelled
+    )
+    return re.compile("|".join(choices) or "(?!)", re.DOTALL).fullmatch
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Settings for the series that `match` selects. A field left as None is decided by later rules or the default."""
+
+    match: str = "*"
+    members: tuple[str, ...] | None = None
+    vote: Literal["weighted", "share", "mean", "max"] | None = None
+    share: float | None = None
+    false_alert_every: str | None = None
+    direction: Literal["both", "up", "down"] | None = None
+    min_absolute: float | None = None
+    min_relative: float | None = None
+    type: Literal["auto", "gauge", "counter"] | None = None
+    timezone: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.share is not None and not 0 < self.share <= 1:
+            raise OutvoteError(f"share must be above 0 and at most 1, not {self.share}")
+        if self.false_alert_every is not None and not parse_duration(self.false_alert_every):
+            raise OutvoteError("false_alert_every must be longer than zero")
+        for name in ("min_absolute", "min_relative"):
+            if not (getattr(self, name) or 0) >= 0:
+                raise OutvoteError(f"{name} must be zero or more, not {getattr(self, name)}")
+        if self.timezone is not None:
+            try:
+                ZoneInfo(self.timezone)
+            except (ZoneInfoNotFoundError, ValueError, OSError):
+                raise OutvoteError(f"unknown time zone {self.timezone!r}: use a name such as Europe/Berlin") from None
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Every rule field decided, for one series. The values here are the defaults."""
+
+    members: tuple[str, ...] = ("default",)
+    vote: str = "weighted"
+    share: float = 0.7
+    false_alert_every: str = "7d"
+    direction: str = "both"
+    min_absolute: float = 0.0
+    min_relative: float = 0.0
+    type: str = "auto"
+    timezone: str = "UTC"
+
+
+class Rules:
+    """Rules in order of precedence: each field comes from the first matching rule that sets it."""
+
+    def __init__(self, rules: Iterable[Rule] = ()) -> None:
+        self.rules = tuple(rules)
+        self._tests = [glob(rule.match) for rule in self.rules]
+        self._policies: dict[tuple[int, ...], Policy] = {}
+
+    def policy(self, series: str) -> Policy:
+        matching = tuple(number for number, test in enumerate(self._tests) if test(series))
+        if matching not in self._policies:
+            policy = Policy()
+            for number in reversed(matching):
+                chosen = {field.name: getattr(self.rules[number], field.name) for field in fields(Policy)}
+                policy = replace(policy, **{name: value for name, value in chosen.items() if value is not None})
+            self._policies[matching] = policy
+        return self._policies[matching]

@@ -1,0 +1,132 @@
+"""What the engine says about each point, as columns."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from detectors.core.points import Flags, Rows, Times, Values
+
+NO_INCIDENT = np.iinfo(np.int64).min
+MAX_MEMBERS = 32  # one bit of `votes` each
+
+
+class Status(IntEnum):
+    SCORED = 0
+    WARMING = 1  # taken in, but there is too little past to judge it by
+    MISSING = 2
+    REPEATED = 3
+    LATE = 4
+    FUTURE = 5  # so far ahead of the series that only a following point can confirm it
+
+
+class Change(IntEnum):
+    NONE = 0
+    OPENED = 1
+    ESCALATED = 2
+    RESOLVED = 3
+
+
+class Kind(IntEnum):
+    NONE = 0
+    SPIKE = 1
+    DIP = 2
+    SHIFT = 3
+    PATTERN = 4
+    STUCK = 5
+    SILENT = 6
+
+
+class Phase(IntEnum):
+    WARMING = 0
+    ONLINE = 1
+    TRAINED = 2
+
+
+@dataclass(slots=True)
+class Verdicts:
+    """One entry per point. A point that was not scored has a score of 0 and NaN for its band."""
+
+    rows: Rows
+    times: Times
+    status: NDArray[np.uint8]
+    value: Values  # as scored: for a counter, its rate per second
+    expected: Values
+    lower: Values
+    upper: Values
+    score: Values
+    anomaly: Flags
+    change: NDArray[np.uint8]
+    kind: NDArray[np.uint8]
+    incident: Times  # when the point's incident opened, or NO_INCIDENT
+    version: NDArray[np.int32]
+    votes: NDArray[np.uint32]  # a bit per seat of the lineup
+    lineup: NDArray[np.int32]  # an index into `lineups`
+    lineups: list[tuple[str, ...]]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, part: slice | Flags | NDArray[np.intp]) -> "Verdicts":
+        return Verdicts(**{name: getattr(self, name)[part] for name in COLUMNS}, lineups=self.lineups)
+
+    @classmethod
+    def join(cls, parts: Sequence["Verdicts"]) -> "Verdicts":
+        """Successive results of one engine, end to end."""
+        columns: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS}
+        return cls(**columns, lineups=parts[-1].lineups)
+
+    @property
+    def alert(self) -> Flags:
+        return (self.change == Change.OPENED) | (self.change == Change.ESCALATED)
+
+    def vote_counts(self) -> dict[str, int]:
+        """How often each member said yes."""
+        codes, ballots = self._ballots()
+        counts: Counter[str] = Counter()
+        for members, count in zip(ballots, np.bincount(codes, minlength=1).tolist(), strict=True):
+            counts.update(dict.fromkeys(members, count))
+        return dict(counts)
+
+    def voters(self) -> tuple[NDArray[np.intp], list[str]]:
+        """For each point, an index into texts such as `iforest+lof`."""
+        codes, ballots = self._ballots()
+        return codes, ["+".join(members) for members in ballots]
+
+    def _ballots(self) -> tuple[NDArray[np.intp], list[tuple[str, ...]]]:
+        """For each point, an index into the distinct sets of members that said yes. The first set is empty."""
+        voted = np.flatnonzero(self.votes)
+        keyed = self.lineup[voted].astype(np.int64) << MAX_MEMBERS | self.votes[voted]
+        keys, found = np.unique(keyed, return_inverse=True)
+        ballots: dict[tuple[str, ...], int] = {(): 0}
+        numbers = []
+        for key in keys.tolist():
+            members = tuple(name for seat, name in enumerate(self.lineups[key >> MAX_MEMBERS]) if key >> seat & 1)
+            numbers.append(ballots.setdefault(members, len(ballots)))
+        codes = np.zeros(len(self), np.intp)
+        codes[voted] = np.array(numbers, np.intp)[found]
+        return codes, list(ballots)
+
+
+COLUMNS = tuple(field.name for field in fields(Verdicts) if field.name != "lineups")
+
+
+@dataclass(frozen=True)
+class Overview:
+    """Where each row of an engine stands."""
+
+    live: Flags
+    last_time: Times
+    step: Values
+    version: NDArray[np.int32]  # 0 with no model
+    phase: NDArray[np.uint8]
+    opened: Times  # when the open incident opened, or NO_INCIDENT
+    kind: NDArray[np.uint8]
+
+    @property
+    def open(self) -> Flags:
+        return self.opened != NO_INCIDENT

@@ -1,0 +1,1 @@
+"""The stages of `detectors.pipeline`. Each scores a point before it learns from it."""

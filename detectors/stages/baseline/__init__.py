@@ -1,0 +1,1 @@
+"""Stage 2: the value that a point was expected to have, and its residual."""

@@ -1,0 +1,1 @@
+"""Stage 4: each member's distance from normal."""

@@ -1,0 +1,1 @@
+"""What the engine holds for each series, and its stored form."""
