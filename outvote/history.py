@@ -59,7 +59,7 @@ def read_history(sources: Sequence[str], selection: Selection, layout: Layout, s
 
 
 def _from_topic(topic: str, start: int | None, end: int | None, format_: str | None, settings: Settings) -> History:
-    from stream_app.history import read_topic
+    from stream_app.kafka.history_reader import read_topic
 
     format_ = format_ or next((each.format for each in settings.inputs if each.topic == topic), "outvote")
     # A model waits for the end of its training range, which a producer's wrong clock could put years ahead.

@@ -6,10 +6,11 @@ producers -> [inputs] -> ingest -> [internal topic, by shard] -> detect -> [even
 
 from collections.abc import AsyncIterable
 
-from stream_app import census, metrics
-from stream_app.detect import Detect
-from stream_app.driver import App, Fetch
-from stream_app.ingest import Ingest
+from stream_app.detect import statistics as census
+from stream_app.detect.stage import Detect
+from stream_app.ingest.stage import Ingest
+from stream_app.kafka.faust_driver import App, Fetch
+from stream_app.monitoring import metrics
 
 
 def add_agents(app: App, ingest: Ingest, detect: Detect) -> None:

@@ -25,8 +25,8 @@ def generate(
     import asyncio
 
     from outvote.demo.producer import produce, recent_history
-    from outvote.sending import send_points
     from outvote.settings import load_settings
+    from stream_app.kafka.point_producer import send_points
 
     settings = load_settings(config, kafka=kafka)
     past = None if history is None else recent_history(parse_duration(history))

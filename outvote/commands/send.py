@@ -35,8 +35,8 @@ def send(
     from rich.console import Console
     from rich.progress import Progress
 
-    from outvote.sending import send_points
     from outvote.settings import load_settings
+    from stream_app.kafka.point_producer import send_points
     from training.sources.tables import read_tables
 
     show_notes()

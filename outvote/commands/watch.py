@@ -31,7 +31,7 @@ def watch(
     import asyncio
 
     from outvote.settings import load_settings
-    from outvote.watching import follow
+    from stream_app.kafka.event_consumer import follow
 
     settings = load_settings(config, kafka=kafka)
     settings.check()

@@ -10,9 +10,9 @@ from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
 from outvote.demo.faults import FAULTS, Planted, plant
 from outvote.demo.shop import STEP, normal_metrics
-from outvote.sending import open_sender
 from stream_app.clock import now
 from stream_app.connection import KafkaConnection
+from stream_app.kafka.point_producer import open_sender
 
 # Soon enough for someone who has just opened the dashboard, and after the first models are in.
 FIRST_FAULT = 5 * MINUTE

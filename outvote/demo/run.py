@@ -20,9 +20,9 @@ from outvote.demo.day import HISTORY, Day, last_wednesday
 from outvote.demo.vitals import Vitals
 from outvote.event_lines import HEADING, event_line
 from outvote.local import Kafka, Redis, Worker
-from outvote.sending import open_sender
-from outvote.watching import open_watcher
 from stream_app.config import WorkerConfig
+from stream_app.kafka.event_consumer import open_watcher
+from stream_app.kafka.point_producer import open_sender
 from training import job
 from training.backtest import Backtest
 from training.effort import Effort

@@ -9,11 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detectors.core.points import Flags, Rows, Times, Values
-from stream_app.formats.catalogue import FILTERED, Catalogue
-from stream_app.formats.documents import MAX_NESTING, too_deep
-from stream_app.formats.readings import MALFORMED, Hopeless, Limits, Readings, Reason, Reject, Shortcut, Timestamp
+from stream_app.formats.common.catalogue import FILTERED, Catalogue
+from stream_app.formats.common.documents import MAX_NESTING, too_deep
+from stream_app.formats.common.readings import (
+    MALFORMED,
+    Hopeless,
+    Limits,
+    Readings,
+    Reason,
+    Reject,
+    Shortcut,
+    Timestamp,
+)
+from stream_app.formats.common.timestamps import SPELLINGS, milliseconds
 from stream_app.formats.table import load_format
-from stream_app.formats.timestamps import SPELLINGS, milliseconds
 
 Indexes = NDArray[np.intp]
 

@@ -8,7 +8,7 @@ from prometheus_client import generate_latest
 from pydantic_core import to_jsonable_python
 
 from outvote.settings import Settings
-from stream_app import metrics
+from stream_app.monitoring import metrics
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -9,7 +9,7 @@ from prometheus_client import generate_latest
 from detectors.core.rules import Policy, Rule
 from outvote.settings import Settings, load_settings
 from stream_app.config import Input
-from stream_app.metrics import REGISTRY
+from stream_app.monitoring.metrics import REGISTRY
 from tests.docs.reference import DOCS, with_tables
 
 

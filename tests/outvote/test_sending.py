@@ -9,10 +9,10 @@ from kafka.partitioner.default import murmur2
 
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
-from outvote import sending
 from outvote.local import Kafka
-from outvote.sending import send_points
 from stream_app.connection import KafkaConnection
+from stream_app.kafka import point_producer as sending
+from stream_app.kafka.point_producer import send_points
 from tests.shell import only_error, run_outvote
 
 START = 1_767_225_600_000

@@ -6,14 +6,14 @@ import msgspec
 import numpy as np
 from aiokafka import TopicPartition
 
-from stream_app.announcing import Announcer
 from stream_app.config import WorkerConfig
-from stream_app.faults import RedisCalls
-from stream_app.fetching import Slice
-from stream_app.ingest import Ingest
-from stream_app.records import Messages
-from stream_app.shard import Output, Shard
-from stream_app.topics import Topic
+from stream_app.detect.shard import Output, Shard
+from stream_app.ingest.stage import Ingest
+from stream_app.kafka.fetching import Slice
+from stream_app.kafka.records import Messages
+from stream_app.kafka.topics import Topic
+from stream_app.model_updates import Announcer
+from stream_app.monitoring.faults import RedisCalls
 from tests.stream_app import fleet
 from training.registry import Registry, connect
 
@@ -29,7 +29,7 @@ class Pipeline:
         self.redis = RedisCalls(connect(redis_url))
         self.registry = Registry(self.redis.client, self.config.name)
         self.clock = 1_800_000_000_000
-        monkeypatch.setattr("stream_app.ingest.now", lambda: self.clock)
+        monkeypatch.setattr("stream_app.ingest.stage.now", lambda: self.clock)
         self.inputs, self.log, self.rejects = [[] for _ in range(partitions)], [], []
         self.start_ingest([0] * partitions)
 

@@ -2,8 +2,8 @@ import uuid
 
 import pytest
 
-from stream_app.checkpoints import CHUNK_BYTES, Checkpoint, Fenced, Store
-from stream_app.custody import Keeper
+from stream_app.detect.checkpoint_store import CHUNK_BYTES, Checkpoint, Fenced, Store
+from stream_app.detect.checkpointer import Keeper
 from tests.stream_app import fleet
 from training.registry import KEPT_VERSIONS, connect
 

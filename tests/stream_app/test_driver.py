@@ -11,9 +11,9 @@ from aiokafka import AIOKafkaProducer, TopicPartition, errors
 
 from stream_app.clock import now
 from stream_app.config import WorkerConfig
-from stream_app.driver import App, Fetch, Position, Record
-from stream_app.faults import Outage
-from stream_app.fetching import Displaced, Fetcher
+from stream_app.kafka.faust_driver import App, Fetch, Position, Record
+from stream_app.kafka.fetching import Displaced, Fetcher
+from stream_app.monitoring.faults import Outage
 from tests.stream_app.deployment import produce
 
 VALUES = [b"message %d" % number for number in range(500)]
@@ -125,6 +125,6 @@ def test_an_offset_past_the_logs_end_is_not_passed_over(config):
 
 
 def test_a_worker_imports_none_of_the_fitting_libraries():
-    program = "import sys, outvote.cli, outvote.settings, stream_app.process; print(*sys.modules)"
+    program = "import sys, outvote.cli, outvote.settings, stream_app.runtime.main; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pandas", "sklearn", "statsmodels", "ThymeBoost", "torch"} & set(modules)

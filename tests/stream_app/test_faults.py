@@ -8,7 +8,7 @@ import pytest
 from kafka import TopicPartition
 
 from outvote.local import Redis
-from stream_app.blocks import RECORD, Block, Progress
+from stream_app.wire.blocks import RECORD, Block, Progress
 from tests.stream_app import chaos, fleet
 from tests.stream_app.deployment import Deployment, metric, produce, wait_for
 

@@ -8,7 +8,7 @@ from detectors.core.durations import DAY, HOUR, MINUTE
 from detectors.core.errors import OutvoteError
 from stream_app.connection import KafkaConnection
 from stream_app.formats import Decoder, Limits
-from stream_app.history import read_topic
+from stream_app.kafka.history_reader import read_topic
 from tests.stream_app.formats.writers import START, WRITERS, Sample, lines
 
 SAMPLES = [

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from detectors.core.points import Points
-from stream_app.blocks import RECORD, ModelNews
-from stream_app.metrics import REGISTRY
-from stream_app.progress import LEAD_PATIENCE
-from stream_app.routing import MAX_RECORD_BYTES, shard_of
+from stream_app.ingest.watermarks import LEAD_PATIENCE
+from stream_app.monitoring.metrics import REGISTRY
+from stream_app.wire.blocks import RECORD, ModelNews
+from stream_app.wire.partitioner import MAX_RECORD_BYTES, shard_of
 from tests.stream_app import fleet
 from tests.stream_app.pipeline import scored
 

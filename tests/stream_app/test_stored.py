@@ -5,11 +5,11 @@ from msgspec.structs import replace
 
 from detectors.core.errors import NewerFormat
 from detectors.model import Model
-from stream_app.blocks import RECORD, Columns
-from stream_app.checkpoints import Checkpoint, Store
 from stream_app.config import WorkerConfig
-from stream_app.custody import Keeper
-from stream_app.shard import Output, Shard
+from stream_app.detect.checkpoint_store import Checkpoint, Store
+from stream_app.detect.checkpointer import Keeper
+from stream_app.detect.shard import Output, Shard
+from stream_app.wire.blocks import RECORD, Columns
 from tests.stream_app import fleet
 from tests.stream_app.pipeline import as_messages
 from tests.stream_app.stored.make import FOLDER

@@ -15,7 +15,7 @@ from outvote.demo.day import last_wednesday
 from outvote.demo.faults import FAULTS, Fault, Planted
 from outvote.demo.shop import STEP, normal_metrics
 from stream_app.config import WorkerConfig
-from stream_app.history import read_topic
+from stream_app.kafka.history_reader import read_topic
 from tests.shell import OUTVOTE, environment, run_outvote, survivors
 
 

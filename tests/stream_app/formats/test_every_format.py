@@ -12,7 +12,7 @@ from detectors.core.errors import OutvoteError
 from detectors.core.verdicts import Status
 from detectors.engine import Engine
 from stream_app.formats import FORMATS, Decoder, Limits, Reason
-from stream_app.formats.memo import Memo
+from stream_app.formats.common.memo import Memo
 from stream_app.formats.table import load_format
 from tests.stream_app.formats.writers import RECORD_TIME, START, WRITERS, Sample, decode
 

@@ -19,7 +19,7 @@ from detectors.core.events import rfc3339
 from outvote.local import Process, Worker
 from stream_app.connection import KafkaConnection
 from stream_app.formats import Decoder
-from stream_app.history import read_topic
+from stream_app.kafka.history_reader import read_topic
 from tests.shell import system_program
 
 NAME = f"producers-{uuid4().hex}"

@@ -1,0 +1,132 @@
+"""Taking a shard over, and keeping its checkpoint recent at a bounded cost."""
+
+import logging
+import time
+from dataclasses import dataclass, field
+
+from detectors.core.durations import SECOND, parse_duration
+from detectors.core.errors import NewerFormat, OutvoteError
+from detectors.model import Model
+from stream_app.config import WorkerConfig
+from stream_app.detect.checkpoint_store import Checkpoint, Store
+from stream_app.detect.shard import Shard
+from stream_app.monitoring import metrics
+from stream_app.monitoring.faults import RETRY_SECONDS, RedisCalls, report
+from training.registry import Registry
+
+CHECKPOINT_SHARE = 0.03  # of a worker's time at most: larger state is saved less often
+IDLE_SECONDS = 3600  # a shard that gets only marks is saved this often, to keep its offset within the retention
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Draft:
+    """A checkpoint on its way to Redis."""
+
+    checkpoint: Checkpoint
+    position: tuple[str, int]
+    versions: dict[str, list[int]] | None  # to pin, if they have changed
+    unsaved_since: float | None
+    began: float
+
+
+@dataclass
+class Custody:
+    """One shard while this worker owns it. Times are seconds of the monotonic clock."""
+
+    number: int
+    shard: Shard
+    store: Store
+    saved_position: tuple[str, int] | None = None  # topic id and offset of the checkpoint; None if Redis has none
+    saved_at: float = field(default_factory=time.monotonic)
+    unsaved_since: float | None = None
+    cpu_seconds: float = 0.0  # that its last checkpoint took
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the next owner would have more than marks to replay."""
+        return bool(self.shard.topic_id) and (self.unsaved_since is not None or self.saved_position is None)
+
+
+class Keeper:
+    """Its methods block, and those that touch a shard belong in the shards' lane."""
+
+    def __init__(self, config: WorkerConfig, registry: Registry, redis: RedisCalls) -> None:
+        self._config, self._registry, self._redis = config, registry, redis
+        self._interval = parse_duration(config.checkpoint_every) / SECOND
+
+    def claim(self, number: int, before: Custody | None, has_history: bool) -> Custody:
+        """Fence out earlier owners, and take up the latest state. A shard that has none has no `topic_id`."""
+        store = Store(self._redis.client, self._config.name, number)
+        self._redis.insist(store.claim)
+        try:
+            stored = self._redis.insist(store.manifest)
+            if stored and stored.shards != self._config.shards:
+                log.warning("Shard %d starts afresh: its checkpoint is of a division into %d", number, stored.shards)
+                return Custody(number, Shard(self._config, self._load), store)
+            if not stored and (before.saved_position if before else has_history):
+                report("redis_emptied", f"Shard {number} has no checkpoint in Redis")
+            # State in memory is as good as a checkpoint of the same offset, and spares the wait.
+            if before and (not stored or (stored.topic_id, stored.offset) == before.saved_position):
+                before.store, before.shard.models_changed = store, True
+                before.saved_position = before.saved_position if stored else None
+                return before
+            shard = Shard(self._config, self._load, self._redis.insist(store.read))
+            return Custody(number, shard, store, (shard.topic_id, shard.offset) if stored else None)
+        except NewerFormat:
+            raise
+        except OutvoteError as error:
+            report("checkpoint_corrupt", f"Shard {number} goes on without its checkpoint: {error}")
+            return Custody(number, before.shard if before else Shard(self._config, self._load), store)
+
+    def _load(self, wanted: list[tuple[str, int]]) -> list[Model | None]:
+        return self._redis.insist(lambda: self._registry.load(wanted))
+
+    def most_due(self, custodies: list[Custody], last_began: float) -> Custody | None:
+        """Checkpoints are spread over the interval, so that their pauses do not add up."""
+        clock = time.monotonic()
+        interval = max(self._interval, sum(each.cpu_seconds for each in custodies) / CHECKPOINT_SHARE)
+        for each in sorted(custodies, key=lambda each: each.saved_at):
+            if each.saved_position is None and clock - last_began > RETRY_SECONDS:
+                return each
+            age, spaced = clock - each.saved_at, clock - last_began >= interval / (2 * len(custodies))
+            if spaced and age >= (IDLE_SECONDS if each.unsaved_since is None else interval):
+                return each
+        return None
+
+    def draft(self, custody: Custody) -> Draft:
+        """Only when Kafka has acknowledged all of the shard's output."""
+        began, cpu, shard = time.monotonic(), time.thread_time(), custody.shard
+        versions = shard.engine.versions() if shard.models_changed else None
+        draft = Draft(shard.checkpoint(), (shard.topic_id, shard.offset), versions, custody.unsaved_since, began)
+        shard.models_changed, custody.unsaved_since = False, None
+        custody.cpu_seconds = time.thread_time() - cpu
+        return draft
+
+    def save(self, custody: Custody, draft: Draft) -> None:
+        """May run beside the shard's further work. Raises `Fenced`."""
+        cpu = time.thread_time()
+
+        def write() -> bool:
+            custody.store.save(draft.checkpoint)
+            if draft.versions is not None:
+                self._registry.pin(f"shard-{custody.number}", draft.versions)
+            return True
+
+        if not self._redis.attempt(write):
+            custody.shard.models_changed, custody.unsaved_since = True, draft.unsaved_since or draft.began
+            return
+        custody.saved_position, custody.saved_at = draft.position, draft.began
+        custody.cpu_seconds += time.thread_time() - cpu
+        metrics.CHECKPOINT_SECONDS.observe(time.monotonic() - draft.began)
+
+    def verify(self, custodies: list[Custody]) -> None:
+        """Have each shard saved at once that Redis has forgotten. Raises `Fenced`."""
+        forgotten = self._redis.attempt(lambda: [each for each in custodies if not each.store.is_claimed()]) or []
+        if news := [each for each in forgotten if each.saved_position]:
+            report(
+                "redis_emptied", "Redis has lost its data: saving the shards again. Train again to restore the models"
+            )
+            for each in news:
+                each.saved_position, each.shard.models_changed = None, True

@@ -1,0 +1,232 @@
+"""One shard: an engine, and all else that a replay of its log must find as it was.
+
+The events are a function of the log alone. They do not depend on how the log is cut into fetches, nor on any clock.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from detectors.core.durations import parse_duration
+from detectors.core.errors import NewerFormat, OutvoteError
+from detectors.core.events import Event, rfc3339
+from detectors.core.points import NEVER, Rows, Times
+from detectors.core.rules import Rules
+from detectors.core.verdicts import Verdicts
+from detectors.engine import Engine, Loader
+from detectors.model import Model
+from detectors.neural import NEEDS_TORCH, can_run
+from detectors.no_data import Presence, Watch
+from stream_app.config import WorkerConfig
+from stream_app.detect.checkpoint_store import MANIFEST, Checkpoint, Manifest
+from stream_app.detect.latest_verdicts import Readings
+from stream_app.detect.reorder_buffer import Holding, Sources
+from stream_app.kafka.faust_driver import Record
+from stream_app.kafka.records import Messages
+from stream_app.monitoring import metrics
+from stream_app.monitoring.faults import report
+from stream_app.wire.blocks import NO_POINTS, PLACE_BITS, RECORD, Block, Columns, ModelNews
+from stream_app.wire.rejects import reject_record
+
+LOAD_AT_ONCE = 1000  # models, which bounds the memory that their stored form takes
+NO_ROW = -1
+
+
+@dataclass
+class Output:
+    events: list[Event] = field(default_factory=list)
+    rejects: list[Record] = field(default_factory=list)
+    verdicts: list[Verdicts] = field(default_factory=list)
+    produced: list[Times] = field(default_factory=list)
+
+
+class Shard:
+    def __init__(self, config: WorkerConfig, load: Loader, checkpoint: Checkpoint | None = None) -> None:
+        self._config, self._load = config, load
+        self._max_series = -(-config.max_series // config.shards)
+        self._sweep_every, self._expiry = parse_duration(config.silent_grace), parse_duration(config.series_expiry)
+        if checkpoint:
+            stored = MANIFEST.open(checkpoint.manifest)
+        else:
+            stored = Manifest(config.shards, "", 0, Sources(), NO_POINTS.pack(), b"", Presence(), NEVER, 0, {})
+        self.topic_id, self.offset, self.sources = stored.topic_id, stored.offset, stored.sources
+        self.models, self._cursor, self._next_sweep = stored.models, stored.cursor, stored.next_sweep
+        self.watch = Watch(stored.presence)
+        self.holding = Holding(-(-config.max_held_points // config.shards))
+        self.holding.add(Columns.unpack(stored.held), np.frombuffer(stored.stamps, "<i8"))
+        rules = Rules(config.rules)
+        self.engine = Engine.restore(checkpoint.engine, rules, self._loaded) if checkpoint else Engine(rules)
+        self.models_changed = True
+        self.readings = Readings(bool(config.export_series))
+        self._released: list[Columns] = []
+
+    def checkpoint(self) -> Checkpoint:
+        held, stamps = self.holding.contents()
+        manifest = Manifest(
+            shards=self._config.shards,
+            topic_id=self.topic_id,
+            offset=self.offset,
+            sources=self.sources,
+            held=held.pack(),
+            stamps=stamps.astype("<i8", copy=False).tobytes(),
+            presence=self.watch.stored(),
+            next_sweep=self._next_sweep,
+            cursor=self._cursor,
+            models=self.models,
+        )
+        return Checkpoint(MANIFEST.seal(manifest), self.engine.snapshot())
+
+    def apply(self, messages: Messages, out: Output) -> bool:
+        """Go through a stretch of the log, and say whether it held more than marks."""
+        eventful, events = False, len(out.events)
+        for record in map(_open, messages.values):
+            if isinstance(record, ModelNews):
+                self._score(out)
+                eventful |= self.change_models(record)
+            elif record:
+                eventful |= bool(record.names)
+                self._take(record, out)
+        self._score(out)
+        self.offset = messages.end
+        return eventful or len(out.events) > events
+
+    def change_models(self, news: ModelNews) -> bool:
+        if news.cursor < self._cursor:
+            return False
+        self._cursor = news.cursor
+        changes = {series: told for series, told in news.models.items() if told != self.models.get(series, (0, 0))}
+        for series, (version, _) in changes.items():
+            if not version:
+                del self.models[series]
+                self.engine.uninstall(series)
+                self.watch.abandon(int(self.engine.rows([series])[0]))
+        self._install({series: told for series, told in changes.items() if told[0]})
+        self.models_changed |= bool(changes)
+        metrics.MODEL_CHANGES.inc(len(changes))
+        return bool(changes)
+
+    def _install(self, models: dict[str, tuple[int, int]]) -> None:
+        for model in self._loaded([(series, version) for series, (version, _) in models.items()]):
+            if model:
+                self.engine.install(model)
+                self.models[model.series] = models[model.series]
+
+    def _loaded(self, wanted: list[tuple[str, int]]) -> Iterable[Model | None]:
+        gone, neural = [], False
+        for start in range(0, len(wanted), LOAD_AT_ONCE):
+            part = wanted[start : start + LOAD_AT_ONCE]
+            for (series, version), model in zip(part, self._load(part), strict=True):
+                if model and not can_run(model):
+                    model, neural = None, True
+                if model is None:
+                    gone.append(series)
+                    if self.models.get(series, (0, 0))[0] == version:
+                        del self.models[series]
+                yield model
+        if gone:
+            cause = NEEDS_TORCH if neural else "missing or corrupt"
+            report("model_unreadable", f"Going on without {len(gone)} model(s), first that of {gone[0]!r}: {cause}")
+
+    def _take(self, block: Block, out: Output) -> None:
+        if block.names:
+            self._admit(block, out)
+        self.watch.tick(block.progress.ticks)
+        self.sources.hear(block.progress)
+        mark = self.sources.lowest_mark
+        released, early = self.holding.release(-NEVER if self._config.keyed else mark, len(self.engine.names))
+        if released:
+            self._released.append(released)
+        if early:
+            metrics.EARLY_RELEASES.inc(early)
+        # In a backlog a series that seems to have stopped may only be further on in the log.
+        if mark >= self._next_sweep and mark != NEVER and not self.sources.lagging:
+            self._next_sweep = mark + self._sweep_every
+            self._score(out)
+            self._sweep(mark, out)
+
+    def _admit(self, block: Block, out: Output) -> None:
+        """Drop what ingest has delivered before, and give the rest their rows."""
+        points, run = Columns.unpack(block.points), np.frombuffer(block.run, "<i4")
+        position, expected = np.frombuffer(block.position, "<i8"), self.sources.next_position
+        lowest = np.array([expected.get(each.source, 0) for each in block.runs])
+        kept = position >= lowest[run]
+        np.maximum.at(lowest, run, position + 1)
+        expected.update(zip((each.source for each in block.runs), lowest.tolist(), strict=True))
+        if repeats := len(kept) - int(np.count_nonzero(kept)):
+            metrics.SKIPPED.labels("redelivered").inc(repeats)
+
+        named, points.series = points.series, self._rows(block.names)[points.series]
+        for index in np.flatnonzero(kept & (points.series == NO_ROW)).tolist():
+            kept[index] = False
+            source, offset = block.runs[run[index]].source, int(position[index]) >> PLACE_BITS
+            out.rejects.append(self._refuse(block.names[named[index]], points, index, source, offset))
+        if not kept.all():
+            points, run = points[kept], run[kept]
+
+        stamps = [each.stamp for each in block.runs]
+        names = self.engine.names
+        out.events += self.watch.hear(points.series, points.times, max(stamps), block.progress.ticks, names)
+        if self.holding or not self._config.keyed:
+            self.holding.add(points, np.array(stamps)[run])
+        elif points:
+            self._released.append(points)
+
+    def _rows(self, names: list[str]) -> Rows:
+        room = self._max_series - len(self.engine)
+        if len(names) <= room:
+            rows = self.engine.rows(names)
+        else:
+            known = np.array([name in self.engine for name in names])
+            fits = known | (np.cumsum(~known) <= room)
+            rows = np.full(len(names), NO_ROW, np.int32)
+            rows[fits] = self.engine.rows([name for name, fit in zip(names, fits.tolist(), strict=True) if fit])
+        return rows
+
+    def _refuse(self, series: str, points: Columns, index: int, source: str, offset: int) -> Record:
+        """The message's own bytes stayed with ingest, so the point is written anew."""
+        metrics.REJECTED.labels(metrics.SERIES_LIMIT).inc()
+        point = {"series": series, "timestamp": rfc3339(int(points.times[index])), "value": float(points.values[index])}
+        topic, partition, _ = source.split("/")
+        detail = f"a new series, and its shard has its part of max_series, {self._config.max_series:,}"
+        value = msgspec.json.encode(point)
+        return reject_record(
+            self._config.rejects_topic, value, (topic, partition, offset), metrics.SERIES_LIMIT, detail
+        )
+
+    def _score(self, out: Output) -> None:
+        """Judge what has been released. Doing so once for many blocks changes nothing but the cost."""
+        if not self._released:
+            return
+        points, self._released = Columns.join(self._released), []
+        verdicts = self.engine.process(points.series, points.times, points.values, points.counters)
+        if verdicts.change.any() or (self._config.every_point and verdicts.anomaly.any()):
+            out.events += self.engine.events(verdicts, self._config.every_point)
+        out.verdicts.append(verdicts)
+        out.produced.append(points.produced)
+        self.readings.note(verdicts)
+
+    def _sweep(self, mark: int, out: Output) -> None:
+        overview, names = self.engine.overview(), self.engine.names
+        out.events += self.watch.find_silent(overview, self._config.silent_after, names)
+        expired, resolved = self.watch.expire(overview, mark, self._expiry, names)
+        if len(expired):
+            out.events += resolved
+            trained = {names[row]: self.models[names[row]] for row in expired.tolist() if names[row] in self.models}
+            self.engine.forget(expired)
+            self.readings.forget(expired)
+            # A series that returns must find its model.
+            self._install(trained)
+            self.models_changed = True
+            metrics.EXPIRED.inc(len(expired))
+
+
+def _open(value: bytes | None) -> Block | ModelNews | None:
+    try:
+        return RECORD.open(value or b"")
+    except NewerFormat:
+        raise
+    except OutvoteError as error:
+        report("block_corrupt", f"Passing over a record of the internal topic: {error}")
+        return None

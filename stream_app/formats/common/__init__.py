@@ -1,0 +1,1 @@
+"""What the formats share. Each format is one module in the folder above."""

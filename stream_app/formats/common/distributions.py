@@ -1,0 +1,34 @@
+"""The series that stand for a histogram or a summary, named as in Prometheus."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from detectors.core.names import series_name
+from stream_app.formats.common.readings import Readings, Timestamp
+
+
+class Quantile(msgspec.Struct, gc=False):
+    # Protobuf's JSON leaves out a field that is zero.
+    quantile: float = 0.0
+    value: float | None = 0.0
+
+
+def add_totals(
+    out: Readings, name: str, labels: str, timestamp: Timestamp, count: float, total: float | None, cumulative: bool
+) -> None:
+    """Buckets are left out: they would multiply the series, and one incident would alert on most of them."""
+    out.add(f"{name}_count{labels}", timestamp, count, cumulative)
+    if total is not None:
+        out.add(f"{name}_sum{labels}", timestamp, total, cumulative)
+        # A mean since the process started hardly moves, so only that of an interval is worth watching.
+        if not cumulative:
+            out.add(f"{name}_mean{labels}", timestamp, total / count if count else None)
+
+
+def add_quantiles(
+    out: Readings, name: str, labels: dict[str, str], timestamp: Timestamp, quantiles: Iterable[Quantile]
+) -> None:
+    for each in quantiles:
+        spelled = repr(each.quantile).removesuffix(".0")
+        out.add(series_name(name, labels | {"quantile": spelled}), timestamp, each.value)

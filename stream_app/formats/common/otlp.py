@@ -1,0 +1,64 @@
+"""OpenTelemetry's metrics: what its two encodings share."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Generic, TypeVar
+
+from detectors.core.names import series_name
+from stream_app.formats.common.distributions import add_quantiles, add_totals
+from stream_app.formats.common.documents import label_text
+from stream_app.formats.common.memo import Memo
+from stream_app.formats.common.readings import Readings
+
+Encoded = TypeVar("Encoded", bound=Hashable)
+Resource = frozenset[tuple[str, str]]  # a set remembers its hash, and this one is part of every point's key
+
+CUMULATIVE = 2
+NO_RECORDED_VALUE = 1
+# Resource attributes that describe a source without telling it from another. They are long, and an upgrade changes
+# them, which would start every series afresh.
+DESCRIPTIVE = (
+    "os.",
+    "process.command",
+    "process.executable.path",
+    "process.runtime.",
+    "service.version",
+    "telemetry.",
+)
+
+
+class Attributes(Generic[Encoded]):
+    """Labels from attributes that are still encoded, so that those of a known series are never parsed."""
+
+    def __init__(self, parse: Callable[[Encoded], Iterable[tuple[str, Any]]]) -> None:
+        self._parse = parse
+        self._resources = Memo(self._identify)
+        self.spelled = Memo[tuple[Resource, Encoded], str](lambda key: series_name("", self.labels(*key)))
+
+    def resource(self, attributes: Encoded, out: Readings) -> Resource:
+        resource, spelled = self._resources[attributes]
+        out.check_name(spelled)
+        return resource
+
+    def labels(self, resource: Resource, attributes: Encoded) -> dict[str, str]:
+        """A point's attribute wins over its resource's."""
+        return dict(resource) | self._texts(attributes)
+
+    def _identify(self, attributes: Encoded) -> tuple[Resource, str]:
+        labels = {key: text for key, text in self._texts(attributes).items() if not key.startswith(DESCRIPTIVE)}
+        return frozenset(labels.items()), series_name("", labels)
+
+    def _texts(self, attributes: Encoded) -> dict[str, str]:
+        return {key: text for key, value in self._parse(attributes) if (text := label_text(value))}
+
+    def add_distribution(
+        self, out: Readings, name: str, key: tuple[Resource, Encoded], point: Any, total: float | None, cumulative: bool
+    ) -> None:
+        """`point` is that of a histogram or a summary, in either encoding."""
+        labels, at = self.spelled[key], point.time_unix_nano or None
+        out.check_name(name, labels)
+        if point.flags & NO_RECORDED_VALUE:
+            out.add(f"{name}_count{labels}", at, None, cumulative)
+            return
+        add_totals(out, name, labels, at, point.count, total, cumulative)
+        if quantiles := getattr(point, "quantile_values", None):
+            add_quantiles(out, name, self.labels(*key), at, quantiles)

@@ -1,0 +1,92 @@
+"""The records of the internal topic: blocks of points as packed columns, and news of models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from detectors.core.envelope import Envelope
+from detectors.core.points import Flags, Rows, Times, Values
+from stream_app.kafka.topics import Topic
+
+PLACE_BITS = 20  # a position is an offset followed by this many bits for the point's place in its message
+
+
+@dataclass(slots=True)
+class Columns:
+    """Points on their way from ingest to the engine."""
+
+    series: Rows  # indexes a block's names; within a shard, the engine's row
+    times: Times
+    values: Values
+    counters: Flags
+    produced: Times  # the time of the Kafka record
+
+    TYPES: ClassVar = ("<i4", "<i8", "<f8", "?", "<i8")
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def __getitem__(self, part: slice | Flags | NDArray[np.intp]) -> "Columns":
+        return Columns(*[column[part] for column in self._all()])
+
+    def pack(self) -> list[bytes]:
+        return [column.astype(kind, copy=False).tobytes() for column, kind in zip(self._all(), self.TYPES, strict=True)]
+
+    @classmethod
+    def unpack(cls, packed: Sequence[bytes]) -> Self:
+        return cls(*map(np.frombuffer, packed, cls.TYPES))
+
+    @classmethod
+    def join(cls, parts: Sequence["Columns"]) -> "Columns":
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(np.concatenate, zip(*(part._all() for part in parts or [NO_POINTS]), strict=True)))
+
+    def _all(self) -> tuple[NDArray[Any], ...]:
+        return self.series, self.times, self.values, self.counters, self.produced
+
+
+NO_POINTS = Columns.unpack([b""] * len(Columns.TYPES))
+
+
+class Run(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What one fetch brought of one input partition."""
+
+    source: str
+    stamp: int  # its points are due once every mark has passed this
+
+
+class Progress(msgspec.Struct, frozen=True, gc=False):
+    """How far one worker has read its input partitions. It has sent all that it read before."""
+
+    inputs: tuple[Topic, ...]  # every partition of these has a mark to wait for
+    marks: dict[str, int]  # by source: records that are still to come were produced later
+    live: bool  # each of these partitions has been read to its end
+    ticks: list[int]  # a rising sample of the points' own times, whichever shards those went to
+    rewound: list[str] = []  # sources whose logs were cut short, so that their offsets will come again
+
+    def unmarked(self) -> "Progress":
+        """For a block that is not the last of its fetch, as marks must not overtake points."""
+        return msgspec.structs.replace(self, marks={})
+
+
+class Block(msgspec.Struct, frozen=True, gc=False, tag="block"):
+    progress: Progress
+    names: list[str] = []
+    runs: list[Run] = []
+    points: list[bytes] = []  # `Columns`
+    run: bytes = b""  # int32 per point, an index into `runs`
+    position: bytes = b""  # int64 per point, which rises within a source
+
+
+class ModelNews(msgspec.Struct, frozen=True, gc=False, tag="models"):
+    cursor: int  # the registry's, so that what a slow worker tells late is passed over
+    # By series, its version and when that was published, as an emptied Redis numbers versions anew. Version 0: deleted.
+    models: dict[str, tuple[int, int]]
+
+
+RECORD: Envelope[Block | ModelNews] = Envelope("block", b"OVbl", 1, Block | ModelNews)  # type: ignore[arg-type]
