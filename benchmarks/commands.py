@@ -20,7 +20,7 @@ import outvote
 from outvote.local import Kafka, Redis
 from tests.backfill import WritablePrometheus
 from tests.history import START, STEP, long_frame
-from training.registry import Registry, connect
+from training.store.registry import Registry, connect
 
 OUTVOTE = (sys.executable, "-m", "outvote")
 FORTNIGHT = 4032  # points

@@ -15,8 +15,8 @@ from sklearn.metrics import average_precision_score
 
 from detectors.core.durations import SECOND
 from detectors.core.points import Flags, Series, Values
-from training.breakdown import runs
-from training.evaluation import EventCounts, count_events
+from training.evaluation.breakdown import runs
+from training.evaluation.metrics import EventCounts, count_events
 
 FALSE_ALERT_COST = 0.11  # in NAB's standard profile, where a missed window costs 1
 

@@ -15,10 +15,10 @@ from detectors.core.durations import DAY
 from detectors.core.points import Series, Values
 from detectors.core.rules import Policy
 from detectors.model import Model
+from training.analysis.resample import infer_step
+from training.evaluation.replay import replay
 from training.fitting import fit
-from training.grid import infer_step
 from training.members import resolve
-from training.replay import replay
 
 QUIET_ROWS = 20  # a peer's flagged rows closer than this are one alert
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 import outvote
 from benchmarks.labelled import load
-from training.evaluation import EventCounts, count_events
+from training.evaluation.metrics import EventCounts, count_events
 
 
 def frames(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -13,12 +13,12 @@ from detectors.core.points import Points
 from detectors.core.rules import Rule
 from detectors.model import Model
 from outvote.choices import choose_rules
-from training.backtest import Backtest, backtest
-from training.effort import Effort
-from training.labels import label, read_ranges
-from training.output import as_frame
-from training.sources.layout import Layout
-from training.sources.tables import read_frame
+from training.evaluation.backtest import Backtest, backtest
+from training.evaluation.output import as_frame
+from training.job.options import Effort
+from training.sources.labels import label, read_ranges
+from training.sources.tabular.layout import Layout
+from training.sources.tabular.tables import read_frame
 
 Frame: TypeAlias = pd.DataFrame | pd.Series
 Labels: TypeAlias = pd.DataFrame | str | Path
@@ -79,7 +79,7 @@ def evaluate(
 
 
 def _evaluate(result: Backtest) -> pd.DataFrame:
-    from training import evaluation
+    from training.evaluation import metrics as evaluation
 
     return evaluation.evaluate(result)
 
@@ -109,7 +109,7 @@ class _Run:
         return label(sets, read_ranges(Path(labels) if isinstance(labels, str) else labels, self._layout))
 
     def train(self, points: Points) -> list[Model]:
-        from training.job import train
+        from training.job.run import train
 
         outcomes = sorted(train(points, self._rules, self._effort), key=lambda outcome: outcome.series)
         if lacking := [outcome for outcome in outcomes if outcome.model is None]:

@@ -8,7 +8,7 @@ from stream_app.config import WorkerConfig
 from stream_app.monitoring.faults import RedisCalls
 from stream_app.wire.blocks import RECORD, ModelNews
 from stream_app.wire.partitioner import MAX_RECORD_BYTES, shard_of
-from training.registry import Registry
+from training.store.registry import Registry
 
 REST_FACTOR = 10  # after a failure, how many times its length to rest: a Redis that hangs takes a tenth of our time
 

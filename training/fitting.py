@@ -22,13 +22,13 @@ from detectors.stages.calibration.tails import WARM_UP
 from detectors.stages.preprocess.flatline import Motion
 from detectors.stages.preprocess.stage import ADMITTED, JUMP_DOUBT, WILD_STEPS, admit
 from detectors.state.store import Fleet, raw
+from training.analysis.resample import infer_step
+from training.analysis.seasonality import fit_seasons
+from training.analysis.trend import fit_slope
 from training.counters import is_counter
-from training.grid import infer_step
+from training.evaluation.replay import traces
 from training.members import fit_member, resolve
 from training.members.history import History
-from training.replay import traces
-from training.seasons import fit_seasons
-from training.trend import fit_slope
 
 EXTREME_SHARE = 0.99  # of the history's residuals are smaller than what counts as extreme
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "statsmodels", "thymeboost")

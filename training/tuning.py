@@ -12,11 +12,11 @@ from scipy.ndimage import gaussian_filter
 from detectors.core.points import Series
 from detectors.core.rules import Policy
 from detectors.model import Model
-from training.breakdown import runs
-from training.evaluation import EventCounts, count_events
+from training.evaluation.breakdown import runs
+from training.evaluation.metrics import EventCounts, count_events
+from training.evaluation.replay import replay
 from training.fitting import Choices, TooLittleHistory, fit
 from training.members import search_space
-from training.replay import replay
 
 if TYPE_CHECKING:
     from optuna import Trial

@@ -22,8 +22,8 @@ from outvote.commands.printing import note, print_json, show_notes
 from outvote.commands.signals import stop_on_signals
 from outvote.commands.targets import check_targets
 from outvote.selection import Selection
-from training.effort import Effort
-from training.sources.layout import Layout
+from training.job.options import Effort
+from training.sources.tabular.layout import Layout
 
 if TYPE_CHECKING:
     from detectors.core.points import Points
@@ -72,9 +72,9 @@ def detect(
     from outvote.commands.findings import describe, print_findings
     from outvote.history import read_history
     from outvote.settings import load_settings
-    from training.backtest import backtest
-    from training.labels import label, read_ranges
-    from training.output import STANDARD_OUTPUT, copy_options, write_output
+    from training.evaluation.backtest import backtest
+    from training.evaluation.output import STANDARD_OUTPUT, copy_options, write_output
+    from training.sources.labels import label, read_ranges
 
     stop_on_signals()
     show_notes()
@@ -97,7 +97,7 @@ def detect(
 
     def trainer(past: "Points") -> Iterator["Model"]:
         from outvote.commands.tally import Tally
-        from training.job import train
+        from training.job.run import train
 
         tally, outcomes = Tally(), train(past, rules, effort, live.counters)
         yield from (outcome.model for outcome in tally.watch(outcomes, len(past.names)) if outcome.model)
@@ -109,7 +109,7 @@ def detect(
         write_output(result, output)
     evaluation = None
     if result.points.labels is not None:
-        from training.evaluation import evaluate
+        from training.evaluation.metrics import evaluate
 
         evaluation = evaluate(result)
     if report:

@@ -10,8 +10,8 @@ from detectors.core.durations import spell_duration
 from detectors.core.events import events, rfc3339
 from detectors.core.verdicts import Change, Status
 from outvote.commands.printing import count, print_table
-from training.backtest import Backtest
-from training.output import number_incidents
+from training.evaluation.backtest import Backtest
+from training.evaluation.output import number_incidents
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,8 +10,8 @@ from typer import Option
 
 from outvote.commands.options import FITTING
 from outvote.selection import Selection
-from training.effort import Effort
-from training.sources.layout import Layout
+from training.job.options import Effort
+from training.sources.tabular.layout import Layout
 
 
 class Flag(NamedTuple):

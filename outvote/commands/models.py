@@ -14,7 +14,7 @@ from outvote.commands.options import ConfigOption, JsonOption, NameOption, Redis
 from outvote.commands.printing import count, note, print_json, print_table, printable
 
 if TYPE_CHECKING:
-    from training.registry import Registry
+    from training.store.registry import Registry
 
 models = Typer(no_args_is_help=True, help="List, show, roll back and delete the stored models.")
 
@@ -123,7 +123,7 @@ def delete(
 @contextmanager
 def _registry(config: Path | None, redis: str | None, name: str | None) -> Iterator["Registry"]:
     from outvote.settings import load_settings
-    from training.registry import Registry, connect, explained
+    from training.store.registry import Registry, connect, explained
 
     settings = load_settings(config, redis=redis, name=name)
     with connect(settings.redis) as client, explained(client):

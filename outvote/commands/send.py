@@ -9,7 +9,7 @@ from detectors.core.errors import OutvoteError
 from outvote.commands.groups import with_groups
 from outvote.commands.options import ConfigOption, KafkaOption
 from outvote.commands.printing import count, show_notes
-from training.sources.layout import Layout
+from training.sources.tabular.layout import Layout
 
 if TYPE_CHECKING:
     from outvote.settings import Settings
@@ -37,7 +37,7 @@ def send(
 
     from outvote.settings import load_settings
     from stream_app.kafka.point_producer import send_points
-    from training.sources.tables import read_tables
+    from training.sources.tabular.tables import read_tables
 
     show_notes()
     settings = load_settings(config, kafka=kafka)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from outvote.commands.printing import count, note, with_progress
-from training.job import Outcome, Result
+from training.job.run import Outcome, Result
 
 NAMED_AT_MOST = 20  # series per kind of problem; the JSON has them all
 

@@ -25,8 +25,8 @@ from outvote.commands.printing import count, note, print_json, show_notes
 from outvote.commands.signals import stop_on_signals
 from outvote.commands.targets import check_targets
 from outvote.selection import Selection
-from training.effort import Effort
-from training.sources.layout import Layout
+from training.job.options import Effort
+from training.sources.tabular.layout import Layout
 
 RETRY_AFTER = 5 * MINUTE  # a failed round need not leave the models stale for a whole interval
 
@@ -58,7 +58,7 @@ def train(
     """
     from outvote.choices import choose_rules
     from outvote.settings import load_settings
-    from training.registry import Registry, connect, explained
+    from training.store.registry import Registry, connect, explained
 
     stop_on_signals()
     show_notes()
@@ -74,8 +74,8 @@ def train(
     def train_once() -> None:
         from outvote.commands.tally import Tally
         from outvote.history import read_history
-        from training import job
-        from training.labels import label, read_ranges
+        from training.job import run as job
+        from training.sources.labels import label, read_ranges
 
         history = read_history(sources, selection, layout, settings)
         (points,) = label([history.points], read_ranges(labels, layout)) if labels else [history.points]
@@ -102,7 +102,7 @@ def train(
                 raise
         print_json(tally.describe()) if as_json else print(tally, flush=True)
         if report:
-            from training.backtest import Backtest
+            from training.evaluation.backtest import Backtest
             from training.report import write_report
 
             write_report(Backtest.run(points, shown, rules, True, history.counters), report)

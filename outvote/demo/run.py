@@ -23,11 +23,11 @@ from outvote.local import Kafka, Redis, Worker
 from stream_app.config import WorkerConfig
 from stream_app.kafka.event_consumer import open_watcher
 from stream_app.kafka.point_producer import open_sender
-from training import job
-from training.backtest import Backtest
-from training.effort import Effort
-from training.registry import Registry, connect
+from training.evaluation.backtest import Backtest
+from training.job import run as job
+from training.job.options import Effort
 from training.report import write_report
+from training.store.registry import Registry, connect
 
 # Seconds between sends: smooth to the eye.
 TICK = 0.1

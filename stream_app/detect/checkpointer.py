@@ -12,7 +12,7 @@ from stream_app.detect.checkpoint_store import Checkpoint, Store
 from stream_app.detect.shard import Shard
 from stream_app.monitoring import metrics
 from stream_app.monitoring.faults import RETRY_SECONDS, RedisCalls, report
-from training.registry import Registry
+from training.store.registry import Registry
 
 CHECKPOINT_SHARE = 0.03  # of a worker's time at most: larger state is saved less often
 IDLE_SECONDS = 3600  # a shard that gets only marks is saved this often, to keep its offset within the retention

@@ -10,7 +10,7 @@ import redis
 
 from detectors.core.errors import OutvoteError
 from stream_app.monitoring import metrics
-from training.registry import explained
+from training.store.registry import explained
 
 RETRY_SECONDS = 0.5  # soon enough to add little to an outage, and seldom enough to cost nothing
 QUIET_SECONDS = 10  # between reports, as one broker of several may fail again and again

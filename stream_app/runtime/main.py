@@ -17,7 +17,7 @@ from stream_app.monitoring.faults import RedisCalls
 from stream_app.runtime.probes import serving
 from stream_app.runtime.worker import Worker
 from training.members import resolve
-from training.registry import connect
+from training.store.registry import connect
 
 HANDOVER_SECONDS = 20  # with the time to leave the group, within the 30 that supervisors commonly allow
 LEAVE_SECONDS = 5

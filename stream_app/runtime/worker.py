@@ -23,7 +23,7 @@ from stream_app.kafka.topics import Layout, WrongShards, repair_topics
 from stream_app.model_updates import Announcer
 from stream_app.monitoring import metrics
 from stream_app.monitoring.faults import RETRY_SECONDS, Outage, RedisCalls, report
-from training.registry import Registry
+from training.store.registry import Registry
 
 VERIFY_SECONDS = 2  # between looks at whether Redis still names this worker as its shards' owner
 LAYOUT_SECONDS = 30  # between looks for a topic that was replaced too quickly for a fetch to fail

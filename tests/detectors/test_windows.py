@@ -20,8 +20,8 @@ from detectors.stages.scoring.window_stage import SIGNIFICANCE
 from detectors.state.rings import RING
 from detectors.state.snapshot import SNAPSHOT
 from tests.training.members.subjects import LIVE, PAST, changed, distances, engine, judge, model, needs_torch, policy
+from training.evaluation.replay import replay
 from training.fitting import fit, study
-from training.replay import replay
 
 
 @pytest.fixture(scope="module")

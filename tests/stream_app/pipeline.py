@@ -15,7 +15,7 @@ from stream_app.kafka.topics import Topic
 from stream_app.model_updates import Announcer
 from stream_app.monitoring.faults import RedisCalls
 from tests.stream_app import fleet
-from training.registry import Registry, connect
+from training.store.registry import Registry, connect
 
 
 def as_messages(values, start=0, times=None):

@@ -5,7 +5,7 @@ import pytest
 from stream_app.detect.checkpoint_store import CHUNK_BYTES, Checkpoint, Fenced, Store
 from stream_app.detect.checkpointer import Keeper
 from tests.stream_app import fleet
-from training.registry import KEPT_VERSIONS, connect
+from training.store.registry import KEPT_VERSIONS, connect
 
 
 def test_an_owner_that_was_replaced_cannot_save_and_leaves_nothing_behind(redis_url):

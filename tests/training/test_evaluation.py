@@ -11,8 +11,8 @@ from detectors.core.durations import MINUTE
 from detectors.core.errors import OutvoteError
 from detectors.core.rules import Rule, Rules
 from tests.training.report.fleet import SPIKES, labelled_backtest
-from training.backtest import Backtest
-from training.evaluation import ALERTS_PER_EVENT, SLACK_POINTS, EventCounts, count_events, evaluate
+from training.evaluation.backtest import Backtest
+from training.evaluation.metrics import ALERTS_PER_EVENT, SLACK_POINTS, EventCounts, count_events, evaluate
 
 
 def counted(labels, alerts, first=0):

@@ -8,9 +8,10 @@ from detectors.core.errors import OutvoteError
 from detectors.core.rules import Rules
 from outvote.local import LOOPBACK
 from tests.history import DAY, long_frame, points_of
-from training import job, pools
-from training.effort import Effort
-from training.job import Result
+from training.job import executors as pools
+from training.job import run as job
+from training.job.options import Effort
+from training.job.run import Result
 
 POINTS = points_of(long_frame(["a", "b", "c"], days=3))
 

@@ -3,8 +3,8 @@ import pytest
 
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
-from training.labels import Range, label, read_ranges
-from training.sources.layout import Layout
+from training.sources.labels import Range, label, read_ranges
+from training.sources.tabular.layout import Layout
 
 POINTS = Points(["db", "web1", "web2"], np.tile(np.arange(3, dtype=np.int32), 6), np.arange(6).repeat(3), np.zeros(18))
 

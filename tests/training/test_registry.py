@@ -6,7 +6,7 @@ import pytest
 from detectors.core.errors import OutvoteError
 from detectors.model import Baseline, Model
 from outvote.local import free_port
-from training.registry import FIELDS_PER_REQUEST, Registry, connect
+from training.store.registry import FIELDS_PER_REQUEST, Registry, connect
 
 
 def model(series="cpu", end=100):

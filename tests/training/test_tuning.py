@@ -5,9 +5,9 @@ from detectors.core.points import Series
 from detectors.core.rules import Policy
 from tests.history import DAY, daily
 from training import tuning
-from training.effort import Effort
 from training.fitting import Choices
-from training.job import Task, train_one
+from training.job.options import Effort
+from training.job.run import Task, train_one
 from training.tuning import tune
 
 TRIALS = 30

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from detectors.core.durations import MINUTE
 from detectors.core.points import Flags, Times, Values
 from detectors.core.verdicts import NO_INCIDENT, Kind
-from training.breakdown import Breakdown, runs
+from training.evaluation.breakdown import Breakdown, runs
 
 COLUMNS = ("time", "value", "expected", "lower", "upper", "trend", "seasonal", "score", "votes")
 # What is worked out, unlike the values, need only be right to the eye: to this share of the band or of the bar.

@@ -12,8 +12,8 @@ import numpy as np
 
 from detectors.core.errors import OutvoteError
 from detectors.core.verdicts import Change
-from training.backtest import Backtest
-from training.breakdown import break_down
+from training.evaluation.backtest import Backtest
+from training.evaluation.breakdown import break_down
 from training.report.columns import COLUMNS, packed_series, points_to_show
 from training.report.summary import summarise
 
@@ -29,7 +29,7 @@ SCRIPTS = ("text.js", "data.js", "scales.js", "painter.js", "panels.js", "chart.
 
 
 def write_report(backtest: Backtest, path: str | Path, evaluation: "pd.DataFrame | None" = None) -> None:
-    """`evaluation` is what `training.evaluation.evaluate` gave."""
+    """`evaluation` is what `training.evaluation.metrics.evaluate` gave."""
     try:
         Path(path).write_text(_page(backtest, evaluation), encoding="utf-8")
     except OSError as error:

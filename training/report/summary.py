@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from detectors.core.verdicts import Status, Verdicts
-from training.breakdown import Breakdown
+from training.evaluation.breakdown import Breakdown
 
 SPARKLINE_BINS = 40
 SPARKLINE_LEVELS = 20

@@ -10,7 +10,7 @@ import pytest
 from detectors.core.errors import OutvoteError
 from tests.history import DAY, START, STEP, long_frame, outvote
 from tests.shell import OUTVOTE
-from training.sources.tables import read_tables
+from training.sources.tabular.tables import read_tables
 
 COLUMNS = "series timestamp value expected lower upper score votes anomaly alert incident".split()  # noqa: SIM905
 SPIKE = 6 * DAY

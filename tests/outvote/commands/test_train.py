@@ -12,8 +12,8 @@ from detectors.core.errors import OutvoteError
 from outvote.local import Process
 from tests.history import DAY, long_frame, outvote
 from tests.shell import OUTVOTE, survivors
-from training import job
-from training.registry import Registry, connect
+from training.job import run as job
+from training.store.registry import Registry, connect
 
 
 @pytest.fixture(autouse=True)

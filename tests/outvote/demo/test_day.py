@@ -8,7 +8,7 @@ from outvote.demo.day import last_wednesday
 from outvote.demo.faults import FAULTS
 from outvote.demo.producer import FIRST_FAULT, faults_at
 from outvote.demo.shop import OPENING, normal_metrics
-from training.backtest import Backtest
+from training.evaluation.backtest import Backtest
 from training.fitting import fit
 
 

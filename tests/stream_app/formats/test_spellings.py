@@ -7,7 +7,7 @@ import pytest
 from stream_app.formats import Decoder, Reason
 from stream_app.formats.common.readings import MAX_FAULTS
 from tests.stream_app.formats.writers import RECORD_TIME, START, decode, lines
-from training.sources.tables import read_tables
+from training.sources.tabular.tables import read_tables
 
 GOOD = b'{"series":"a","timestamp":1767225600,"value":1}'
 

@@ -17,9 +17,9 @@ from detectors.members import ONLINE
 from detectors.neural import NEEDS_TORCH
 from detectors.state.store import Fleet
 from tests.detectors.shapes import PER_DAY, daily, days
+from training.evaluation.replay import trace
 from training.fitting import Choices, fit, study
 from training.members import FITTED
-from training.replay import trace
 
 NEURAL = [name for name, module in FITTED.items() if module.startswith("neural.")]
 BRIEF = Choices(parameters={name: {"epochs": 1} for name in NEURAL})

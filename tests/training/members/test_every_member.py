@@ -18,10 +18,10 @@ from tests.detectors.shapes import days
 from tests.training.members import subjects
 from tests.training.members.agreement import CHECKS
 from tests.training.members.subjects import BRIEF, LIVE, NEURAL, PAST, changed, engine, judge, model, policy
+from training.evaluation.replay import replay
 from training.fitting import Choices, fit
 from training.members import FITTED, fit_member, search_space
-from training.registry import Registry, connect
-from training.replay import replay
+from training.store.registry import Registry, connect
 
 EXAMPLE = "kde"  # the member that the manual adds
 FITTED_NAMES = [

@@ -12,9 +12,9 @@ from detectors.engine import Engine
 from detectors.neural import LENGTH
 from tests.detectors.shapes import PER_DAY, days
 from tests.training.members.subjects import LIVE, NEURAL, engine, judge, model, module, policy
+from training.evaluation.replay import replay
 from training.fitting import fit
 from training.members import resolve
-from training.replay import replay
 
 torch = pytest.importorskip("torch")
 from detectors.neural.architectures import Autoencoder  # noqa: E402

@@ -5,7 +5,7 @@ import numpy as np
 from detectors.core.durations import MINUTE
 from detectors.core.points import Points
 from detectors.core.rules import Rules
-from training.backtest import backtest
+from training.evaluation.backtest import backtest
 from training.fitting import fit
 
 START = 1_767_225_600_000

@@ -10,8 +10,8 @@ from detectors.core.errors import OutvoteError
 from detectors.core.rules import Rules
 from tests.shell import system_program
 from tests.training.report.fleet import SPIKE, labelled_backtest, points_of
-from training.backtest import Backtest
-from training.evaluation import evaluate
+from training.evaluation.backtest import Backtest
+from training.evaluation.metrics import evaluate
 from training.report import page as page_module
 from training.report import write_report
 

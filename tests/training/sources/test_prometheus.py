@@ -16,9 +16,9 @@ from outvote.local import LOOPBACK
 from stream_app.connection import KafkaConnection
 from tests.backfill import WritablePrometheus
 from tests.history import START, daily, outvote
-from training.registry import Registry, connect
 from training.sources import prometheus
 from training.sources.prometheus_access import PrometheusAccess
+from training.store.registry import Registry, connect
 
 LABELS = {"zone": 'é "1"', "host": "a"}
 SERIES = 'load{host="a",zone="é \\"1\\""}'

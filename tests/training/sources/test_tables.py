@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from detectors.core.errors import OutvoteError
-from training.sources.delimited import shield, unshield
-from training.sources.layout import Layout
-from training.sources.tables import read_frame, read_tables
+from training.sources.tabular.delimited import shield, unshield
+from training.sources.tabular.layout import Layout
+from training.sources.tabular.tables import read_frame, read_tables
 
 
 def at(text):

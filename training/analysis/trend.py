@@ -7,7 +7,7 @@ from scipy.stats import theilslopes
 from statsmodels.tsa.stattools import adfuller
 
 from detectors.core.points import Times, Values
-from training.grid import Grid
+from training.analysis.resample import Grid
 
 CELLS = 96  # enough to see a trend, and few enough to compare every pair
 SIGNIFICANCE = 0.05

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from detectors.core.durations import DAY
 from detectors.core.errors import OutvoteError
-from training.sources.sql import Column, Table, literal
+from training.sources.tabular.sql import Column, Table, literal
 
 Reading = Callable[[str], str]
 """From the SQL of a cell's text to the SQL of its time."""

@@ -5,7 +5,7 @@ from scipy import fft, signal
 
 from detectors.core.durations import HOUR, MINUTE
 from detectors.core.points import Times, Values
-from training.grid import Grid
+from training.analysis.resample import Grid
 
 MOST_CELLS = 1 << 15  # keeps the transforms to a few milliseconds
 PEAKS_TRIED = 6  # of the spectrum, strongest first

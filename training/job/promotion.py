@@ -4,7 +4,7 @@ from detectors.core.durations import spell_duration
 from detectors.core.points import Series
 from detectors.core.rules import Policy
 from detectors.model import Model
-from training.replay import misfit
+from training.evaluation.replay import misfit
 
 LATEST_SHARE = 0.2  # of the history: the part that says most about what comes next
 CLEARLY_WORSE = 1.5  # times the current model's error. The refit has seen these points, so it starts with an advantage

@@ -3,7 +3,7 @@
 import re
 
 from detectors.core.errors import OutvoteError
-from training.sources.sql import Table, literal
+from training.sources.tabular.sql import Table, literal
 
 MISSING = re.compile(r"|-+|\?|n/?a|<na>|null|none|nil|undefined|no data|\\n|#[a-z/0]+[!?]?|[+-]?(nan|inf|infinity)")
 _NUMBER_LIKE = re.compile(r"[+\-\u2212($€£]*[.,]?\d[\d.,'\u2019\s]*([eE][+-]?\d+)?[\s%)$€£-]*")

@@ -13,9 +13,9 @@ from detectors.core.errors import OutvoteError
 from detectors.core.events import incident_id
 from detectors.core.points import Rows
 from detectors.core.verdicts import NO_INCIDENT, Change
-from training.backtest import Backtest
-from training.sources.delimited import shield
-from training.sources.sql import database, explained, literal
+from training.evaluation.backtest import Backtest
+from training.sources.tabular.delimited import shield
+from training.sources.tabular.sql import database, explained, literal
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from detectors.core.errors import OutvoteError
 from detectors.core.names import respell
-from training.sources import vocabulary
-from training.sources.delimited import unshield
-from training.sources.layout import Layout
-from training.sources.numbers import holds_numbers
-from training.sources.sql import Column, Table
-from training.sources.times import holds_times
-from training.sources.vocabulary import plain
+from training.sources.tabular import vocabulary
+from training.sources.tabular.delimited import unshield
+from training.sources.tabular.layout import Layout
+from training.sources.tabular.numbers import holds_numbers
+from training.sources.tabular.sql import Column, Table
+from training.sources.tabular.times import holds_times
+from training.sources.tabular.vocabulary import plain
 
 TELLS_APART = 1.2  # a column names series if it turns repeated timestamps into this many times more distinct points
 NAMES_SHOWN = 12

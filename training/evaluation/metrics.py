@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from detectors.core.durations import SECOND
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Flags, Times, Values
-from training.backtest import Backtest
-from training.breakdown import Breakdown, break_down, runs
+from training.evaluation.backtest import Backtest
+from training.evaluation.breakdown import Breakdown, break_down, runs
 
 ENSEMBLE = "ensemble"
 # Points after a labelled event's last in which an alert still catches it, as labels end early and averages lag.

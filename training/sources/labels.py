@@ -11,14 +11,14 @@ import numpy as np
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
 from detectors.core.rules import glob
-from training.sources import vocabulary
-from training.sources.columns import named, spell
-from training.sources.delimited import unshield
-from training.sources.files import open_file
-from training.sources.layout import Layout
-from training.sources.sql import Table, database, explained
-from training.sources.tables import open_frame
-from training.sources.times import read_times
+from training.sources.tabular import vocabulary
+from training.sources.tabular.columns import named, spell
+from training.sources.tabular.delimited import unshield
+from training.sources.tabular.files import open_file
+from training.sources.tabular.layout import Layout
+from training.sources.tabular.sql import Table, database, explained
+from training.sources.tabular.tables import open_frame
+from training.sources.tabular.times import read_times
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,8 +10,8 @@ from detectors.core.calendars import MONTH, Clock, read_clock
 from detectors.core.durations import DAY, WEEK
 from detectors.core.points import Times, Values
 from detectors.model import MAX_SEASONS, Season, pack
-from training.grid import Grid
-from training.periods import find_periods
+from training.analysis.periodicity import find_periods
+from training.analysis.resample import Grid
 
 LEAST_CYCLES = 1.9  # two cycles, give or take a few points
 MOST_CYCLES = 28  # older cycles say little about the next one

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from detectors.core.errors import OutvoteError
-from training.sources.delimited import open_delimited
-from training.sources.layout import Layout
-from training.sources.sql import Column, Database, Table, literal
+from training.sources.tabular.delimited import open_delimited
+from training.sources.tabular.layout import Layout
+from training.sources.tabular.sql import Column, Database, Table, literal
 
 STANDARD_INPUT = "-"
 COPIED_AT_ONCE = 1 << 20  # characters

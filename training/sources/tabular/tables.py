@@ -13,13 +13,13 @@ import numpy as np
 from detectors.core.errors import OutvoteError
 from detectors.core.names import series_name
 from detectors.core.points import Flags, Points
-from training.sources.columns import Roles, assign_roles
-from training.sources.files import find_files, open_file, open_typed, origin_of
-from training.sources.layout import Layout
 from training.sources.merging import in_time_order, merge, tidied
-from training.sources.numbers import find_decimal, read_label, read_number
-from training.sources.sql import TEXT, Column, Database, Table, database, explained, literal
-from training.sources.times import read_times
+from training.sources.tabular.columns import Roles, assign_roles
+from training.sources.tabular.files import find_files, open_file, open_typed, origin_of
+from training.sources.tabular.layout import Layout
+from training.sources.tabular.numbers import find_decimal, read_label, read_number
+from training.sources.tabular.sql import TEXT, Column, Database, Table, database, explained, literal
+from training.sources.tabular.times import read_times
 
 if TYPE_CHECKING:
     import pandas as pd

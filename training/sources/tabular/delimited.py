@@ -10,9 +10,9 @@ from itertools import islice
 from pathlib import Path
 
 from detectors.core.errors import OutvoteError
-from training.sources.layout import Layout
-from training.sources.sql import Column, Database, Table, literal
-from training.sources.vocabulary import TIME_NAMES, plain
+from training.sources.tabular.layout import Layout
+from training.sources.tabular.sql import Column, Database, Table, literal
+from training.sources.tabular.vocabulary import TIME_NAMES, plain
 
 HEADER_WITHIN = 100  # lines; titles and export details are never longer
 LONGEST_LINE = 32 << 20  # bytes: a wide table of a few hundred thousand series

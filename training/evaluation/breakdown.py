@@ -9,8 +9,8 @@ from detectors.core.points import Flags, Series
 from detectors.core.rules import Policy
 from detectors.core.verdicts import Verdicts
 from detectors.model import Model
-from training.backtest import Backtest
-from training.replay import Replay, replay
+from training.evaluation.backtest import Backtest
+from training.evaluation.replay import Replay, replay
 
 
 @dataclass(frozen=True)

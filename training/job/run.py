@@ -13,10 +13,10 @@ from detectors.core.errors import OutvoteError
 from detectors.core.points import Points, Series
 from detectors.core.rules import Policy, Rules
 from detectors.model import Model
-from training.effort import Effort
 from training.fitting import Choices, TooLittleHistory, fit
-from training.guard import why_worse
-from training.pools import on_cores, on_dask
+from training.job.executors import on_cores, on_dask
+from training.job.options import Effort
+from training.job.promotion import why_worse
 from training.tuning import Tuning, tune
 
 # A pool takes seconds to start, as each process imports the libraries. In that time one core fits about this many

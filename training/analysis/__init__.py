@@ -1,0 +1,1 @@
+"""What a history shows of a series: its periods, seasons and trend."""

@@ -1,0 +1,1 @@
+"""Backtests: running points through the engine, and measuring and writing the result."""

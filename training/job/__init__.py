@@ -1,0 +1,1 @@
+"""The training job: a model for each series, on many cores."""

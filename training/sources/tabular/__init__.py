@@ -1,0 +1,1 @@
+"""Points from tables: CSV, Parquet, JSON lines and pandas frames."""

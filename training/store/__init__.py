@@ -1,0 +1,1 @@
+"""Models in Redis. Workers import this, so it loads no fitting library."""
