@@ -7,7 +7,7 @@ import pandas as pd
 from typer.testing import CliRunner
 
 from detectors.core.points import Points
-from outvote.cli import app
+from outvote.cli.app import app
 
 START = 1_767_225_600  # seconds: the first of January 2026
 STEP = 300

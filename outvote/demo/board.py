@@ -10,9 +10,9 @@ from rich.text import Text
 
 from detectors.core.durations import SECOND, spell_duration
 from detectors.core.events import Event, rfc3339
+from outvote.cli.output.event_lines import spell_number, spell_votes
 from outvote.demo.faults import Planted
 from outvote.demo.vitals import Vitals
-from outvote.event_lines import spell_number, spell_votes
 
 
 class Board:

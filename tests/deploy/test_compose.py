@@ -11,7 +11,7 @@ import pytest
 import typer
 import yaml
 
-from outvote.cli import app
+from outvote.cli.app import app
 from outvote.local.jars import KAFKA_VERSION
 from outvote.local.programs import Program
 from outvote.settings import load_settings

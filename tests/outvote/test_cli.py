@@ -4,13 +4,13 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from outvote.cli import app
+from outvote.cli.app import app
 
 HEAVY = {"aiokafka", "faust", "kafka", "numba", "pandas", "pydantic", "redis", "scipy", "sklearn", "torch"}
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys, outvote.cli; print(*sys.modules)"
+    script = "import sys, outvote.cli.app; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert HEAVY & set(imported.split()) == set()
 

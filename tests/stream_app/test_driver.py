@@ -125,6 +125,6 @@ def test_an_offset_past_the_logs_end_is_not_passed_over(config):
 
 
 def test_a_worker_imports_none_of_the_fitting_libraries():
-    program = "import sys, outvote.cli, outvote.settings, stream_app.runtime.main; print(*sys.modules)"
+    program = "import sys, outvote.cli.app, outvote.settings, stream_app.runtime.main; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pandas", "sklearn", "statsmodels", "ThymeBoost", "torch"} & set(modules)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from outvote.commands.signals import stop_on_signals
-from outvote.commands.targets import check_targets
+from outvote.cli.signals import stop_on_signals
+from outvote.cli.targets import check_targets
 
 
 def demo(

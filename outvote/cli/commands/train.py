@@ -9,8 +9,8 @@ from typer import Argument, Exit, Option
 
 from detectors.core.durations import MINUTE, SECOND, parse_duration, spell_duration
 from detectors.core.errors import OutvoteError
-from outvote.commands.groups import with_groups
-from outvote.commands.options import (
+from outvote.cli.option_groups import with_groups
+from outvote.cli.options import (
     SOURCES_HELP,
     ConfigOption,
     JsonOption,
@@ -21,9 +21,9 @@ from outvote.commands.options import (
     RedisOption,
     ReportOption,
 )
-from outvote.commands.printing import count, note, print_json, show_notes
-from outvote.commands.signals import stop_on_signals
-from outvote.commands.targets import check_targets
+from outvote.cli.output.printing import count, note, print_json, show_notes
+from outvote.cli.signals import stop_on_signals
+from outvote.cli.targets import check_targets
 from outvote.selection import Selection
 from training.job.options import Effort
 from training.sources.tabular.layout import Layout
@@ -72,7 +72,7 @@ def train(
     registry = Registry(client, settings.name)
 
     def train_once() -> None:
-        from outvote.commands.tally import Tally
+        from outvote.cli.output.tally import Tally
         from outvote.history import read_history
         from training.job import run as job
         from training.sources.labels import label, read_ranges

@@ -6,15 +6,15 @@ from typing import Annotated
 import typer
 
 from detectors.core.errors import OutvoteError
-from outvote.commands.demo import demo
-from outvote.commands.detect import detect
-from outvote.commands.generate import generate
-from outvote.commands.local import local
-from outvote.commands.models import models
-from outvote.commands.send import send
-from outvote.commands.serve import serve
-from outvote.commands.train import train
-from outvote.commands.watch import watch
+from outvote.cli.commands.demo import demo
+from outvote.cli.commands.detect import detect
+from outvote.cli.commands.generate import generate
+from outvote.cli.commands.local import local
+from outvote.cli.commands.models import models
+from outvote.cli.commands.send import send
+from outvote.cli.commands.serve import serve
+from outvote.cli.commands.train import train
+from outvote.cli.commands.watch import watch
 
 # Plain tracebacks, as the pretty ones can show local variables, passwords among them.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

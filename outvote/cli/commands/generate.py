@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Option
 
 from detectors.core.durations import parse_duration
-from outvote.commands.options import ConfigOption, KafkaOption
-from outvote.commands.printing import count, note
-from outvote.commands.send import TopicOption, own_input
-from outvote.commands.signals import stop_on_signals
+from outvote.cli.commands.send import TopicOption, own_input
+from outvote.cli.options import ConfigOption, KafkaOption
+from outvote.cli.output.printing import count, note
+from outvote.cli.signals import stop_on_signals
 
 
 def generate(

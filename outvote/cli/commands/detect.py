@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from detectors.core.errors import OutvoteError
-from outvote.commands.groups import with_groups
-from outvote.commands.options import (
+from outvote.cli.option_groups import with_groups
+from outvote.cli.options import (
     SOURCES_HELP,
     ConfigOption,
     JsonOption,
@@ -18,9 +18,9 @@ from outvote.commands.options import (
     MembersOption,
     ReportOption,
 )
-from outvote.commands.printing import note, print_json, show_notes
-from outvote.commands.signals import stop_on_signals
-from outvote.commands.targets import check_targets
+from outvote.cli.output.printing import note, print_json, show_notes
+from outvote.cli.signals import stop_on_signals
+from outvote.cli.targets import check_targets
 from outvote.selection import Selection
 from training.job.options import Effort
 from training.sources.tabular.layout import Layout
@@ -69,7 +69,7 @@ def detect(
     from dataclasses import replace
 
     from outvote.choices import choose_rules
-    from outvote.commands.findings import describe, print_findings
+    from outvote.cli.output.findings import describe, print_findings
     from outvote.history import read_history
     from outvote.settings import load_settings
     from training.evaluation.backtest import backtest
@@ -96,7 +96,7 @@ def detect(
     training = {}
 
     def trainer(past: "Points") -> Iterator["Model"]:
-        from outvote.commands.tally import Tally
+        from outvote.cli.output.tally import Tally
         from training.job.run import train
 
         tally, outcomes = Tally(), train(past, rules, effort, live.counters)

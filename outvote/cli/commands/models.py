@@ -10,8 +10,8 @@ from typer import Argument, Option, Typer
 from detectors.core.durations import SECOND, spell_duration
 from detectors.core.errors import OutvoteError
 from detectors.core.rules import glob
-from outvote.commands.options import ConfigOption, JsonOption, NameOption, RedisOption
-from outvote.commands.printing import count, note, print_json, print_table, printable
+from outvote.cli.options import ConfigOption, JsonOption, NameOption, RedisOption
+from outvote.cli.output.printing import count, note, print_json, print_table, printable
 
 if TYPE_CHECKING:
     from training.store.registry import Registry

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from outvote.commands.options import ConfigOption, KafkaOption, NameOption, RedisOption
+from outvote.cli.options import ConfigOption, KafkaOption, NameOption, RedisOption
 
 
 def serve(

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from detectors.core.errors import OutvoteError
-from outvote.commands.groups import with_groups
-from outvote.commands.options import ConfigOption, KafkaOption
-from outvote.commands.printing import count, show_notes
+from outvote.cli.option_groups import with_groups
+from outvote.cli.options import ConfigOption, KafkaOption
+from outvote.cli.output.printing import count, show_notes
 from training.sources.tabular.layout import Layout
 
 if TYPE_CHECKING:

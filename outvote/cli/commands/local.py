@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
-from outvote.commands.signals import stop_on_signals
+from outvote.cli.signals import stop_on_signals
 
 # Seconds between looks at whether both servers still run.
 CHECK_SECONDS = 0.5

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 from typer import Option
 
-from outvote.commands.options import FITTING
+from outvote.cli.options import FITTING
 from outvote.selection import Selection
 from training.job.options import Effort
 from training.sources.tabular.layout import Layout
