@@ -18,8 +18,8 @@ from msgspec.structs import replace
 
 import outvote
 from outvote.local import Kafka, Redis
-from tests.backfill import WritablePrometheus
-from tests.history import START, STEP, long_frame
+from tests.support.backfill import WritablePrometheus
+from tests.support.history import START, STEP, long_frame
 from training.store.registry import Registry, connect
 
 OUTVOTE = (sys.executable, "-m", "outvote")

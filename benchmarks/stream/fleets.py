@@ -3,7 +3,7 @@
 import time
 
 from benchmarks.stream.rig import SERIES, Rig, backlog_speed, cpu_seconds, header, megabytes, row, scored, traffic
-from tests.stream_app.deployment import metric, produce, wait_for
+from tests.support.deployment import metric, produce, wait_for
 
 POINTS = 4_000_000
 

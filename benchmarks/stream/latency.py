@@ -29,8 +29,8 @@ from benchmarks.stream.rig import (
     ticks,
     traffic,
 )
-from tests.stream_app import fleet
-from tests.stream_app.deployment import Deployment, produce, send_round, wait_for
+from tests.support import fleet
+from tests.support.deployment import Deployment, produce, send_round, wait_for
 
 RATE = 20_000  # points a second
 TURNS = 4

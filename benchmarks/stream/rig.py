@@ -15,8 +15,8 @@ import numpy as np
 import psutil
 
 from outvote.local import Kafka, Process, Redis, Worker
-from tests.stream_app import fleet
-from tests.stream_app.deployment import Deployment, metric, wait_for
+from tests.support import fleet
+from tests.support.deployment import Deployment, metric, wait_for
 
 SERIES = 10_000
 PARTITIONS = 8

@@ -4,7 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.stream.rig import SERIES, Rig, cpu_seconds, header, megabytes, on_time, row, scored, ticks, traffic
-from tests.stream_app.deployment import metric, produce
+from tests.support.deployment import metric, produce
 
 RATE = 50_000  # points a second
 

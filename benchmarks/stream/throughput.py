@@ -16,7 +16,7 @@ from benchmarks.stream.rig import (
     ticks,
     traffic,
 )
-from tests.stream_app.deployment import metric, produce
+from tests.support.deployment import metric, produce
 
 TURNS = 3
 STEPS = 400

@@ -3,8 +3,8 @@
 from outvote.local.kafka import Kafka
 from outvote.local.ports import LOOPBACK, free_port
 from outvote.local.process import Process
-from outvote.local.prometheus import Prometheus
 from outvote.local.redis import Redis
 from outvote.local.worker import Worker
+from tests.support.prometheus import Prometheus
 
 __all__ = ["LOOPBACK", "Kafka", "Process", "Prometheus", "Redis", "Worker", "free_port"]

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from tests.deploy.files import PROMETHEUS_CONFIG, ROOT, RULES
-from tests.shell import system_program
+from tests.support.shell import system_program
 
 ALERTS = [rule["alert"] for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]]
 

@@ -17,7 +17,7 @@ from detectors.core.rules import Policy, Rule, Rules
 from detectors.core.verdicts import COLUMNS, Change, Phase, Status, Verdicts
 from detectors.engine import Engine
 from detectors.model import Model
-from tests.detectors.shapes import PER_DAY, STEP, days, traffic
+from tests.support.shapes import PER_DAY, STEP, days, traffic
 from training.fitting import fit
 
 HISTORY = 4 * PER_DAY

@@ -8,7 +8,7 @@ from detectors.core.calendars import Clock, read_clock
 from detectors.core.durations import DAY, HOUR, MINUTE, SECOND, WEEK
 from detectors.core.verdicts import Kind, Status
 from detectors.stages.calibration.stage import LEAST_HISTORY
-from tests.detectors.shapes import MONDAY, PER_DAY, STEP, daily, days, judge, traffic
+from tests.support.shapes import MONDAY, PER_DAY, STEP, daily, days, judge, traffic
 from training.fitting import TooLittleHistory
 
 TWO_WEEKS = 14 * PER_DAY

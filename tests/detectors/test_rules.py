@@ -7,7 +7,7 @@ from detectors.core.errors import OutvoteError
 from detectors.core.events import events
 from detectors.core.rules import Policy, Rule, Rules, glob
 from detectors.core.verdicts import Kind, Status
-from tests.detectors.shapes import PER_DAY, days, judge, traffic
+from tests.support.shapes import PER_DAY, days, judge, traffic
 from training.members import FIVE
 
 HISTORY = 7 * PER_DAY

@@ -19,7 +19,7 @@ from detectors.stages.scoring import windows as kernels
 from detectors.stages.scoring.window_stage import SIGNIFICANCE
 from detectors.state.rings import RING
 from detectors.state.snapshot import SNAPSHOT
-from tests.training.members.subjects import LIVE, PAST, changed, distances, engine, judge, model, needs_torch, policy
+from tests.support.subjects import LIVE, PAST, changed, distances, engine, judge, model, needs_torch, policy
 from training.evaluation.replay import replay
 from training.fitting import fit, study
 

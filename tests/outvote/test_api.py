@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import outvote
-from tests import history
-from tests.history import DAY, long_frame
+from tests.support import history
+from tests.support.history import DAY, long_frame
 
 FRAME = long_frame(spike_at=6 * DAY)
 

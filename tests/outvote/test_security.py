@@ -8,8 +8,8 @@ import pytest
 from detectors.core.errors import OutvoteError
 from outvote.local import Worker
 from stream_app.connection import KafkaConnection
-from tests.secure import PASSWORD, USERNAME, SecureKafka, make_certificates, secure_redis
-from tests.shell import only_error, run_outvote
+from tests.support.secure import PASSWORD, USERNAME, SecureKafka, make_certificates, secure_redis
+from tests.support.shell import only_error, run_outvote
 
 WRONG_PASSWORD = "battery-staple-9"
 START = 1_767_225_600

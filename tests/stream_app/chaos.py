@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from outvote.local import Kafka, Redis
-from tests.stream_app import fleet
-from tests.stream_app.deployment import Deployment, metric, produce, scattered, wait_for
+from tests.support import fleet
+from tests.support.deployment import Deployment, metric, produce, scattered, wait_for
 
 SERIES = 40
 STEP_SECONDS = 0.1

@@ -3,8 +3,8 @@ from functools import partial
 
 import pytest
 
-from tests.stream_app.deployment import Deployment
-from tests.stream_app.pipeline import Pipeline
+from tests.support.deployment import Deployment
+from tests.support.pipeline import Pipeline
 
 
 @pytest.fixture

@@ -9,8 +9,9 @@ from kafka import TopicPartition
 
 from outvote.local import Redis
 from stream_app.wire.blocks import RECORD, Block, Progress
-from tests.stream_app import chaos, fleet
-from tests.stream_app.deployment import Deployment, metric, produce, wait_for
+from tests.stream_app import chaos
+from tests.support import fleet
+from tests.support.deployment import Deployment, metric, produce, wait_for
 
 SERIES = 12
 

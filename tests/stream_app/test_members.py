@@ -8,10 +8,10 @@ import pytest
 from msgspec.structs import replace
 
 from detectors.neural import NEEDS_TORCH
-from tests.history import DAY, long_frame, outvote
-from tests.stream_app import fleet
-from tests.stream_app.deployment import metric
-from tests.training.members.subjects import model, needs_torch
+from tests.support import fleet
+from tests.support.deployment import metric
+from tests.support.history import DAY, long_frame, outvote
+from tests.support.subjects import model, needs_torch
 
 pytestmark = needs_torch
 

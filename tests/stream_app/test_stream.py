@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from detectors.core.durations import DAY
-from tests.history import long_frame, outvote
-from tests.shell import only_error, run_outvote
-from tests.stream_app import fleet
-from tests.stream_app.deployment import metric, produce, wait_for
+from tests.support import fleet
+from tests.support.deployment import metric, produce, wait_for
+from tests.support.history import long_frame, outvote
+from tests.support.shell import only_error, run_outvote
 
 A_DAY = DAY // fleet.STEP
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from detectors.core.events import rfc3339
-from tests.backfill import WritablePrometheus
-from tests.history import DAY, START, daily, outvote
-from tests.stream_app.deployment import metric, produce
+from tests.support.backfill import WritablePrometheus
+from tests.support.deployment import metric, produce
+from tests.support.history import DAY, START, daily, outvote
 
 LABELS = {"zone": 'é "1"', "host": "a"}
 SERIES = 'load{host="a",zone="é \\"1\\""}'

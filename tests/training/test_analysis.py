@@ -6,7 +6,7 @@ import pytest
 
 from detectors.core.durations import DAY, HOUR, MINUTE
 from detectors.core.points import Series
-from tests.detectors.shapes import MONDAY, daily, days
+from tests.support.shapes import MONDAY, daily, days
 from training.analysis.trend import fit_slope
 from training.counters import is_counter
 from training.fitting import fit

@@ -10,7 +10,7 @@ from sklearn import metrics
 from detectors.core.durations import MINUTE
 from detectors.core.errors import OutvoteError
 from detectors.core.rules import Rule, Rules
-from tests.training.report.fleet import SPIKES, labelled_backtest
+from tests.support.backtests import SPIKES, labelled_backtest
 from training.evaluation.backtest import Backtest
 from training.evaluation.metrics import ALERTS_PER_EVENT, SLACK_POINTS, EventCounts, count_events, evaluate
 

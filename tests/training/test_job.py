@@ -7,7 +7,7 @@ from distributed import LocalCluster
 from detectors.core.errors import OutvoteError
 from detectors.core.rules import Rules
 from outvote.local import LOOPBACK
-from tests.history import DAY, long_frame, points_of
+from tests.support.history import DAY, long_frame, points_of
 from training.job import executors as pools
 from training.job import run as job
 from training.job.options import Effort

@@ -3,7 +3,7 @@ import pytest
 
 from detectors.core.points import Series
 from detectors.core.rules import Policy
-from tests.history import DAY, daily
+from tests.support.history import DAY, daily
 from training import tuning
 from training.fitting import Choices
 from training.job.options import Effort

@@ -16,7 +16,7 @@ from outvote.demo.faults import FAULTS, Fault, Planted
 from outvote.demo.shop import STEP, normal_metrics
 from stream_app.config import WorkerConfig
 from stream_app.kafka.history_reader import read_topic
-from tests.shell import OUTVOTE, environment, run_outvote, survivors
+from tests.support.shell import OUTVOTE, environment, run_outvote, survivors
 
 
 def test_the_demo_shows_every_planted_fault_and_cleans_up(tmp_path, dead_address):

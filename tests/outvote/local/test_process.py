@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from outvote.local import Process, process
-from tests.shell import survivors
+from tests.support.shell import survivors
 
 PARENT = """
 import pathlib, time

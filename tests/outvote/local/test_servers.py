@@ -9,7 +9,7 @@ import redis
 from detectors.core.errors import OutvoteError
 from outvote.local import LOOPBACK, Redis
 from stream_app.connection import KafkaConnection
-from tests.shell import OUTVOTE, only_error, run_outvote, survivors
+from tests.support.shell import OUTVOTE, only_error, run_outvote, survivors
 
 
 def test_redis_keeps_its_data_through_a_crash(tmp_path):

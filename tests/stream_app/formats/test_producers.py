@@ -20,7 +20,7 @@ from outvote.local import Process, Worker
 from stream_app.connection import KafkaConnection
 from stream_app.formats import Decoder
 from stream_app.kafka.history_reader import read_topic
-from tests.shell import system_program
+from tests.support.shell import system_program
 
 NAME = f"producers-{uuid4().hex}"
 TOPICS = {format: f"{NAME}-{format}" for format in ("influx", "otlp", "collectd")}

@@ -6,8 +6,8 @@ from scipy.signal import lfilter
 
 from detectors.members import View
 from detectors.model import unpack
-from tests.training.members.agreement import linear_filter
-from tests.training.members.subjects import history
+from tests.support.agreement import linear_filter
+from tests.support.subjects import history
 from training.members import arima
 
 

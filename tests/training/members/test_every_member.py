@@ -14,10 +14,10 @@ from detectors.core.verdicts import Status
 from detectors.engine import Engine
 from detectors.members import ONLINE, Kernel, View
 from detectors.stages.calibration.stage import LEAST_HISTORY
-from tests.detectors.shapes import days
-from tests.training.members import subjects
-from tests.training.members.agreement import CHECKS
-from tests.training.members.subjects import BRIEF, LIVE, NEURAL, PAST, changed, engine, judge, model, policy
+from tests.support import subjects
+from tests.support.agreement import CHECKS
+from tests.support.shapes import days
+from tests.support.subjects import BRIEF, LIVE, NEURAL, PAST, changed, engine, judge, model, policy
 from training.evaluation.replay import replay
 from training.fitting import Choices, fit
 from training.members import FITTED, fit_member, search_space

@@ -10,8 +10,8 @@ from detectors.core.errors import OutvoteError
 from detectors.core.points import Series
 from detectors.engine import Engine
 from detectors.neural import LENGTH
-from tests.detectors.shapes import PER_DAY, days
-from tests.training.members.subjects import LIVE, NEURAL, engine, judge, model, module, policy
+from tests.support.shapes import PER_DAY, days
+from tests.support.subjects import LIVE, NEURAL, engine, judge, model, module, policy
 from training.evaluation.replay import replay
 from training.fitting import fit
 from training.members import resolve

@@ -8,8 +8,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from detectors.core.errors import OutvoteError
 from detectors.core.rules import Rules
-from tests.shell import system_program
-from tests.training.report.fleet import SPIKE, labelled_backtest, points_of
+from tests.support.backtests import SPIKE, labelled_backtest, points_of
+from tests.support.shell import system_program
 from training.evaluation.backtest import Backtest
 from training.evaluation.metrics import evaluate
 from training.report import page as page_module

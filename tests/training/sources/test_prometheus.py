@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from detectors.core.errors import OutvoteError
 from outvote.local import LOOPBACK
 from stream_app.connection import KafkaConnection
-from tests.backfill import WritablePrometheus
-from tests.history import START, daily, outvote
+from tests.support.backfill import WritablePrometheus
+from tests.support.history import START, daily, outvote
 from training.sources import prometheus
 from training.sources.prometheus_access import PrometheusAccess
 from training.store.registry import Registry, connect

@@ -13,7 +13,7 @@ from outvote.local import Kafka
 from stream_app.connection import KafkaConnection
 from stream_app.kafka import point_producer as sending
 from stream_app.kafka.point_producer import send_points
-from tests.shell import only_error, run_outvote
+from tests.support.shell import only_error, run_outvote
 
 START = 1_767_225_600_000
 

@@ -4,7 +4,7 @@ import pytest
 
 from stream_app.detect.checkpoint_store import CHUNK_BYTES, Checkpoint, Fenced, Store
 from stream_app.detect.checkpointer import Keeper
-from tests.stream_app import fleet
+from tests.support import fleet
 from training.store.registry import KEPT_VERSIONS, connect
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.stream_app import fleet
+from tests.support import fleet
 
 SERIES = 5
 POINTS = fleet.live(SERIES, 200, spike_share=0)

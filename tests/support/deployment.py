@@ -14,7 +14,7 @@ from kafka import KafkaConsumer, TopicPartition
 
 from outvote.local import Worker
 from stream_app.connection import KafkaConnection
-from tests.stream_app import fleet
+from tests.support import fleet
 from training.store.registry import Registry, connect
 
 PATIENCE = 120  # seconds, for a machine that is busy with much else

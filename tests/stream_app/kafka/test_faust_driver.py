@@ -14,7 +14,7 @@ from stream_app.config import WorkerConfig
 from stream_app.kafka.faust_driver import App, Fetch, Position, Record
 from stream_app.kafka.fetching import Displaced, Fetcher
 from stream_app.monitoring.faults import Outage
-from tests.stream_app.deployment import produce
+from tests.support.deployment import produce
 
 VALUES = [b"message %d" % number for number in range(500)]
 

@@ -6,7 +6,7 @@ import pytest
 from kafka import KafkaProducer
 
 from stream_app.connection import KafkaConnection
-from tests.shell import OUTVOTE, environment, only_error, run_outvote
+from tests.support.shell import OUTVOTE, environment, only_error, run_outvote
 
 EVENT = {
     "id": "e1",

@@ -16,7 +16,7 @@ from detectors.engine import Engine
 from detectors.members import ONLINE
 from detectors.neural import NEEDS_TORCH
 from detectors.state.store import Fleet
-from tests.detectors.shapes import PER_DAY, daily, days
+from tests.support.shapes import PER_DAY, daily, days
 from training.evaluation.replay import trace
 from training.fitting import Choices, fit, study
 from training.members import FITTED

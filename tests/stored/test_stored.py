@@ -10,9 +10,9 @@ from stream_app.detect.checkpoint_store import Checkpoint, Store
 from stream_app.detect.checkpointer import Keeper
 from stream_app.detect.shard import Output, Shard
 from stream_app.wire.blocks import RECORD, Columns
-from tests.stream_app import fleet
-from tests.stream_app.pipeline import as_messages
-from tests.stream_app.stored.make import FOLDER
+from tests.stored.make import FOLDER
+from tests.support import fleet
+from tests.support.pipeline import as_messages
 
 
 def stored(name):

@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from detectors import neural
 from detectors.members import WINDOW, Kernel, View
-from tests.training.members.subjects import distances, history, module
+from tests.support.subjects import distances, history, module
 from training.members.table import Plane
 from training.members.windows import normal_windows
 

@@ -14,7 +14,7 @@ from stream_app.kafka.records import Messages
 from stream_app.kafka.topics import Topic
 from stream_app.model_updates import Announcer
 from stream_app.monitoring.faults import RedisCalls
-from tests.stream_app import fleet
+from tests.support import fleet
 from training.store.registry import Registry, connect
 
 

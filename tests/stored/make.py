@@ -1,4 +1,4 @@
-"""Write the fixtures of the stored formats: `python -m tests.stream_app.stored.make`.
+"""Write the fixtures of the stored formats: `python -m tests.stored.make`.
 
 A release must open what the one before it wrote. So run this for a new format version, and not to make a test pass.
 """
@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from outvote.local import Redis
-from tests.stream_app import fleet
-from tests.stream_app.pipeline import Pipeline
+from tests.support import fleet
+from tests.support.pipeline import Pipeline
 
 FOLDER = Path(__file__).parent
 

@@ -11,8 +11,8 @@ from stream_app.ingest.watermarks import LEAD_PATIENCE
 from stream_app.monitoring.metrics import REGISTRY
 from stream_app.wire.blocks import RECORD, ModelNews
 from stream_app.wire.partitioner import MAX_RECORD_BYTES, shard_of
-from tests.stream_app import fleet
-from tests.stream_app.pipeline import scored
+from tests.support import fleet
+from tests.support.pipeline import scored
 
 
 @pytest.mark.parametrize("seed", range(6))

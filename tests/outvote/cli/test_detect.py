@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from detectors.core.errors import OutvoteError
-from tests.history import DAY, START, STEP, long_frame, outvote
-from tests.shell import OUTVOTE
+from tests.support.history import DAY, START, STEP, long_frame, outvote
+from tests.support.shell import OUTVOTE
 from training.sources.tabular.tables import read_tables
 
 COLUMNS = "series timestamp value expected lower upper score votes anomaly alert incident".split()  # noqa: SIM905

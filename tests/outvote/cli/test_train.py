@@ -10,8 +10,8 @@ import pytest
 
 from detectors.core.errors import OutvoteError
 from outvote.local import Process
-from tests.history import DAY, long_frame, outvote
-from tests.shell import OUTVOTE, survivors
+from tests.support.history import DAY, long_frame, outvote
+from tests.support.shell import OUTVOTE, survivors
 from training.job import run as job
 from training.store.registry import Registry, connect
 
