@@ -138,14 +138,14 @@ def models(bench: Bench) -> None:
         bench.run(f"`models list`, {series:,} series", *OUTVOTE, "models", "list", "--redis", redis.url)
 
 
-GROUPS = {group.__name__: group for group in (start, detect, report, sources, fleet, models)}
+MEMBER_SETS = {group.__name__: group for group in (start, detect, report, sources, fleet, models)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; all by default")
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(MEMBER_SETS)}; all by default")
     parser.add_argument("--scale", type=float, default=1, help="the share of the full sizes")
     arguments = parser.parse_args()
     print("| Command | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|")
-    for name in arguments.groups or GROUPS:
+    for name in arguments.groups or MEMBER_SETS:
         with TemporaryDirectory(prefix="outvote-benchmark-") as scratch:
-            GROUPS[name](Bench(Path(scratch), arguments.scale))
+            MEMBER_SETS[name](Bench(Path(scratch), arguments.scale))

@@ -27,18 +27,18 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
-def step(function: Function) -> Function:
+def inline(function: Function) -> Function:
     """A part of a kernel."""
     without_entry_points: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(error_model="numpy", forceinline=True, **without_entry_points)(function))
 
 
-def step_and_function(function: Function) -> Function:
+def inline_and_callable(function: Function) -> Function:
     """A step that fitting needs too. Python calls it as it is written."""
     return cast(Function, register_jitable(forceinline=True)(function))
 
 
-@step
+@inline
 def wipe(records: Records, row: int) -> None:
     records[row : row + 1].reshape(-1).view(np.uint8)[:] = 0
 

@@ -31,7 +31,7 @@ class Kernel(IntEnum):
     """How a member's stored numbers turn a point into a distance."""
 
     VIEW = 0  # one view, as it is
-    FACT = 1  # one view that is a score already: it is not calibrated, and it carries any vote alone
+    CHECK = 1  # one view that is a score already: it is not calibrated, and it carries any vote alone
     TABLE = 2  # a library's scores on a grid over two views
     FORECAST = 3  # the distance from a forecast of the member's own
     # The rest read a window of residuals, and the first three of them read it in order of size.
@@ -68,13 +68,13 @@ ONLINE = {
         Member("iqr", Kernel.FENCES),
         Member("lowpass", Kernel.LOWPASS),
         Member("sesd", Kernel.ESD),
-        Member("stuck", Kernel.FACT, (View.STUCK,)),
-        Member("zero", Kernel.FACT, (View.ZERO,)),
+        Member("stuck", Kernel.CHECK, (View.STUCK,)),
+        Member("zero", Kernel.CHECK, (View.ZERO,)),
     )
 }
 DEFAULT_ONLINE = ("range", "level", "residual", "shift", "drift", "surprise", "burst", "stuck", "zero")
 BAND = Member("band", Kernel.VIEW, (View.RESIDUAL,))
-"""Takes the seat after the last member. It has no vote: its bar is the width of the band."""
+"""Takes the slot after the last member. It has no vote: its threshold is the width of the band."""
 
 
 def online_members(names: Iterable[str]) -> tuple[Member, ...]:

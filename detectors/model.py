@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from detectors.core.calendars import MONTH, Clock
-from detectors.core.durations import DAY, spell_duration
+from detectors.core.durations import DAY, format_duration
 from detectors.core.envelope import Envelope
 from detectors.core.events import rfc3339
 from detectors.members import Member
@@ -30,7 +30,7 @@ class Season(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         calendar = {MONTH: "1 month", 12 * MONTH: "12 months"} if self.clock >= Clock.DAY_OF_MONTH else {}
-        return calendar.get(int(self.period)) or spell_duration(self.period)
+        return calendar.get(int(self.period)) or format_duration(self.period)
 
 
 class Baseline(msgspec.Struct, frozen=True):
@@ -42,7 +42,9 @@ class Baseline(msgspec.Struct, frozen=True):
     slope: float = 0.0  # per millisecond
     seasons: tuple[Season, ...] = ()
     timezone: str = "UTC"
-    optimism: float = 1.0  # how much larger residuals are on new cycles than on those that the seasons were fitted to
+    holdout_ratio: float = (
+        1.0  # how much larger residuals are on new cycles than on those that the seasons were fitted to
+    )
     extreme: float = 0.0  # the size of residual that was rare in training, if known
 
 
@@ -55,18 +57,18 @@ class Model(msgspec.Struct, frozen=True):
     counter: bool
     baseline: Baseline
     members: tuple[Member, ...]
-    threshold: float = 1.0  # multiplies the bar that the vote must clear
+    threshold: float = 1.0  # multiplies the threshold that the vote must clear
     patience: float = 1.0  # multiplies the calm that ends an incident
     warm_state: dict[str, bytes] = {}  # what the engine had learned at the end of the training range
     libraries: dict[str, str] = {}  # the versions that did the fitting
     version: int = 0  # given by the registry
 
     def to_bytes(self) -> bytes:
-        return _ENVELOPE.seal(self)
+        return _ENVELOPE.encode(self)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Model":
-        return _ENVELOPE.open(data)
+        return _ENVELOPE.decode(data)
 
     def describe(self) -> dict[str, Any]:
         """What a person would want to know, ready for JSON."""
@@ -76,7 +78,7 @@ class Model(msgspec.Struct, frozen=True):
             "start": rfc3339(self.start),
             "end": rfc3339(self.end),
             "points": self.points,
-            "step": spell_duration(self.step),
+            "step": format_duration(self.step),
             "type": "counter" if self.counter else "gauge",
             "timezone": self.baseline.timezone,
             "trend_per_day": self.baseline.slope * self.baseline.unit * DAY,

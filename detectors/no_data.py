@@ -20,7 +20,7 @@ EXPIRY_STEPS = 10  # a slow series is kept for this many steps, where that is lo
 MAX_TICKS = 1024  # past this the older ones are thinned out; many times what comes between two sweeps
 
 _COLUMNS = (
-    "arrived",  # when the last point came, by the marks' clock; the rest are by the fleet's
+    "arrived",  # when the last point came, by the watermarks' clock; the rest are by the fleet's
     "heard",
     "doubted",  # the first tick at which the series was overdue
     "suspected",  # `heard`, if the last sweep found the series overdue
@@ -28,22 +28,22 @@ _COLUMNS = (
 )
 
 
-class Presence(msgspec.Struct):
-    """The stored form of `Watch`."""
+class NoDataState(msgspec.Struct):
+    """The stored form of `NoDataMonitor`."""
 
     clock: int = NEVER
     ticks: list[int] = []
     rows: bytes = b""
 
 
-class Watch:
-    def __init__(self, stored: Presence) -> None:
+class NoDataMonitor:
+    def __init__(self, stored: NoDataState) -> None:
         self._clock, self._ticks = stored.clock, list(stored.ticks)
         self._lay_out(np.frombuffer(stored.rows, "<i8").reshape(len(_COLUMNS), -1).copy())
         self.silent = int(np.count_nonzero(self._silent_since != NEVER))
 
-    def stored(self) -> Presence:
-        return Presence(self._clock, self._ticks, self._table.astype("<i8", copy=False).tobytes())
+    def stored(self) -> NoDataState:
+        return NoDataState(self._clock, self._ticks, self._table.astype("<i8", copy=False).tobytes())
 
     def _reserve(self, rows: int) -> None:
         if (more := rows - self._table.shape[1]) > 0:
@@ -93,11 +93,15 @@ class Watch:
             for row, score, version in zip(rows.tolist(), scores.tolist(), overview.version[rows].tolist(), strict=True)
         ]
 
-    def expire(self, overview: Overview, mark: int, expiry: int, names: Sequence[str]) -> tuple[Rows, list[Event]]:
+    def expire(self, overview: Overview, watermark: int, expiry: int, names: Sequence[str]) -> tuple[Rows, list[Event]]:
         """The rows that have had no point for too long, and a `resolved` event for each of their open incidents."""
         self._reserve(len(names))
         arrived = self._arrived[: len(names)]
-        dead = overview.live & (arrived != NEVER) & (mark - arrived > np.maximum(expiry, EXPIRY_STEPS * overview.step))
+        dead = (
+            overview.live
+            & (arrived != NEVER)
+            & (watermark - arrived > np.maximum(expiry, EXPIRY_STEPS * overview.step))
+        )
         rows = np.flatnonzero(dead).astype(np.int32)
         events = self._resolve(rows[self._silent_since[rows] != NEVER], names)
         for row in rows[overview.open[rows]].tolist():

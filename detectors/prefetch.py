@@ -11,19 +11,19 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from detectors.core.points import Rows
-from detectors.jit import step
+from detectors.jit import inline
 
 AHEAD = 6  # points: about as long as memory takes to answer
 CACHE_LINE = 64
 
 
-@step
+@inline
 def ahead(rows: Rows, position: int, turns: int = 1) -> int:
     """The position of a point that is soon to come."""
     return min(position + turns * AHEAD, len(rows) - 1)
 
 
-@step
+@inline
 def prefetch(array: NDArray[Any], index: int) -> None:
     """Fetch `array[index]`, be it a number, a record or a row of records."""
     for offset in range(0, array.strides[0], CACHE_LINE):

@@ -15,9 +15,9 @@ from detectors.model import Model
 from outvote.choices import choose_rules
 from training.evaluation.backtest import Backtest, backtest
 from training.evaluation.output import as_frame
-from training.job.options import Effort
+from training.job.options import TrainingOptions
 from training.sources.labels import label, read_ranges
-from training.sources.tabular.layout import Layout
+from training.sources.tabular.layout import TableOptions
 from training.sources.tabular.tables import read_frame
 
 Frame: TypeAlias = pd.DataFrame | pd.Series
@@ -93,7 +93,7 @@ class _Run:
 
         for name in options.keys() & {"time_column", "series_column", "value_column"}:
             options[name] = (options[name],) if isinstance(options[name], str) else tuple(options[name])
-        self._layout, self._effort = Layout(**take(Layout)), Effort(**take(Effort))
+        self._layout, self._effort = TableOptions(**take(TableOptions)), TrainingOptions(**take(TrainingOptions))
         rules: Sequence[Rule] = options.pop("rules", ())
         self._rules = choose_rules(rules, **options)
 

@@ -17,7 +17,7 @@ from outvote.settings import Settings
 from stream_app.clock import now
 from training.sources.merging import merge, of_series, tidied
 from training.sources.tabular.files import STANDARD_INPUT
-from training.sources.tabular.layout import Layout
+from training.sources.tabular.layout import TableOptions
 from training.sources.tabular.tables import read_unsorted
 
 TOPIC = "kafka:"
@@ -32,7 +32,7 @@ class History:
     counters: set[str] = field(default_factory=set)  # the series that their producer calls counters
 
 
-def read_history(sources: Sequence[str], selection: Selection, layout: Layout, settings: Settings) -> History:
+def read_history(sources: Sequence[str], selection: Selection, layout: TableOptions, settings: Settings) -> History:
     start, end = selection.span(layout.input_timezone)
     files = [source for source in sources if not source.startswith((TOPIC, *PROMETHEUS))]
     if selection.query and not all(file == STANDARD_INPUT or Path(file).exists() for file in files):
@@ -70,7 +70,7 @@ def _from_topic(topic: str, start: int | None, end: int | None, format_: str | N
 
 
 def _from_prometheus(
-    url: str, start: int | None, end: int | None, selection: Selection, layout: Layout, settings: Settings
+    url: str, start: int | None, end: int | None, selection: Selection, layout: TableOptions, settings: Settings
 ) -> History:
     from training.sources.prometheus import Prometheus
 

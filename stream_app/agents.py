@@ -6,7 +6,7 @@ producers -> [inputs] -> ingest -> [internal topic, by shard] -> detect -> [even
 
 from collections.abc import AsyncIterable
 
-from stream_app.detect import statistics as census
+from stream_app.detect import statistics
 from stream_app.detect.stage import Detect
 from stream_app.ingest.stage import Ingest
 from stream_app.kafka.faust_driver import App, Fetch
@@ -18,7 +18,7 @@ def add_agents(app: App, ingest: Ingest, detect: Detect) -> None:
     async def ingest_agent(fetches: AsyncIterable[Fetch]) -> None:
         async for fetch in fetches:
             with metrics.STAGE_SECONDS.labels("ingest").time():
-                for wave in await ingest.lane.run(ingest.route, fetch.slices):
+                for wave in await ingest.executor.run(ingest.route, fetch.slices):
                     await app.publish(wave)
             fetch.finish()
 
@@ -26,8 +26,8 @@ def add_agents(app: App, ingest: Ingest, detect: Detect) -> None:
     async def detect_agent(fetches: AsyncIterable[Fetch]) -> None:
         async for fetch in fetches:
             with metrics.STAGE_SECONDS.labels("detect").time():
-                records, output = await detect.lane.run(detect.judge, fetch.slices)
+                records, output = await detect.executor.run(detect.judge, fetch.slices)
                 await app.publish(records)
-            census.count(output)
+            statistics.count(output)
             await detect.checkpoint_if_due()
             fetch.finish()

@@ -21,13 +21,13 @@ def _positive_duration(text: str) -> str:
 
 
 Duration = Annotated[str, AfterValidator(_positive_duration)]
-Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+TopicName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
 
 
 class Input(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    topic: Topic = Field(description="A topic of points.")
+    topic: TopicName = Field(description="A topic of points.")
     format: str = Field("outvote", description="How its messages are written.")
 
     @field_validator("format")
@@ -55,8 +55,10 @@ class WorkerConfig(KafkaConnection):
         min_length=1,
         description="The topics to read, each with its format.",
     )
-    events_topic: Topic = Field("anomalies", description="Where events are published.")
-    rejects_topic: Topic = Field("metrics-rejected", description="Where messages that cannot be used are published.")
+    events_topic: TopicName = Field("anomalies", description="Where events are published.")
+    rejects_topic: TopicName = Field(
+        "metrics-rejected", description="Where messages that cannot be used are published."
+    )
     start_from: Literal["earliest", "latest"] = Field(
         "earliest", description="Where a new deployment starts in an input topic that already holds messages."
     )

@@ -10,7 +10,7 @@ BRIEF_SECONDS = 0.01  # the work of a live fetch takes a few milliseconds
 Result = TypeVar("Result")
 
 
-class Lane:
+class SerialExecutor:
     """One thread, which does what it is given in turn."""
 
     def __init__(self, name: str) -> None:

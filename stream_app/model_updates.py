@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from detectors.core.rules import glob
 from stream_app.config import WorkerConfig
 from stream_app.monitoring.faults import RedisCalls
-from stream_app.wire.blocks import RECORD, ModelNews
+from stream_app.wire.blocks import RECORD, ModelUpdate
 from stream_app.wire.partitioner import MAX_RECORD_BYTES, shard_of
 from training.store.registry import Registry
 
 REST_FACTOR = 10  # after a failure, how many times its length to rest: a Redis that hangs takes a tenth of our time
 
 
-class Announcer:
-    """Starts from the beginning of the registry's feed, so its first news are of every model."""
+class ModelUpdateFeed:
+    """Starts from the beginning of the registry's feed, so its first updates are of every model."""
 
     def __init__(self, config: WorkerConfig, registry: Registry, redis: RedisCalls) -> None:
         self._registry, self._redis, self._shards = registry, redis, config.shards
@@ -22,34 +22,34 @@ class Announcer:
         self._cursor = 0
         self._resting_until = 0.0
 
-    def news(self) -> dict[int, ModelNews]:
+    def updates(self) -> dict[int, ModelUpdate]:
         """By shard, what has changed since the last call. While Redis fails, nothing can have."""
         if (began := time.monotonic()) < self._resting_until:
             return {}
-        news = self._redis.attempt(self._read)
-        if news is None:
+        updates = self._redis.attempt(self._read)
+        if updates is None:
             self._resting_until = began + REST_FACTOR * (time.monotonic() - began)
-        return news or {}
+        return updates or {}
 
-    def certain_news(self) -> dict[int, ModelNews]:
-        return self._redis.insist(self._read)
+    def updates_with_retry(self) -> dict[int, ModelUpdate]:
+        return self._redis.retry(self._read)
 
-    def _read(self) -> dict[int, ModelNews]:
+    def _read(self) -> dict[int, ModelUpdate]:
         cursor, changes = self._registry.changes(self._cursor)
-        news: dict[int, ModelNews] = {}
+        updates: dict[int, ModelUpdate] = {}
         for series, told in changes.items():
             if self._included(series) and not self._excluded(series):
-                news.setdefault(shard_of(series, self._shards), ModelNews(cursor, {})).models[series] = told
+                updates.setdefault(shard_of(series, self._shards), ModelUpdate(cursor, {})).models[series] = told
         self._cursor = cursor
-        return news
+        return updates
 
 
-def seal_news(news: ModelNews) -> Iterator[bytes]:
+def encode_update(updates: ModelUpdate) -> Iterator[bytes]:
     """One record, or as many as it takes to keep each under the broker's limit."""
-    sealed = RECORD.seal(news)
-    if len(sealed) <= MAX_RECORD_BYTES:
-        yield sealed
+    encoded = RECORD.encode(updates)
+    if len(encoded) <= MAX_RECORD_BYTES:
+        yield encoded
         return
-    models = list(news.models.items())
+    models = list(updates.models.items())
     for half in models[: len(models) // 2], models[len(models) // 2 :]:
-        yield from seal_news(ModelNews(news.cursor, dict(half)))
+        yield from encode_update(ModelUpdate(updates.cursor, dict(half)))

@@ -20,8 +20,8 @@ from detectors.stages.baseline.stage import EXPECTED
 from detectors.stages.calibration.stage import LEAST_HISTORY
 from detectors.stages.calibration.tails import WARM_UP
 from detectors.stages.preprocess.flatline import Motion
-from detectors.stages.preprocess.stage import ADMITTED, JUMP_DOUBT, WILD_STEPS, admit
-from detectors.state.store import Fleet, raw
+from detectors.stages.preprocess.stage import JUMP_DOUBT, PREPROCESSED, WILD_STEPS, preprocess
+from detectors.state.store import SeriesState, raw
 from training.analysis.resample import infer_step
 from training.analysis.seasonality import fit_seasons
 from training.analysis.trend import fit_slope
@@ -39,7 +39,7 @@ class TooLittleHistory(OutvoteError):
 
 
 @dataclass(frozen=True)
-class Choices:
+class Hyperparameters:
     """What tuning on labels may decide in place of the fitting's own choices."""
 
     parameters: dict[str, dict[str, float | int | str]] = field(default_factory=dict)
@@ -48,14 +48,14 @@ class Choices:
     patience: float = 1.0
 
 
-def fit(series: Series, policy: Policy = Policy(), choices: Choices = Choices()) -> Model:  # noqa: B008
+def fit(series: Series, policy: Policy = Policy(), choices: Hyperparameters = Hyperparameters()) -> Model:  # noqa: B008
     """Fit a model, leaving labelled incidents out. The same points always give the same model."""
     names = resolve(policy.members)
     series = _without_wild_end(series)
     if series.labels is not None:
         series = Series(series.name, series.times, np.where(series.labels, np.nan, series.values))
     model = _fit_baseline(series, policy)
-    history = study(series, model, policy)
+    history = extract_features(series, model, policy)
     # scikit-learn would otherwise check each tree's parameters and input again.
     with config_context(assume_finite=True, skip_parameter_validation=True):
         members = [fit_member(name, history, choices.parameters.get(name, {})) for name in names]
@@ -66,18 +66,18 @@ def fit(series: Series, policy: Policy = Policy(), choices: Choices = Choices())
         threshold=choices.threshold,
         patience=choices.patience,
     )
-    fleet = Fleet.of_one(model, policy)
-    for _ in traces(fleet, series):
-        pass  # only what the fleet learns is wanted
-    return replace(model, warm_state=fleet.learned(0), libraries=_versions())
+    state = SeriesState.of_one(model, policy)
+    for _ in traces(state, series):
+        pass  # only what the state learns is wanted
+    return replace(model, warm_state=state.learned(0), libraries=_versions())
 
 
-def study(series: Series, model: Model, policy: Policy) -> History:
+def extract_features(series: Series, model: Model, policy: Policy) -> History:
     """Run the online members over the history, for its views and to find the incidents in it."""
-    fleet, parts = Fleet.of_one(replace(model, members=online_members(["default"]), warm_state={}), Policy()), []
-    for part in traces(fleet, series):
-        taken = _taken(part.admitted)
-        calm = ~part.judged["anomaly"] & (part.admitted["motion"] == Motion.MOVING)
+    state, parts = SeriesState.of_one(replace(model, members=online_members(["default"]), warm_state={}), Policy()), []
+    for part in traces(state, series):
+        taken = _taken(part.preprocessed)
+        calm = ~part.decisions["anomaly"] & (part.preprocessed["motion"] == Motion.MOVING)
         parts.append((taken, raw(part.expected)[taken], part.views[taken], calm[taken]))
     taken, expected, views, normal = map(np.concatenate, zip(*parts, strict=True))
     normal[: min(WARM_UP, len(normal) // 4)] = False  # the running spreads have not settled
@@ -85,15 +85,19 @@ def study(series: Series, model: Model, policy: Policy) -> History:
 
 
 def _admitted(series: Series, model: Model, policy: Policy) -> Records:
-    size, timelines = len(series), Fleet.of_one(model, policy).timelines
-    times, values, admitted = series.times.astype(np.int64), series.values.astype(float), np.zeros(size, ADMITTED)
-    admit(timelines, np.zeros(size, np.int32), times, values, np.zeros(size, bool), admitted)
-    return admitted
+    size, timelines = len(series), SeriesState.of_one(model, policy).timelines
+    times, values, preprocessed = (
+        series.times.astype(np.int64),
+        series.values.astype(float),
+        np.zeros(size, PREPROCESSED),
+    )
+    preprocess(timelines, np.zeros(size, np.int32), times, values, np.zeros(size, bool), preprocessed)
+    return preprocessed
 
 
-def _taken(admitted: Records) -> Flags:
-    """The points that the engine learns from. A counter's reset is admitted, but has no value."""
-    return np.isfinite(admitted["value"]) & (admitted["status"] <= Status.WARMING)
+def _taken(preprocessed: Records) -> Flags:
+    """The points that the engine learns from. A counter's reset is preprocessed, but has no value."""
+    return np.isfinite(preprocessed["value"]) & (preprocessed["status"] <= Status.WARMING)
 
 
 def _without_wild_end(series: Series) -> Series:
@@ -111,18 +115,18 @@ def _fit_baseline(series: Series, policy: Policy) -> Model:
     step = infer_step(known.times)
     counter = is_counter(known, step) if policy.type == "auto" else policy.type == "counter"
     model = Model(series.name, int(series.times[0]), int(series.times[-1]), len(known), step, counter, Baseline(), ())
-    admitted = _admitted(known, model, policy)
-    taken = _taken(admitted)
-    times, values = known.times[taken], admitted["value"][taken]
+    preprocessed = _admitted(known, model, policy)
+    taken = _taken(preprocessed)
+    times, values = known.times[taken], preprocessed["value"][taken]
     _require_points(len(times) + counter)
 
     centre = float(np.median(values))
     unit = float(np.abs(values - centre).mean()) or abs(centre) or 1.0
-    seasons, rest, optimism = fit_seasons(times, (values - centre) / unit, step, policy.timezone)
+    seasons, rest, holdout_ratio = fit_seasons(times, (values - centre) / unit, step, policy.timezone)
     origin, slope = int(np.median(times)), fit_slope(times, rest, step)
     return replace(
         model,
-        baseline=Baseline(centre, unit, origin, slope, seasons, policy.timezone, optimism, extreme=1.0),
+        baseline=Baseline(centre, unit, origin, slope, seasons, policy.timezone, holdout_ratio, extreme=1.0),
     )
 
 

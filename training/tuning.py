@@ -15,7 +15,7 @@ from detectors.model import Model
 from training.evaluation.breakdown import runs
 from training.evaluation.metrics import EventCounts, count_events
 from training.evaluation.replay import replay
-from training.fitting import Choices, TooLittleHistory, fit
+from training.fitting import Hyperparameters, TooLittleHistory, fit
 from training.members import search_space
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ DISTANCE_COST = 0.01  # of the incidents, at a range's edge, so that of equal ch
 class Tuning:
     """`choices` is None where the default did as well on the later data. The figures are event F1 on that data."""
 
-    choices: Choices | None
+    choices: Hyperparameters | None
     default_f1: float
     tuned_f1: float
 
@@ -81,10 +81,10 @@ class _Search:
     def __init__(self, series: Series, policy: Policy, default: Model, seed: int) -> None:
         self._series, self._policy, self._default, self._seed = series, policy, default, seed
         self._weights = {member.name: member.weight for member in default.members}
-        self._best = Choices()
+        self._best = Hyperparameters()
         self._best_merit = self._merit(self._best)
 
-    def run(self, trials: int) -> Choices:
+    def run(self, trials: int) -> Hyperparameters:
         for_weights = int(trials * WEIGHT_SHARE)
         for_parameters = int(trials * PARAMETER_SHARE) if any(map(search_space, self._weights)) else 0
         self._sweep(trials - for_weights - for_parameters)
@@ -96,13 +96,13 @@ class _Search:
         """Two numbers are few enough for a grid, which shows broad gains that scattered trials cannot."""
         patiences = np.geomspace(*PATIENCES, max(1, isqrt(trials * 2 // 3))).tolist()
         thresholds = np.geomspace(*THRESHOLDS, trials // len(patiences)).tolist()
-        grid = [Choices(threshold=threshold, patience=each) for threshold in thresholds for each in patiences]
+        grid = [Hyperparameters(threshold=threshold, patience=each) for threshold in thresholds for each in patiences]
         merits = np.array([self._merit(choices) for choices in grid])
         best = int(gaussian_filter(merits.reshape(-1, len(patiences)), BLUR, mode="nearest").argmax())
         if merits[best] > self._best_merit:
             self._best, self._best_merit = grid[best], float(merits[best])
 
-    def _stage(self, suggest: Callable[["Trial"], Choices], trials: int) -> None:
+    def _stage(self, suggest: Callable[["Trial"], Hyperparameters], trials: int) -> None:
         import optuna  # a second to import, which a job with no labels is spared
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -116,12 +116,12 @@ class _Search:
         if tried and study.best_value > self._best_merit + LEAST_GAIN:
             self._best, self._best_merit = tried[study.best_trial.number], study.best_value
 
-    def _with_weights(self, trial: "Trial") -> Choices:
+    def _with_weights(self, trial: "Trial") -> Hyperparameters:
         weights = {name: each * trial.suggest_float(name, *WEIGHTS, log=True) for name, each in self._weights.items()}
         threshold = self._best.threshold * trial.suggest_float("threshold", *THRESHOLD_TRIM, log=True)
         return replace(self._best, weights=weights, threshold=threshold)
 
-    def _with_parameters(self, trial: "Trial") -> Choices:
+    def _with_parameters(self, trial: "Trial") -> Hyperparameters:
         def suggest(key: str, space: Any) -> Any:
             if isinstance(space, list):
                 return trial.suggest_categorical(key, space)
@@ -133,7 +133,7 @@ class _Search:
         }
         return replace(self._best, parameters=chosen)
 
-    def _merit(self, choices: Choices) -> float:
+    def _merit(self, choices: Hyperparameters) -> float:
         if choices.parameters:
             model = fit(self._series, self._policy, choices)
         else:  # nothing else needs a new fit

@@ -26,10 +26,10 @@ def parse_duration(text: str) -> int:
     return round(sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(spelled)))
 
 
-def spell_duration(milliseconds: float) -> str:
+def format_duration(milliseconds: float) -> str:
     """The two largest units of a duration.
 
-    >>> spell_duration(5400000)
+    >>> format_duration(5400000)
     '1h30m'
     """
     parts, rest = [], round(milliseconds)

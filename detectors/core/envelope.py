@@ -17,11 +17,11 @@ class Envelope(Generic[Content]):
         self.noun, self.magic, self.version = noun, magic, version
         self._decode = msgspec.msgpack.Decoder(content).decode
 
-    def seal(self, content: Content) -> bytes:
+    def encode(self, content: Content) -> bytes:
         body = msgspec.msgpack.encode(content)
         return _HEADER.pack(self.magic, self.version, zlib.crc32(body)) + body
 
-    def open(self, data: bytes) -> Content:
+    def decode(self, data: bytes) -> Content:
         if len(data) < _HEADER.size or data[: len(self.magic)] != self.magic:
             raise OutvoteError(f"the {self.noun} is corrupt: it does not start as an Outvote {self.noun} does")
         _, version, checksum = _HEADER.unpack_from(data)

@@ -59,7 +59,7 @@ def events(verdicts: Verdicts, names: Sequence[str], every_point: bool = False) 
         return []
     told = verdicts[chosen]
     measures = np.stack([told.value, told.expected, told.lower, told.upper], axis=1)
-    columns = told.rows, told.times, told.incident, told.change, told.kind, told.score, told.version, told.lineup
+    columns = told.rows, told.times, told.incident, told.change, told.kind, told.score, told.version, told.ensemble
     return [
         Event(
             id=event_id(names[row], time, _EVENT_NAMES[change]),
@@ -73,10 +73,10 @@ def events(verdicts: Verdicts, names: Sequence[str], every_point: bool = False) 
             lower=lower,
             upper=upper,
             score=score,
-            votes={member: bool(votes >> seat & 1) for seat, member in enumerate(told.lineups[lineup])},
+            votes={member: bool(votes >> slot & 1) for slot, member in enumerate(told.ensembles[ensemble])},
             model_version=version or None,
         )
-        for row, time, opened_at, change, kind, score, version, lineup, votes, (value, expected, lower, upper) in zip(
+        for row, time, opened_at, change, kind, score, version, ensemble, votes, (value, expected, lower, upper) in zip(
             *(column.tolist() for column in columns),
             told.votes.tolist(),
             np.where(np.isfinite(measures), measures, None).tolist(),  # type: ignore[call-overload]

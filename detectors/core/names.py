@@ -19,12 +19,12 @@ def series_name(name: str, labels: Mapping[str, str]) -> str:
     return f"{name}{{{pairs}}}" if pairs else name
 
 
-def respell(written: str, labels: Mapping[str, str]) -> str:
+def canonical_name(written: str, labels: Mapping[str, str]) -> str:
     """`series_name` for a name that may hold labels of its own, in any order and spacing. Later labels win.
 
-    >>> respell('up{job="api", a="1"}', {"host": "web1"})
+    >>> canonical_name('up{job="api", a="1"}', {"host": "web1"})
     'up{a="1",host="web1",job="api"}'
-    >>> respell("up{not labels}", {})
+    >>> canonical_name("up{not labels}", {})
     'up{not labels}'
     """
     name, own = written.partition("{")[0], {}

@@ -64,21 +64,21 @@ class Verdicts:
     kind: NDArray[np.uint8]
     incident: Times  # when the point's incident opened, or NO_INCIDENT
     version: NDArray[np.int32]
-    votes: NDArray[np.uint32]  # a bit per seat of the lineup
-    lineup: NDArray[np.int32]  # an index into `lineups`
-    lineups: list[tuple[str, ...]]
+    votes: NDArray[np.uint32]  # a bit per slot of the ensemble
+    ensemble: NDArray[np.int32]  # an index into `ensembles`
+    ensembles: list[tuple[str, ...]]
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, part: slice | Flags | NDArray[np.intp]) -> "Verdicts":
-        return Verdicts(**{name: getattr(self, name)[part] for name in COLUMNS}, lineups=self.lineups)
+        return Verdicts(**{name: getattr(self, name)[part] for name in COLUMNS}, ensembles=self.ensembles)
 
     @classmethod
     def join(cls, parts: Sequence["Verdicts"]) -> "Verdicts":
         """Successive results of one engine, end to end."""
         columns: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS}
-        return cls(**columns, lineups=parts[-1].lineups)
+        return cls(**columns, ensembles=parts[-1].ensembles)
 
     @property
     def alert(self) -> Flags:
@@ -86,33 +86,33 @@ class Verdicts:
 
     def vote_counts(self) -> dict[str, int]:
         """How often each member said yes."""
-        codes, ballots = self._ballots()
+        codes, voter_sets = self._voter_sets()
         counts: Counter[str] = Counter()
-        for members, count in zip(ballots, np.bincount(codes, minlength=1).tolist(), strict=True):
+        for members, count in zip(voter_sets, np.bincount(codes, minlength=1).tolist(), strict=True):
             counts.update(dict.fromkeys(members, count))
         return dict(counts)
 
     def voters(self) -> tuple[NDArray[np.intp], list[str]]:
         """For each point, an index into texts such as `iforest+lof`."""
-        codes, ballots = self._ballots()
-        return codes, ["+".join(members) for members in ballots]
+        codes, voter_sets = self._voter_sets()
+        return codes, ["+".join(members) for members in voter_sets]
 
-    def _ballots(self) -> tuple[NDArray[np.intp], list[tuple[str, ...]]]:
+    def _voter_sets(self) -> tuple[NDArray[np.intp], list[tuple[str, ...]]]:
         """For each point, an index into the distinct sets of members that said yes. The first set is empty."""
         voted = np.flatnonzero(self.votes)
-        keyed = self.lineup[voted].astype(np.int64) << MAX_MEMBERS | self.votes[voted]
+        keyed = self.ensemble[voted].astype(np.int64) << MAX_MEMBERS | self.votes[voted]
         keys, found = np.unique(keyed, return_inverse=True)
-        ballots: dict[tuple[str, ...], int] = {(): 0}
+        voter_sets: dict[tuple[str, ...], int] = {(): 0}
         numbers = []
         for key in keys.tolist():
-            members = tuple(name for seat, name in enumerate(self.lineups[key >> MAX_MEMBERS]) if key >> seat & 1)
-            numbers.append(ballots.setdefault(members, len(ballots)))
+            members = tuple(name for slot, name in enumerate(self.ensembles[key >> MAX_MEMBERS]) if key >> slot & 1)
+            numbers.append(voter_sets.setdefault(members, len(voter_sets)))
         codes = np.zeros(len(self), np.intp)
         codes[voted] = np.array(numbers, np.intp)[found]
-        return codes, list(ballots)
+        return codes, list(voter_sets)
 
 
-COLUMNS = tuple(field.name for field in fields(Verdicts) if field.name != "lineups")
+COLUMNS = tuple(field.name for field in fields(Verdicts) if field.name != "ensembles")
 
 
 @dataclass(frozen=True)

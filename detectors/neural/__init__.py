@@ -31,18 +31,18 @@ def can_run(model: Model) -> bool:
 
 
 def load_networks(members: Sequence[Member]) -> "dict[int, Network]":
-    """By seat, the networks among these members."""
-    neural = {seat: member for seat, member in enumerate(members) if member.kernel == Kernel.NETWORK}
+    """By slot, the networks among these members."""
+    neural = {slot: member for slot, member in enumerate(members) if member.kernel == Kernel.NETWORK}
     if not neural:
         return {}
     require_torch()
     from detectors.neural.architectures import ARCHITECTURES
 
-    return {seat: ARCHITECTURES[member.name].from_bytes(member.numbers) for seat, member in neural.items()}
+    return {slot: ARCHITECTURES[member.name].from_bytes(member.numbers) for slot, member in neural.items()}
 
 
 class Networks(dict[int, dict[int, "Network"]]):
-    """By row and seat, the networks of the series that have any."""
+    """By row and slot, the networks of the series that have any."""
 
     def score(self, rows: Rows, ready: Flags, windows: Values, spreads: Values, distances: Values) -> None:
         """Give the points that are `ready` their networks' distances, high or low as the points are."""

@@ -2,11 +2,11 @@
 
 from detectors.core.points import Rows, Times
 from detectors.core.verdicts import NO_INCIDENT, Change, Kind, Status
-from detectors.jit import Record, Records, kernel, record, step
+from detectors.jit import Record, Records, inline, kernel, record
 
 CALM_SCORE = 0.5  # a point below this counts towards the end of an incident
 CALM_POINTS = 16.0  # calm points that end one, at a five-minute step
-CALM_POWER = 0.35  # of the pace
+CALM_POWER = 0.35  # of the span_scale
 UNEASY_SHARE = 0.1  # a point that is neither calm nor anomalous counts this much, so that every incident ends
 ESCALATION = 3.5  # times the worst score so far
 ONSET_POINTS = 3  # just after an alert, a rising score is still the same news
@@ -23,12 +23,18 @@ INCIDENT = record(
 
 
 @kernel
-def follow(
-    terms: Records, incidents: Records, rows: Rows, times: Times, admitted: Records, expected: Records, judged: Records
+def track_incidents(
+    params: Records,
+    incidents: Records,
+    rows: Rows,
+    times: Times,
+    preprocessed: Records,
+    expected: Records,
+    decisions: Records,
 ) -> None:
     for i in range(len(rows)):
-        incident, point = incidents[rows[i]], judged[i]
-        if admitted[i].status > Status.WARMING or (incident.opened == NO_INCIDENT and not point.anomaly):
+        incident, point = incidents[rows[i]], decisions[i]
+        if preprocessed[i].status > Status.WARMING or (incident.opened == NO_INCIDENT and not point.anomaly):
             continue
         if incident.opened == NO_INCIDENT:
             incident.opened, incident.lean = times[i], 0
@@ -42,11 +48,11 @@ def follow(
         if abs(incident.lean) >= LASTING_POINTS and incident.kind != Kind.STUCK:
             incident.kind = Kind.SHIFT.value
         point.incident, point.kind = incident.opened, point.kind or incident.kind
-        if incident.calm > terms[rows[i]].patience * CALM_POINTS * expected[i].pace ** CALM_POWER:
+        if incident.calm > params[rows[i]].patience * CALM_POINTS * expected[i].span_scale ** CALM_POWER:
             incident.opened, point.change = NO_INCIDENT, Change.RESOLVED.value
 
 
-@step
+@inline
 def _worsen(incident: Record, point: Record) -> None:
     incident.calm = 0
     stopped = point.kind == Kind.STUCK and incident.kind != Kind.STUCK
@@ -56,7 +62,7 @@ def _worsen(incident: Record, point: Record) -> None:
         incident.worst = max(incident.worst, point.score)
 
 
-@step
+@inline
 def _alert(incident: Record, point: Record, change: int) -> None:
     point.change = change
     incident.worst, incident.kind, incident.calm, incident.since_alert = point.score, point.kind, 0.0, 0

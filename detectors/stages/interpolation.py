@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from detectors.jit import step
+from detectors.jit import inline
 
 
-@step
+@inline
 def place(cycles: float, bins: int) -> tuple[int, int, float]:
     """The two bins around a position in a cycle, and how far it is from the first to the second."""
     position = (cycles - np.floor(cycles)) * bins
@@ -13,6 +13,6 @@ def place(cycles: float, bins: int) -> tuple[int, int, float]:
     return below, below + 1 if below + 1 < bins else 0, position - below
 
 
-@step
+@inline
 def blend(first: float, second: float, between: float) -> float:
     return first + (second - first) * between

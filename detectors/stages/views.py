@@ -7,18 +7,18 @@ import numpy as np
 
 from detectors.core.points import Rows, Values
 from detectors.core.verdicts import Status
-from detectors.jit import Record, Records, kernel, record, step, step_and_function, wipe
+from detectors.jit import Record, Records, inline, inline_and_callable, kernel, record, wipe
 from detectors.members import View
 from detectors.prefetch import ahead, prefetch
 from detectors.stages.preprocess.flatline import STUCK_TIME, Motion
 
-# Memories, in points.
-FORECAST_MEMORY = 2.0  # of what a surprise is measured from
-MEAN_MEMORY = 5.0
-DRIFT_MEMORY = 14.0
-VALUE_MEMORY = 8.0
-LOCAL_MEMORY = 80.0  # of the recent surprises
-NOISE_MEMORY = 360.0  # at a five-minute step
+# Spans, in points.
+FORECAST_SPAN = 2.0  # of what a surprise is measured from
+MEAN_SPAN = 5.0
+DRIFT_SPAN = 14.0
+VALUE_SPAN = 8.0
+LOCAL_SPAN = 80.0  # of the recent surprises
+NOISE_SPAN = 360.0  # at a five-minute step
 NOISE_POINTS = 5  # before which the noise is too uncertain to divide by
 
 GATE = 2.7  # a mean counts only up to this many times the point itself, so that it ends when the incident does
@@ -31,7 +31,7 @@ FLAT_POINTS = 8  # at least, so that one sharp edge is not enough
 ZERO_POINTS = 500  # points that must all be above zero before a zero is news
 ZERO_SHARE = 0.15  # and the least of them must be this share of the expected value, or zero is just a small count
 
-RECENT_PAST = record(
+VIEW_STATE = record(
     points="i8",
     residual="f8",
     forecast="f8",
@@ -52,78 +52,78 @@ RECENT_PAST = record(
 
 
 @kernel
-def observe(pasts: Records, rows: Rows, admitted: Records, expected: Records, views: Values) -> None:
+def compute_views(view_states: Records, rows: Rows, preprocessed: Records, expected: Records, views: Values) -> None:
     for i in range(len(rows)):
-        prefetch(pasts, rows[ahead(rows, i)])
-        if admitted[i].restart:
-            wipe(pasts, rows[i])
-        if admitted[i].motion != Motion.MOVING:
-            views[i, View.STUCK.value] = admitted[i].motion == Motion.STUCK
-            pasts[rows[i]].resumes = True
-        elif admitted[i].status == Status.SCORED:
-            past, point = pasts[rows[i]], expected[i]
+        prefetch(view_states, rows[ahead(rows, i)])
+        if preprocessed[i].restart:
+            wipe(view_states, rows[i])
+        if preprocessed[i].motion != Motion.MOVING:
+            views[i, View.STUCK.value] = preprocessed[i].motion == Motion.STUCK
+            view_states[rows[i]].resumes = True
+        elif preprocessed[i].status == Status.SCORED:
+            state, point = view_states[rows[i]], expected[i]
             if point.fresh:
-                past.residual = past.forecast = past.mean = past.drift = past.value_mean = 0.0
-            if past.resumes or admitted[i].gap > GAP_STEPS * admitted[i].step:
-                past.residual, past.forecast, past.resumes = point.residual, point.residual, False
-            past.points += 1
+                state.residual = state.forecast = state.mean = state.drift = state.value_mean = 0.0
+            if state.resumes or preprocessed[i].gap > GAP_STEPS * preprocessed[i].step:
+                state.residual, state.forecast, state.resumes = point.residual, point.residual, False
+            state.points += 1
             residual = point.residual / point.noisiness
-            past.value_mean += (point.offset - past.value_mean) / VALUE_MEMORY
-            past.mean += (residual - past.mean) / MEAN_MEMORY
-            past.drift += (residual - past.drift) / DRIFT_MEMORY
+            state.value_mean += (point.offset - state.value_mean) / VALUE_SPAN
+            state.mean += (residual - state.mean) / MEAN_SPAN
+            state.drift += (residual - state.drift) / DRIFT_SPAN
             views[i, View.VALUE.value] = point.offset
-            views[i, View.VALUE_MEAN.value] = _gated(past.value_mean, point.offset)
+            views[i, View.VALUE_MEAN.value] = _gated(state.value_mean, point.offset)
             views[i, View.RESIDUAL.value] = residual
-            views[i, View.RESIDUAL_MEAN.value] = _gated(past.mean, residual)
-            views[i, View.DRIFT.value] = _gated(past.drift, residual)
-            change, surprise, local_surprise = _surprises(past, point)
+            views[i, View.RESIDUAL_MEAN.value] = _gated(state.mean, residual)
+            views[i, View.DRIFT.value] = _gated(state.drift, residual)
+            change, surprise, local_surprise = _surprises(state, point)
             views[i, View.STEP.value] = change
             views[i, View.SURPRISE.value] = surprise
             views[i, View.LOCAL_SURPRISE.value] = local_surprise
-            views[i, View.STUCK.value] = _flat(past, point, admitted[i].step)
-            views[i, View.ZERO.value] = _zero(past, admitted[i].value, point.trend + point.seasonal)
+            views[i, View.STUCK.value] = _flat(state, point, preprocessed[i].step)
+            views[i, View.ZERO.value] = _zero(state, preprocessed[i].value, point.trend + point.seasonal)
 
 
-@step_and_function
+@inline_and_callable
 def spread_of(view: int, point: Record) -> float:
     """What a view is divided by to be standardised. `point` is an `EXPECTED` record, or a record array of them."""
     return point.anchor_spread if view <= View.VALUE_MEAN else 1.0 if view == View.LOCAL_SURPRISE else point.spread
 
 
-@step
+@inline
 def _gated(mean: float, latest: float) -> float:
     return min(max(mean, min(0.0, GATE * latest)), max(0.0, GATE * latest))
 
 
-@step
-def _surprises(past: Record, point: Record) -> tuple[float, float, float]:
-    change, surprise = point.residual - past.residual, point.residual - past.forecast
-    usual = past.local_noise + LOCAL_FLOOR * past.noise
-    past.residual = point.residual
-    past.forecast += surprise / FORECAST_MEMORY
-    past.local_noise += (abs(surprise) - past.local_noise) / min(past.points, LOCAL_MEMORY)
-    past.noise += (abs(change) - past.noise) / min(past.points, NOISE_MEMORY * point.pace)
-    return change, surprise, surprise / usual if usual and past.points > NOISE_POINTS else 0.0
+@inline
+def _surprises(state: Record, point: Record) -> tuple[float, float, float]:
+    change, surprise = point.residual - state.residual, point.residual - state.forecast
+    usual = state.local_noise + LOCAL_FLOOR * state.noise
+    state.residual = point.residual
+    state.forecast += surprise / FORECAST_SPAN
+    state.local_noise += (abs(surprise) - state.local_noise) / min(state.points, LOCAL_SPAN)
+    state.noise += (abs(change) - state.noise) / min(state.points, NOISE_SPAN * point.span_scale)
+    return change, surprise, surprise / usual if usual and state.points > NOISE_POINTS else 0.0
 
 
-@step
-def _flat(past: Record, point: Record, usual_step: float) -> float:
+@inline
+def _flat(state: Record, point: Record, usual_step: float) -> float:
     """Nothing but noise, while the seasons say that the series should be moving."""
-    if not past.flat_points or abs(point.detrended - past.flat_level) > past.flat_reach:
-        past.flat_points, past.flat_reach = 0, max(FLAT_SPREADS * point.spread, point.resolution / point.unit)
-        past.flat_reach *= point.anchor_spread > SEASONAL_SPREADS * point.spread
-        past.season_low = past.season_high = point.seasonal
-    past.flat_points += 1
-    past.flat_level += (point.detrended - past.flat_level) / past.flat_points
-    past.season_low, past.season_high = min(past.season_low, point.seasonal), max(past.season_high, point.seasonal)
-    travel, allowed = past.season_high - past.season_low, FLAT_TRAVEL * past.flat_reach * point.unit
-    strange = travel > allowed > 0 and FLAT_POINTS <= past.flat_points <= STUCK_TIME / usual_step
+    if not state.flat_points or abs(point.detrended - state.flat_level) > state.flat_reach:
+        state.flat_points, state.flat_reach = 0, max(FLAT_SPREADS * point.spread, point.resolution / point.unit)
+        state.flat_reach *= point.anchor_spread > SEASONAL_SPREADS * point.spread
+        state.season_low = state.season_high = point.seasonal
+    state.flat_points += 1
+    state.flat_level += (point.detrended - state.flat_level) / state.flat_points
+    state.season_low, state.season_high = min(state.season_low, point.seasonal), max(state.season_high, point.seasonal)
+    travel, allowed = state.season_high - state.season_low, FLAT_TRAVEL * state.flat_reach * point.unit
+    strange = travel > allowed > 0 and FLAT_POINTS <= state.flat_points <= STUCK_TIME / usual_step
     return np.float64(strange)
 
 
-@step
-def _zero(past: Record, value: float, expected: float) -> float:
-    news = value == 0 and past.positives >= ZERO_POINTS and past.least >= ZERO_SHARE * abs(expected)
-    past.least = min(past.least, value) if past.positives else value
-    past.positives = past.positives + 1 if value > 0 else 0
+@inline
+def _zero(state: Record, value: float, expected: float) -> float:
+    news = value == 0 and state.positives >= ZERO_POINTS and state.least >= ZERO_SHARE * abs(expected)
+    state.least = min(state.least, value) if state.positives else value
+    state.positives = state.positives + 1 if value > 0 else 0
     return -np.float64(news)

@@ -1,4 +1,4 @@
-"""A model, or a policy's online members, as the bytes of a row in each of the fleet's arrays.
+"""A model, or a policy's online members, as the bytes of a row in each of the state's arrays.
 
 A seating is made when a model arrives, and its numbers go into the pool at once. So a model that waits for its turn
 takes little memory, and any number of them take their turn in one copy per array.
@@ -20,28 +20,28 @@ from detectors.members import BAND, CHANGES, MEANS, Kernel, Member, online_membe
 from detectors.model import MAX_SEASONS, Baseline, Model, unpack
 from detectors.neural import load_networks
 from detectors.stages.baseline.seasonality import BASELINE
-from detectors.stages.decision.stage import STRONGEST, TERMS, Vote
+from detectors.stages.decision.stage import PARAMS, STRONGEST, Vote
 from detectors.stages.preprocess.stage import TIMELINE, Type
-from detectors.stages.scoring.stage import SEAT
-from detectors.state.parameter_pool import Pool
+from detectors.stages.scoring.stage import SLOT
+from detectors.state.parameter_pool import ParameterPool
 
 if TYPE_CHECKING:
     from detectors.neural.network import Network
 
-SOURCE = record(start="i8", size="i8", version="i4", lineup="i4", calendar="i4", trained="?")
-"""Where a row's members come from. `start` and `size` are those of its stretch of the pool."""
+SOURCE = record(start="i8", size="i8", version="i4", ensemble="i4", calendar="i4", trained="?")
+"""Where a row's members come from. `start` and `size` are those of its extent of the pool."""
 _NUMBER_BYTES = 4
 
 
 @dataclass(frozen=True, slots=True)
-class Seating:
+class CompiledModel:
     rows: dict[str, bytes]  # by array. What is missing or short is zero
-    seats: int
+    slots: int
     version: int | None  # None with no model
     after: int  # it may judge the points after this time
-    stretch: tuple[int, int]  # of the pool
+    extent: tuple[int, int]  # of the pool
     reads_windows: bool
-    networks: "dict[int, Network]"  # by seat
+    networks: "dict[int, Network]"  # by slot
 
 
 class Numbering(dict[Any, int]):
@@ -52,32 +52,32 @@ class Numbering(dict[Any, int]):
         return self[key]
 
 
-class Stock:
+class SharedTables:
     """What rows refer to by number."""
 
     def __init__(self) -> None:
-        self.pool = Pool()
-        self.lineups = Numbering()
+        self.pool = ParameterPool()
+        self.ensembles = Numbering()
         self.calendars = Numbering({("UTC", None): 0})  # a zone, and the calendar clock that a season needs
 
-    def seating(self, model: Model | None, policy: Policy) -> Seating:
+    def compile(self, model: Model | None, policy: Policy) -> CompiledModel:
         baseline, version, after = (model.baseline, model.version, model.end) if model else (Baseline(), None, NEVER)
         voters = model.members if model else online_members(policy.members)
         parts = [*(season.profile for season in baseline.seasons), *(member.numbers for member in voters)]
-        stretch = self.pool.store(b"".join(parts))
-        starts = list(accumulate((len(part) // _NUMBER_BYTES for part in parts), initial=stretch[0]))
+        extent = self.pool.store(b"".join(parts))
+        starts = list(accumulate((len(part) // _NUMBER_BYTES for part in parts), initial=extent[0]))
         calendar = next((season.clock for season in baseline.seasons if season.clock > Clock.WALL), None)
-        numbers = self.lineups[tuple(member.name for member in voters)], self.calendars[baseline.timezone, calendar]
+        numbers = self.ensembles[tuple(member.name for member in voters)], self.calendars[baseline.timezone, calendar]
         rows = {
-            "sources": _row(SOURCE, *stretch, version or 0, *numbers, model is not None),
+            "sources": _row(SOURCE, *extent, version or 0, *numbers, model is not None),
             "baselines": _baseline(baseline, after, starts),
-            "terms": _terms(policy, model.threshold, model.patience, True) if model else _terms(policy),
+            "params": _params(policy, model.threshold, model.patience, True) if model else _params(policy),
             "counts": bytes([len(voters)]),
-            "seats": _seats(voters, starts[len(baseline.seasons) :]),
+            "slots": _slots(voters, starts[len(baseline.seasons) :]),
             **((model and model.warm_state) or {"timelines": _new_timeline(model, policy)}),
         }
         windows = any(member.kernel >= Kernel.ROBUST_Z for member in voters)
-        return Seating(rows, len(voters) + 1, version, after, stretch, windows, load_networks(voters))
+        return CompiledModel(rows, len(voters) + 1, version, after, extent, windows, load_networks(voters))
 
 
 def _row(kind: np.dtype[np.void], *fields: object) -> bytes:
@@ -93,7 +93,7 @@ def _baseline(baseline: Baseline, fitted_until: int, starts: list[int]) -> bytes
         baseline.unit,
         baseline.origin,
         baseline.slope,
-        baseline.optimism,
+        baseline.holdout_ratio,
         baseline.extreme,
         fitted_until,
         sum(float(np.square(profile).mean()) for profile in profiles),
@@ -105,21 +105,21 @@ def _baseline(baseline: Baseline, fitted_until: int, starts: list[int]) -> bytes
     )
 
 
-def _seats(voters: tuple[Member, ...], starts: list[int]) -> bytes:
+def _slots(voters: tuple[Member, ...], starts: list[int]) -> bytes:
     """Weights count relative to the heaviest few, so that any choice of members votes on the same scale."""
-    heaviest = sorted(member.weight for member in voters if member.kernel != Kernel.FACT)[-STRONGEST:]
+    heaviest = sorted(member.weight for member in voters if member.kernel != Kernel.CHECK)[-STRONGEST:]
     usual = sum(heaviest) / len(heaviest) if any(heaviest) else 1.0
-    seats = []
+    slots = []
     for start, member in zip(starts, (*voters, BAND), strict=True):
         first, second = member.views[0], member.views[-1]
-        seats.append((start, member.weight / usual, member.kernel, first, second, first in MEANS, first in CHANGES))
-    return np.array(seats, SEAT).tobytes()
+        slots.append((start, member.weight / usual, member.kernel, first, second, first in MEANS, first in CHANGES))
+    return np.array(slots, SLOT).tobytes()
 
 
 @lru_cache
-def _terms(policy: Policy, threshold: float = 1.0, patience: float = 1.0, trained: bool = False) -> bytes:
+def _params(policy: Policy, threshold: float = 1.0, patience: float = 1.0, trained: bool = False) -> bytes:
     return _row(
-        TERMS,
+        PARAMS,
         parse_duration(policy.false_alert_every),
         threshold,
         patience,

@@ -6,17 +6,17 @@ import numpy as np
 
 from detectors.model import unpack
 
-GRAIN = 256  # numbers: stretches come in multiples of this, so that a refit can take over a freed one
+GRAIN = 256  # numbers: extents come in multiples of this, so that a refit can take over a freed one
 
 
-class Pool:
+class ParameterPool:
     def __init__(self) -> None:
         self.numbers = np.zeros(0, np.float32)
         self._used = 0
-        self._free: defaultdict[int, list[int]] = defaultdict(list)  # by size, where freed stretches start
+        self._free: defaultdict[int, list[int]] = defaultdict(list)  # by size, where freed extents start
 
     def store(self, data: bytes) -> tuple[int, int]:
-        """The start and the size of the stretch that now holds these numbers."""
+        """The start and the size of the extent that now holds these numbers."""
         numbers = unpack(data)
         size = -(-len(numbers) // GRAIN) * GRAIN
         start = self._free[size].pop() if self._free[size] else self._extend(size)

@@ -8,10 +8,10 @@ from detectors.core.envelope import Envelope
 class Snapshot(msgspec.Struct, frozen=True):
     names: list[str]
     versions: list[int | None]  # by row; None with no model
-    lineups: list[tuple[str, ...]]
-    lineup: list[int]  # by row, an index into `lineups`
+    ensembles: list[tuple[str, ...]]
+    ensemble: list[int]  # by row, an index into `ensembles`
     waiting: dict[int, int | None]  # by row, the version that has yet to take effect
-    seats: int
+    slots: int
     state: dict[str, memoryview]
 
 

@@ -10,8 +10,8 @@ from typer import Option
 
 from outvote.cli.options import FITTING
 from outvote.selection import Selection
-from training.job.options import Effort
-from training.sources.tabular.layout import Layout
+from training.job.options import TrainingOptions
+from training.sources.tabular.layout import TableOptions
 
 
 class Flag(NamedTuple):
@@ -52,7 +52,11 @@ _EFFORT = {
     "jobs": Flag(int, None, "The most processes.", {"min": 1, "show_default": "one per core, within 4 GB"}),
     "dask": Flag(str, "ADDRESS", "Fit on the Dask cluster with this scheduler."),
 }
-_GROUPS = {Layout: ("Tables", _TABLES), Selection: ("Which points", _SELECTION), Effort: (FITTING, _EFFORT)}
+_GROUPS = {
+    TableOptions: ("Tables", _TABLES),
+    Selection: ("Which points", _SELECTION),
+    TrainingOptions: (FITTING, _EFFORT),
+}
 """By dataclass, its panel in the help and a flag for each of its fields."""
 
 
@@ -64,7 +68,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         for name, group in groups.items():
             # An empty --since, as from an unset variable, must be refused rather than select everything.
-            unset = (None, "") if group is Layout else (None,)
+            unset = (None, "") if group is TableOptions else (None,)
             given = {field.name: _as_field(arguments.pop(field.name)) for field in fields(group)}
             arguments[name] = group(**{key: value for key, value in given.items() if value not in unset})
         command(**arguments)

@@ -8,7 +8,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from detectors.core.durations import SECOND, spell_duration
+from detectors.core.durations import SECOND, format_duration
 from detectors.core.events import Event, rfc3339
 from outvote.cli.output.event_lines import spell_number, spell_votes
 from outvote.demo.faults import Planted
@@ -53,7 +53,7 @@ class Board:
             subject = _two_lines(planted.fault.story, planted.fault.series)
             if event := self.catch_of(planted):
                 delay = _time_of(event) - planted.start
-                when = f"after {spell_duration(delay)}" if delay else "at once"
+                when = f"after {format_duration(delay)}" if delay else "at once"
                 yield planted.start, subject, *self._cells(event, when)
             elif self.finished:
                 yield planted.start, subject, Text("missed", "bold red")

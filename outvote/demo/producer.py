@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from itertools import count
 
-from detectors.core.durations import DAY, MINUTE, SECOND, spell_duration
+from detectors.core.durations import DAY, MINUTE, SECOND, format_duration
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
 from outvote.demo.faults import FAULTS, Planted, plant
@@ -24,7 +24,7 @@ LONGEST_HISTORY = 365 * DAY
 
 def recent_history(length: int) -> Points:
     if not STEP <= length <= LONGEST_HISTORY:
-        raise OutvoteError(f"the history must be from {spell_duration(STEP)} to {LONGEST_HISTORY // DAY}d long")
+        raise OutvoteError(f"the history must be from {format_duration(STEP)} to {LONGEST_HISTORY // DAY}d long")
     stop = _this_step()
     return normal_metrics(stop - length, stop)
 
@@ -40,12 +40,12 @@ def faults_at(elapsed: int, start: int) -> list[Planted]:
 async def produce(connection: KafkaConnection, topic: str, notify: Callable[[str], object]) -> None:
     start = _this_step()
     async with open_sender(connection, topic) as sender:
-        notify(f"Sending to the topic {topic} every {spell_duration(STEP)}")
+        notify(f"Sending to the topic {topic} every {format_duration(STEP)}")
         for at in count(start, STEP):
             await asyncio.sleep(at / SECOND - time.time())
             planted = faults_at(at - start, start)
             for fault in (one.fault for one in planted if one.start == at):
-                notify(f"{fault.story}: {fault.series}, for {spell_duration(fault.duration)}")
+                notify(f"{fault.story}: {fault.series}, for {format_duration(fault.duration)}")
             # A fault shapes its values from its own start on.
             points = plant(normal_metrics(min([at, *(one.start for one in planted)]), at + STEP), planted)
             await sender.send(points[points.times == at])

@@ -1,10 +1,9 @@
-"""Real Kafka, Redis, Prometheus and workers on this machine's loopback address, with no Docker and no root."""
+"""Real Kafka, Redis and workers on this machine's loopback address, with no Docker and no root."""
 
 from outvote.local.kafka import Kafka
 from outvote.local.ports import LOOPBACK, free_port
 from outvote.local.process import Process
 from outvote.local.redis import Redis
 from outvote.local.worker import Worker
-from tests.support.prometheus import Prometheus
 
-__all__ = ["LOOPBACK", "Kafka", "Process", "Prometheus", "Redis", "Worker", "free_port"]
+__all__ = ["LOOPBACK", "Kafka", "Process", "Redis", "Worker", "free_port"]

@@ -57,5 +57,4 @@ class Program:
 
 JAVA = Program("java", "openjdk", (17,))
 MAVEN = Program("mvn", "maven", (3, 6), alone=True)  # It runs on JAVA, and needs no second copy.
-PROMETHEUS = Program("prometheus", "prometheus", (2, 34))
 REDIS = Program("redis-server", "redis-server", (7,))

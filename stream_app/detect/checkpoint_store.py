@@ -8,7 +8,7 @@ import redis
 
 from detectors.core.envelope import Envelope
 from detectors.core.errors import OutvoteError
-from detectors.no_data import Presence
+from detectors.no_data import NoDataState
 from stream_app.detect.reorder_buffer import Sources
 
 CHUNK_BYTES = 1 << 20  # Redis serves other clients between chunks
@@ -40,7 +40,7 @@ class Manifest(msgspec.Struct):
     sources: Sources
     held: list[bytes]  # `Columns`
     stamps: bytes
-    presence: Presence
+    no_data: NoDataState
     next_sweep: int
     cursor: int
     models: dict[str, tuple[int, int]]
@@ -81,7 +81,7 @@ class Store:
 
     def manifest(self) -> Manifest | None:
         parts = self._parts(0)
-        return MANIFEST.open(parts[0]) if parts else None
+        return MANIFEST.decode(parts[0]) if parts else None
 
     def read(self) -> Checkpoint | None:
         parts = self._parts(-1)

@@ -15,13 +15,13 @@ from stream_app.monitoring.faults import RETRY_SECONDS, RedisCalls, report
 from training.store.registry import Registry
 
 CHECKPOINT_SHARE = 0.03  # of a worker's time at most: larger state is saved less often
-IDLE_SECONDS = 3600  # a shard that gets only marks is saved this often, to keep its offset within the retention
+IDLE_SECONDS = 3600  # a shard that gets only watermarks is saved this often, to keep its offset within the retention
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class Draft:
+class PendingCheckpoint:
     """A checkpoint on its way to Redis."""
 
     checkpoint: Checkpoint
@@ -32,7 +32,7 @@ class Draft:
 
 
 @dataclass
-class Custody:
+class OwnedShard:
     """One shard while this worker owns it. Times are seconds of the monotonic clock."""
 
     number: int
@@ -45,26 +45,26 @@ class Custody:
 
     @property
     def is_behind(self) -> bool:
-        """Whether the next owner would have more than marks to replay."""
+        """Whether the next owner would have more than watermarks to replay."""
         return bool(self.shard.topic_id) and (self.unsaved_since is not None or self.saved_position is None)
 
 
-class Keeper:
-    """Its methods block, and those that touch a shard belong in the shards' lane."""
+class Checkpointer:
+    """Its methods block, and those that touch a shard belong in the shards' executor."""
 
     def __init__(self, config: WorkerConfig, registry: Registry, redis: RedisCalls) -> None:
         self._config, self._registry, self._redis = config, registry, redis
         self._interval = parse_duration(config.checkpoint_every) / SECOND
 
-    def claim(self, number: int, before: Custody | None, has_history: bool) -> Custody:
+    def claim(self, number: int, before: OwnedShard | None, has_history: bool) -> OwnedShard:
         """Fence out earlier owners, and take up the latest state. A shard that has none has no `topic_id`."""
         store = Store(self._redis.client, self._config.name, number)
-        self._redis.insist(store.claim)
+        self._redis.retry(store.claim)
         try:
-            stored = self._redis.insist(store.manifest)
+            stored = self._redis.retry(store.manifest)
             if stored and stored.shards != self._config.shards:
                 log.warning("Shard %d starts afresh: its checkpoint is of a division into %d", number, stored.shards)
-                return Custody(number, Shard(self._config, self._load), store)
+                return OwnedShard(number, Shard(self._config, self._load), store)
             if not stored and (before.saved_position if before else has_history):
                 report("redis_emptied", f"Shard {number} has no checkpoint in Redis")
             # State in memory is as good as a checkpoint of the same offset, and spares the wait.
@@ -72,61 +72,63 @@ class Keeper:
                 before.store, before.shard.models_changed = store, True
                 before.saved_position = before.saved_position if stored else None
                 return before
-            shard = Shard(self._config, self._load, self._redis.insist(store.read))
-            return Custody(number, shard, store, (shard.topic_id, shard.offset) if stored else None)
+            shard = Shard(self._config, self._load, self._redis.retry(store.read))
+            return OwnedShard(number, shard, store, (shard.topic_id, shard.offset) if stored else None)
         except NewerFormat:
             raise
         except OutvoteError as error:
             report("checkpoint_corrupt", f"Shard {number} goes on without its checkpoint: {error}")
-            return Custody(number, before.shard if before else Shard(self._config, self._load), store)
+            return OwnedShard(number, before.shard if before else Shard(self._config, self._load), store)
 
     def _load(self, wanted: list[tuple[str, int]]) -> list[Model | None]:
-        return self._redis.insist(lambda: self._registry.load(wanted))
+        return self._redis.retry(lambda: self._registry.load(wanted))
 
-    def most_due(self, custodies: list[Custody], last_began: float) -> Custody | None:
+    def most_due(self, owned_shards: list[OwnedShard], last_began: float) -> OwnedShard | None:
         """Checkpoints are spread over the interval, so that their pauses do not add up."""
         clock = time.monotonic()
-        interval = max(self._interval, sum(each.cpu_seconds for each in custodies) / CHECKPOINT_SHARE)
-        for each in sorted(custodies, key=lambda each: each.saved_at):
+        interval = max(self._interval, sum(each.cpu_seconds for each in owned_shards) / CHECKPOINT_SHARE)
+        for each in sorted(owned_shards, key=lambda each: each.saved_at):
             if each.saved_position is None and clock - last_began > RETRY_SECONDS:
                 return each
-            age, spaced = clock - each.saved_at, clock - last_began >= interval / (2 * len(custodies))
+            age, spaced = clock - each.saved_at, clock - last_began >= interval / (2 * len(owned_shards))
             if spaced and age >= (IDLE_SECONDS if each.unsaved_since is None else interval):
                 return each
         return None
 
-    def draft(self, custody: Custody) -> Draft:
+    def draft(self, owned: OwnedShard) -> PendingCheckpoint:
         """Only when Kafka has acknowledged all of the shard's output."""
-        began, cpu, shard = time.monotonic(), time.thread_time(), custody.shard
+        began, cpu, shard = time.monotonic(), time.thread_time(), owned.shard
         versions = shard.engine.versions() if shard.models_changed else None
-        draft = Draft(shard.checkpoint(), (shard.topic_id, shard.offset), versions, custody.unsaved_since, began)
-        shard.models_changed, custody.unsaved_since = False, None
-        custody.cpu_seconds = time.thread_time() - cpu
+        draft = PendingCheckpoint(
+            shard.checkpoint(), (shard.topic_id, shard.offset), versions, owned.unsaved_since, began
+        )
+        shard.models_changed, owned.unsaved_since = False, None
+        owned.cpu_seconds = time.thread_time() - cpu
         return draft
 
-    def save(self, custody: Custody, draft: Draft) -> None:
+    def save(self, owned: OwnedShard, draft: PendingCheckpoint) -> None:
         """May run beside the shard's further work. Raises `Fenced`."""
         cpu = time.thread_time()
 
         def write() -> bool:
-            custody.store.save(draft.checkpoint)
+            owned.store.save(draft.checkpoint)
             if draft.versions is not None:
-                self._registry.pin(f"shard-{custody.number}", draft.versions)
+                self._registry.pin(f"shard-{owned.number}", draft.versions)
             return True
 
         if not self._redis.attempt(write):
-            custody.shard.models_changed, custody.unsaved_since = True, draft.unsaved_since or draft.began
+            owned.shard.models_changed, owned.unsaved_since = True, draft.unsaved_since or draft.began
             return
-        custody.saved_position, custody.saved_at = draft.position, draft.began
-        custody.cpu_seconds += time.thread_time() - cpu
+        owned.saved_position, owned.saved_at = draft.position, draft.began
+        owned.cpu_seconds += time.thread_time() - cpu
         metrics.CHECKPOINT_SECONDS.observe(time.monotonic() - draft.began)
 
-    def verify(self, custodies: list[Custody]) -> None:
+    def verify(self, owned_shards: list[OwnedShard]) -> None:
         """Have each shard saved at once that Redis has forgotten. Raises `Fenced`."""
-        forgotten = self._redis.attempt(lambda: [each for each in custodies if not each.store.is_claimed()]) or []
-        if news := [each for each in forgotten if each.saved_position]:
+        forgotten = self._redis.attempt(lambda: [each for each in owned_shards if not each.store.is_claimed()]) or []
+        if updates := [each for each in forgotten if each.saved_position]:
             report(
                 "redis_emptied", "Redis has lost its data: saving the shards again. Train again to restore the models"
             )
-            for each in news:
+            for each in updates:
                 each.saved_position, each.shard.models_changed = None, True

@@ -10,7 +10,7 @@ MEASURES = ("value", "expected", "lower", "upper", "score")
 UNCOUNTED_POINTS = 2000  # verdicts are gone through this many at once, as that costs as much as judging a hundred
 
 
-class Readings:
+class LatestVerdicts:
     def __init__(self, of_all_series: bool) -> None:
         self._of_all_series = of_all_series
         self._latest = np.zeros((0, len(MEASURES)))
@@ -34,7 +34,7 @@ class Readings:
         self._reserve(verdicts.rows)
         self._latest[verdicts.rows[shown]] = np.stack([getattr(verdicts, name)[shown] for name in MEASURES], axis=1)
 
-    def latest(self, row: int) -> list[float]:
+    def of(self, row: int) -> list[float]:
         """`MEASURES` as of the last `update`, with NaN for what is not known."""
         return self._latest[row].tolist() if row < len(self._latest) else [np.nan] * len(MEASURES)
 

@@ -14,7 +14,7 @@ class Sources(msgspec.Struct):
     """What a shard knows of the input partitions."""
 
     inputs: tuple[Topic, ...] = ()
-    marks: dict[str, int] = {}
+    watermarks: dict[str, int] = {}
     lagging: set[str] = set()
     next_position: dict[str, int] = {}  # anything lower has been delivered before
 
@@ -22,23 +22,23 @@ class Sources(msgspec.Struct):
         if progress.inputs != self.inputs:
             self.inputs = progress.inputs
             sources = [topic.source(number) for topic in self.inputs for number in range(topic.partitions)]
-            self.lagging = {source for source in sources if source in self.lagging or source not in self.marks}
-            self.marks = {source: self.marks.get(source, NEVER) for source in sources}
-        # The latest mark counts, not the highest, so that one record with a wrong time does no lasting harm.
-        self.marks.update(progress.marks)
+            self.lagging = {source for source in sources if source in self.lagging or source not in self.watermarks}
+            self.watermarks = {source: self.watermarks.get(source, NEVER) for source in sources}
+        # The latest watermark counts, not the highest, so that one record with a wrong time does no lasting harm.
+        self.watermarks.update(progress.watermarks)
         if progress.live:
-            self.lagging.difference_update(progress.marks)
+            self.lagging.difference_update(progress.watermarks)
         else:
-            self.lagging.update(progress.marks)
+            self.lagging.update(progress.watermarks)
         for source in progress.rewound:
             self.next_position.pop(source, None)
 
     @property
-    def lowest_mark(self) -> int:
-        return min(self.marks.values(), default=NEVER)
+    def lowest_watermark(self) -> int:
+        return min(self.watermarks.values(), default=NEVER)
 
 
-class Holding:
+class ReorderBuffer:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._parts: list[Columns] = []
@@ -59,15 +59,15 @@ class Holding:
     def contents(self) -> tuple[Columns, Times]:
         return Columns.join(self._parts), np.concatenate(self._stamps or [np.zeros(0, np.int64)])
 
-    def release(self, mark: int, rows: int) -> tuple[Columns | None, int]:
-        """The points that `mark` has passed, by their own time, and how many more had to go because of the limit.
+    def release(self, watermark: int, rows: int) -> tuple[Columns | None, int]:
+        """The points that `watermark` has passed, by their own time, and how many more had to go because of the limit.
 
         A point that is due takes its series' earlier points along: they would be late if they stayed.
         """
-        if self._earliest >= mark and self._size <= self._limit:
+        if self._earliest >= watermark and self._size <= self._limit:
             return None, 0
         points, stamps = self.contents()
-        due, early = stamps < mark, 0
+        due, early = stamps < watermark, 0
         if (waiting := len(points) - int(np.count_nonzero(due))) > self._limit:
             # Down to half, so that this sort is not paid for every block.
             early = waiting - self._limit // 2

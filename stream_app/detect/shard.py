@@ -18,16 +18,16 @@ from detectors.core.verdicts import Verdicts
 from detectors.engine import Engine, Loader
 from detectors.model import Model
 from detectors.neural import NEEDS_TORCH, can_run
-from detectors.no_data import Presence, Watch
+from detectors.no_data import NoDataMonitor, NoDataState
 from stream_app.config import WorkerConfig
 from stream_app.detect.checkpoint_store import MANIFEST, Checkpoint, Manifest
-from stream_app.detect.latest_verdicts import Readings
-from stream_app.detect.reorder_buffer import Holding, Sources
-from stream_app.kafka.faust_driver import Record
+from stream_app.detect.latest_verdicts import LatestVerdicts
+from stream_app.detect.reorder_buffer import ReorderBuffer, Sources
+from stream_app.kafka.faust_driver import OutgoingRecord
 from stream_app.kafka.records import Messages
 from stream_app.monitoring import metrics
 from stream_app.monitoring.faults import report
-from stream_app.wire.blocks import NO_POINTS, PLACE_BITS, RECORD, Block, Columns, ModelNews
+from stream_app.wire.blocks import NO_POINTS, PLACE_BITS, RECORD, Block, Columns, ModelUpdate
 from stream_app.wire.rejects import reject_record
 
 LOAD_AT_ONCE = 1000  # models, which bounds the memory that their stored form takes
@@ -37,7 +37,7 @@ NO_ROW = -1
 @dataclass
 class Output:
     events: list[Event] = field(default_factory=list)
-    rejects: list[Record] = field(default_factory=list)
+    rejects: list[OutgoingRecord] = field(default_factory=list)
     verdicts: list[Verdicts] = field(default_factory=list)
     produced: list[Times] = field(default_factory=list)
 
@@ -48,22 +48,22 @@ class Shard:
         self._max_series = -(-config.max_series // config.shards)
         self._sweep_every, self._expiry = parse_duration(config.silent_grace), parse_duration(config.series_expiry)
         if checkpoint:
-            stored = MANIFEST.open(checkpoint.manifest)
+            stored = MANIFEST.decode(checkpoint.manifest)
         else:
-            stored = Manifest(config.shards, "", 0, Sources(), NO_POINTS.pack(), b"", Presence(), NEVER, 0, {})
+            stored = Manifest(config.shards, "", 0, Sources(), NO_POINTS.pack(), b"", NoDataState(), NEVER, 0, {})
         self.topic_id, self.offset, self.sources = stored.topic_id, stored.offset, stored.sources
         self.models, self._cursor, self._next_sweep = stored.models, stored.cursor, stored.next_sweep
-        self.watch = Watch(stored.presence)
-        self.holding = Holding(-(-config.max_held_points // config.shards))
-        self.holding.add(Columns.unpack(stored.held), np.frombuffer(stored.stamps, "<i8"))
+        self.no_data = NoDataMonitor(stored.no_data)
+        self.buffer = ReorderBuffer(-(-config.max_held_points // config.shards))
+        self.buffer.add(Columns.unpack(stored.held), np.frombuffer(stored.stamps, "<i8"))
         rules = Rules(config.rules)
         self.engine = Engine.restore(checkpoint.engine, rules, self._loaded) if checkpoint else Engine(rules)
         self.models_changed = True
-        self.readings = Readings(bool(config.export_series))
+        self.latest = LatestVerdicts(bool(config.export_series))
         self._released: list[Columns] = []
 
     def checkpoint(self) -> Checkpoint:
-        held, stamps = self.holding.contents()
+        held, stamps = self.buffer.contents()
         manifest = Manifest(
             shards=self._config.shards,
             topic_id=self.topic_id,
@@ -71,18 +71,18 @@ class Shard:
             sources=self.sources,
             held=held.pack(),
             stamps=stamps.astype("<i8", copy=False).tobytes(),
-            presence=self.watch.stored(),
+            no_data=self.no_data.stored(),
             next_sweep=self._next_sweep,
             cursor=self._cursor,
             models=self.models,
         )
-        return Checkpoint(MANIFEST.seal(manifest), self.engine.snapshot())
+        return Checkpoint(MANIFEST.encode(manifest), self.engine.snapshot())
 
     def apply(self, messages: Messages, out: Output) -> bool:
-        """Go through a stretch of the log, and say whether it held more than marks."""
+        """Go through a stretch of the log, and say whether it held more than watermarks."""
         eventful, events = False, len(out.events)
         for record in map(_open, messages.values):
-            if isinstance(record, ModelNews):
+            if isinstance(record, ModelUpdate):
                 self._score(out)
                 eventful |= self.change_models(record)
             elif record:
@@ -92,16 +92,16 @@ class Shard:
         self.offset = messages.end
         return eventful or len(out.events) > events
 
-    def change_models(self, news: ModelNews) -> bool:
-        if news.cursor < self._cursor:
+    def change_models(self, updates: ModelUpdate) -> bool:
+        if updates.cursor < self._cursor:
             return False
-        self._cursor = news.cursor
-        changes = {series: told for series, told in news.models.items() if told != self.models.get(series, (0, 0))}
+        self._cursor = updates.cursor
+        changes = {series: told for series, told in updates.models.items() if told != self.models.get(series, (0, 0))}
         for series, (version, _) in changes.items():
             if not version:
                 del self.models[series]
                 self.engine.uninstall(series)
-                self.watch.abandon(int(self.engine.rows([series])[0]))
+                self.no_data.abandon(int(self.engine.rows([series])[0]))
         self._install({series: told for series, told in changes.items() if told[0]})
         self.models_changed |= bool(changes)
         metrics.MODEL_CHANGES.inc(len(changes))
@@ -132,19 +132,19 @@ class Shard:
     def _take(self, block: Block, out: Output) -> None:
         if block.names:
             self._admit(block, out)
-        self.watch.tick(block.progress.ticks)
+        self.no_data.tick(block.progress.ticks)
         self.sources.hear(block.progress)
-        mark = self.sources.lowest_mark
-        released, early = self.holding.release(-NEVER if self._config.keyed else mark, len(self.engine.names))
+        watermark = self.sources.lowest_watermark
+        released, early = self.buffer.release(-NEVER if self._config.keyed else watermark, len(self.engine.names))
         if released:
             self._released.append(released)
         if early:
             metrics.EARLY_RELEASES.inc(early)
         # In a backlog a series that seems to have stopped may only be further on in the log.
-        if mark >= self._next_sweep and mark != NEVER and not self.sources.lagging:
-            self._next_sweep = mark + self._sweep_every
+        if watermark >= self._next_sweep and watermark != NEVER and not self.sources.lagging:
+            self._next_sweep = watermark + self._sweep_every
             self._score(out)
-            self._sweep(mark, out)
+            self._sweep(watermark, out)
 
     def _admit(self, block: Block, out: Output) -> None:
         """Drop what ingest has delivered before, and give the rest their rows."""
@@ -167,9 +167,9 @@ class Shard:
 
         stamps = [each.stamp for each in block.runs]
         names = self.engine.names
-        out.events += self.watch.hear(points.series, points.times, max(stamps), block.progress.ticks, names)
-        if self.holding or not self._config.keyed:
-            self.holding.add(points, np.array(stamps)[run])
+        out.events += self.no_data.hear(points.series, points.times, max(stamps), block.progress.ticks, names)
+        if self.buffer or not self._config.keyed:
+            self.buffer.add(points, np.array(stamps)[run])
         elif points:
             self._released.append(points)
 
@@ -184,7 +184,7 @@ class Shard:
             rows[fits] = self.engine.rows([name for name, fit in zip(names, fits.tolist(), strict=True) if fit])
         return rows
 
-    def _refuse(self, series: str, points: Columns, index: int, source: str, offset: int) -> Record:
+    def _refuse(self, series: str, points: Columns, index: int, source: str, offset: int) -> OutgoingRecord:
         """The message's own bytes stayed with ingest, so the point is written anew."""
         metrics.REJECTED.labels(metrics.SERIES_LIMIT).inc()
         point = {"series": series, "timestamp": rfc3339(int(points.times[index])), "value": float(points.values[index])}
@@ -205,26 +205,26 @@ class Shard:
             out.events += self.engine.events(verdicts, self._config.every_point)
         out.verdicts.append(verdicts)
         out.produced.append(points.produced)
-        self.readings.note(verdicts)
+        self.latest.note(verdicts)
 
-    def _sweep(self, mark: int, out: Output) -> None:
+    def _sweep(self, watermark: int, out: Output) -> None:
         overview, names = self.engine.overview(), self.engine.names
-        out.events += self.watch.find_silent(overview, self._config.silent_after, names)
-        expired, resolved = self.watch.expire(overview, mark, self._expiry, names)
+        out.events += self.no_data.find_silent(overview, self._config.silent_after, names)
+        expired, resolved = self.no_data.expire(overview, watermark, self._expiry, names)
         if len(expired):
             out.events += resolved
             trained = {names[row]: self.models[names[row]] for row in expired.tolist() if names[row] in self.models}
             self.engine.forget(expired)
-            self.readings.forget(expired)
+            self.latest.forget(expired)
             # A series that returns must find its model.
             self._install(trained)
             self.models_changed = True
             metrics.EXPIRED.inc(len(expired))
 
 
-def _open(value: bytes | None) -> Block | ModelNews | None:
+def _open(value: bytes | None) -> Block | ModelUpdate | None:
     try:
-        return RECORD.open(value or b"")
+        return RECORD.decode(value or b"")
     except NewerFormat:
         raise
     except OutvoteError as error:

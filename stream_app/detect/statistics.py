@@ -13,7 +13,7 @@ from detectors.core.rules import glob
 from detectors.core.verdicts import Kind, Phase, Status
 from stream_app.clock import now
 from stream_app.config import WorkerConfig
-from stream_app.detect.checkpointer import Custody
+from stream_app.detect.checkpointer import OwnedShard
 from stream_app.detect.shard import Output, Shard
 from stream_app.monitoring import metrics
 
@@ -36,7 +36,7 @@ def count(out: Output) -> None:
 
 
 @dataclass
-class Census:
+class ShardStatistics:
     phases: Counter[int] = field(default_factory=Counter)
     kinds: Counter[int] = field(default_factory=Counter)
     incidents: list[tuple[str, int, list[float]]] = field(default_factory=list)  # series, kind and latest measures
@@ -45,39 +45,39 @@ class Census:
     oldest_model: int | None = None
 
     @classmethod
-    def of(cls, custodies: Collection[Custody], config: WorkerConfig) -> "Census":
-        """Belongs in the shards' lane."""
-        census = cls()
-        for custody in custodies:
-            census._add(custody.shard, config)
-        return census
+    def of(cls, owned_shards: Collection[OwnedShard], config: WorkerConfig) -> "ShardStatistics":
+        """Belongs in the shards' executor."""
+        statistics = cls()
+        for owned in owned_shards:
+            statistics._add(owned.shard, config)
+        return statistics
 
     def _add(self, shard: Shard, config: WorkerConfig) -> None:
         overview, names, cap = shard.engine.overview(), shard.engine.names, config.max_exported_series
         self.phases.update(dict(enumerate(np.bincount(overview.phase[overview.live]).tolist())))
-        shard.readings.update()
-        self.held += len(shard.holding)
+        shard.latest.update()
+        self.held += len(shard.buffer)
         if shard.models:
             oldest = min(published for _, published in shard.models.values())
             self.oldest_model = min(oldest, self.oldest_model or oldest)
 
-        anomalous, silent = np.flatnonzero(overview.open & overview.live), shard.watch.silent_rows()
+        anomalous, silent = np.flatnonzero(overview.open & overview.live), shard.no_data.silent_rows()
         rows = np.concatenate([anomalous, silent]).tolist()
         kinds = overview.kind[anomalous].tolist() + [Kind.SILENT] * len(silent)
         self.kinds.update(kinds)
         for row, kind in islice(zip(rows, kinds, strict=True), cap - len(self.incidents)):
-            self.incidents.append((names[row], kind, shard.readings.latest(row)))
+            self.incidents.append((names[row], kind, shard.latest.of(row)))
         if config.export_series:
             wanted = glob(*config.export_series)
             chosen = (row for row, name in enumerate(names) if name and wanted(name))
-            self.chosen |= {names[row]: shard.readings.latest(row) for row in islice(chosen, cap - len(self.chosen))}
+            self.chosen |= {names[row]: shard.latest.of(row) for row in islice(chosen, cap - len(self.chosen))}
 
-    def publish(self, custodies: Collection[Custody], cap: int) -> None:
-        metrics.SHARDS.set(len(custodies))
+    def publish(self, owned_shards: Collection[OwnedShard], cap: int) -> None:
+        metrics.SHARDS.set(len(owned_shards))
         metrics.HELD.set(self.held)
         metrics.MODEL_AGE.set((now() - self.oldest_model) / SECOND if self.oldest_model else 0)
         clock = time.monotonic()
-        metrics.CHECKPOINT_AGE.set(max((clock - (each.unsaved_since or clock) for each in custodies), default=0))
+        metrics.CHECKPOINT_AGE.set(max((clock - (each.unsaved_since or clock) for each in owned_shards), default=0))
         for phase in Phase:
             metrics.SERIES.labels(phase.name.lower()).set(self.phases[phase])
         for kind in metrics.KINDS:

@@ -13,13 +13,13 @@ from stream_app.formats.common.catalogue import FILTERED, Catalogue
 from stream_app.formats.common.documents import MAX_NESTING, too_deep
 from stream_app.formats.common.readings import (
     MALFORMED,
-    Hopeless,
     Limits,
     Readings,
     Reason,
     Reject,
     Shortcut,
     Timestamp,
+    TooManyErrors,
 )
 from stream_app.formats.common.timestamps import SPELLINGS, milliseconds
 from stream_app.formats.table import load_format
@@ -132,7 +132,7 @@ class Decoder:
                 out.message, before = number, len(fields)
                 try:  # noqa: SIM105 (suppress would cost a tenth of a small message)
                     out.each(read, (message,))
-                except Hopeless:
+                except TooManyErrors:
                     pass
                 if len(fields) == before and (failure := out.rejects.pop((number, Reason.POINT), None)):
                     detail = f"not readable as {self.format}: {failure.detail}. Check this input's `format` setting"

@@ -12,52 +12,54 @@ from detectors.core.durations import SECOND, parse_duration
 from detectors.core.points import NEVER, Times
 from stream_app.clock import now
 from stream_app.config import WorkerConfig
-from stream_app.executor import Lane
+from stream_app.executor import SerialExecutor
 from stream_app.formats import Decoded
-from stream_app.ingest.watermarks import Marks
-from stream_app.kafka.faust_driver import Record
+from stream_app.ingest.watermarks import Watermarks
+from stream_app.kafka.faust_driver import OutgoingRecord
 from stream_app.kafka.fetching import Slice
 from stream_app.kafka.topics import Topic
-from stream_app.model_updates import Announcer, seal_news
+from stream_app.model_updates import ModelUpdateFeed, encode_update
 from stream_app.monitoring import metrics
 from stream_app.wire.blocks import PLACE_BITS, RECORD, Block, Columns, Progress, Run
-from stream_app.wire.partitioner import Parcel, Router, seal_blocks
+from stream_app.wire.partitioner import Partitioner, ShardPoints, encode_blocks
 from stream_app.wire.rejects import reject_record
 
 ROUND = 25  # least milliseconds between fetches while points are held anyway; fewer, larger fetches cost less
-IDLE_ROUND = 500  # milliseconds between marks when there are no points; sets an idle worker's CPU use
-BUSY_FOR = 2 * SECOND  # how long after the last point the marks stay brisk
+IDLE_ROUND = 500  # milliseconds between watermarks when there are no points; sets an idle worker's CPU use
+BUSY_FOR = 2 * SECOND  # how long after the last point the watermarks stay brisk
 
 
 @dataclass
-class _Haul:
+class _Batch:
     """What one fetch has been decoded into, over all its topics."""
 
     clock: int
     runs: list[Run] = field(default_factory=list)
-    parcels: defaultdict[int, list[Parcel]] = field(default_factory=lambda: defaultdict(list))  # by shard
+    parts: defaultdict[int, list[ShardPoints]] = field(default_factory=lambda: defaultdict(list))  # by shard
     times: Times = field(default_factory=lambda: np.zeros(0, np.int64))
-    rejects: list[Record] = field(default_factory=list)
+    rejects: list[OutgoingRecord] = field(default_factory=list)
 
 
 class Ingest:
     def __init__(self, config: WorkerConfig) -> None:
-        self._config, self.lane = config, Lane("ingest")
+        self._config, self.executor = config, SerialExecutor("ingest")
         self._decoders = {each.topic: config.decoder(each.format) for each in config.inputs}
-        self._routers = {each.topic: Router(config.shards) for each in config.inputs}
-        self._last_point = self._last_marks = NEVER
+        self._partitioners = {each.topic: Partitioner(config.shards) for each in config.inputs}
+        self._last_point = self._last_watermarks = NEVER
 
     def take(
-        self, inputs: tuple[Topic, ...], partitions: list[TopicPartition], rewound: list[str], announcer: Announcer
+        self, inputs: tuple[Topic, ...], partitions: list[TopicPartition], rewound: list[str], feed: ModelUpdateFeed
     ) -> None:
         """Begin on an assignment."""
-        self._marks = Marks(inputs, partitions, parse_duration(self._config.hold), self._config.max_held_points)
-        self._partitions, self._rewound, self._announcer = partitions, rewound, announcer
+        self._watermarks = Watermarks(
+            inputs, partitions, parse_duration(self._config.hold), self._config.max_held_points
+        )
+        self._partitions, self._rewound, self._feed = partitions, rewound, feed
 
     def wanted(self, heard: Mapping[str, int] | None) -> list[TopicPartition]:
         """The partitions to fetch next, in the order in which to serve them."""
         if not self._config.keyed:
-            return self._marks.wanted(heard, now())
+            return self._watermarks.wanted(heard, now())
         self._partitions = self._partitions[1:] + self._partitions[:1]
         return self._partitions
 
@@ -66,37 +68,41 @@ class Ingest:
         busy = not self._config.keyed and now() - max(self._last_point, last_busy) < BUSY_FOR
         return ROUND if busy else IDLE_ROUND
 
-    def route(self, slices: list[Slice]) -> list[list[Record]]:
+    def route(self, slices: list[Slice]) -> list[list[OutgoingRecord]]:
         """Waves of records. Each must be acknowledged before the next is sent, so that no shard's log has a gap."""
         # The registry is read after the fetch, so a model that was published before a point is ahead of it in the log.
-        news = self._announcer.news()
-        haul, by_topic = _Haul(now()), defaultdict(list)
+        updates = self._feed.updates()
+        batch, by_topic = _Batch(now()), defaultdict(list)
         for piece in slices:
             if piece.messages:
                 by_topic[piece.partition.topic].append(piece)
             else:
-                self._marks.advance(piece, 0, haul.clock)
+                self._watermarks.advance(piece, 0, batch.clock)
         for topic, pieces in by_topic.items():
-            self._decode(topic, pieces, haul)
+            self._decode(topic, pieces, batch)
         logs: defaultdict[int, list[bytes]] = defaultdict(list)
-        for shard, blocks in self._blocks(haul):
+        for shard, blocks in self._blocks(batch):
             logs[shard] += blocks
 
         topic = self._config.shards_topic
         first, *later = [
-            [Record(topic, value, partition=shard) for shard, value in zip(logs, values, strict=True) if value]
+            [OutgoingRecord(topic, value, partition=shard) for shard, value in zip(logs, values, strict=True) if value]
             for values in zip_longest(*logs.values())
         ] or [[]]
         # News needs no wave of its own: the broker takes an idempotent producer's records only in their order.
-        told = [Record(topic, value, partition=shard) for shard, each in news.items() for value in seal_news(each)]
-        return [told + first + haul.rejects, *later]
+        told = [
+            OutgoingRecord(topic, value, partition=shard)
+            for shard, each in updates.items()
+            for value in encode_update(each)
+        ]
+        return [told + first + batch.rejects, *later]
 
-    def _decode(self, topic: str, pieces: list[Slice], haul: _Haul) -> None:
-        decoder, router = self._decoders[topic], self._routers[topic]
+    def _decode(self, topic: str, pieces: list[Slice], batch: _Batch) -> None:
+        decoder, partitioner = self._decoders[topic], self._partitioners[topic]
         values = list(chain.from_iterable(piece.messages.values for piece in pieces))
         offsets = np.concatenate([piece.messages.offsets for piece in pieces])
         produced = np.concatenate([piece.messages.times for piece in pieces])
-        produced[produced < 0] = haul.clock
+        produced[produced < 0] = batch.clock
         piece_of = np.arange(len(pieces), dtype=np.int32).repeat([len(piece.messages) for piece in pieces])
 
         decoded = decoder.decode(values, produced)
@@ -105,31 +111,33 @@ class Ingest:
         for number, reason, detail, points in decoded.rejects:
             metrics.REJECTED.labels(reason).inc(points)
             value, origin = values[number] or b"", (*pieces[piece_of[number]].partition, offsets[number])
-            haul.rejects.append(reject_record(self._config.rejects_topic, value, origin, reason, detail))
+            batch.rejects.append(reject_record(self._config.rejects_topic, value, origin, reason, detail))
 
         run = piece_of[decoded.message]
-        router.learn(decoder.names, decoder.epoch)
+        partitioner.learn(decoder.names, decoder.epoch)
         columns = Columns(decoded.series, decoded.times, decoded.values, decoded.counters, produced[decoded.message])
-        for shard, parcel in router.divide(columns, run + len(haul.runs), _positions(decoded, offsets)):
-            haul.parcels[shard].append(parcel)
+        for shard, part in partitioner.divide(columns, run + len(batch.runs), _positions(decoded, offsets)):
+            batch.parts[shard].append(part)
         sizes = np.bincount(run, minlength=len(pieces)).tolist()
-        haul.runs += [self._marks.advance(piece, size, haul.clock) for piece, size in zip(pieces, sizes, strict=True)]
-        haul.times = np.concatenate([haul.times, decoded.times])
-        self._last_point = haul.clock
+        batch.runs += [
+            self._watermarks.advance(piece, size, batch.clock) for piece, size in zip(pieces, sizes, strict=True)
+        ]
+        batch.times = np.concatenate([batch.times, decoded.times])
+        self._last_point = batch.clock
 
-    def _blocks(self, haul: _Haul) -> Iterator[tuple[int, list[bytes]]]:
-        shards, progress = range(self._config.shards), self._marks.progress(haul.times, haul.clock)
+    def _blocks(self, batch: _Batch) -> Iterator[tuple[int, list[bytes]]]:
+        shards, progress = range(self._config.shards), self._watermarks.progress(batch.times, batch.clock)
         if self._rewound:
             # Ahead of the points, which a shard would otherwise take for ones that it has had.
-            notice, self._rewound = RECORD.seal(Block(Progress(progress.inputs, {}, False, [], self._rewound))), []
+            notice, self._rewound = RECORD.encode(Block(Progress(progress.inputs, {}, False, [], self._rewound))), []
             yield from ((shard, [notice]) for shard in shards)
-        for shard, (*earlier, last) in haul.parcels.items():
-            yield from ((shard, seal_blocks(parcel, haul.runs, progress.unmarked())) for parcel in earlier)
-            yield shard, seal_blocks(last, haul.runs, progress)
-        # With no points held, marks only pace the search for silent series.
-        if not self._config.keyed or haul.clock - self._last_marks >= IDLE_ROUND // 2:
-            self._last_marks, marks_alone = haul.clock, RECORD.seal(Block(progress))
-            yield from ((shard, [marks_alone]) for shard in shards if shard not in haul.parcels)
+        for shard, (*earlier, last) in batch.parts.items():
+            yield from ((shard, encode_blocks(part, batch.runs, progress.without_watermarks())) for part in earlier)
+            yield shard, encode_blocks(last, batch.runs, progress)
+        # With no points held, watermarks only pace the search for silent series.
+        if not self._config.keyed or batch.clock - self._last_watermarks >= IDLE_ROUND // 2:
+            self._last_watermarks, watermarks_alone = batch.clock, RECORD.encode(Block(progress))
+            yield from ((shard, [watermarks_alone]) for shard in shards if shard not in batch.parts)
 
 
 def _positions(decoded: Decoded, offsets: Times) -> Times:

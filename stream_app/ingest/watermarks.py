@@ -1,4 +1,4 @@
-"""Ingest's side of ordering: a mark for each input partition, and pausing those that run ahead of the slowest."""
+"""Ingest's side of ordering: a watermark for each input partition, and pausing those that run ahead of the slowest."""
 
 from collections import deque
 from collections.abc import Mapping
@@ -14,25 +14,25 @@ from stream_app.kafka.topics import Topic
 from stream_app.wire.blocks import Progress, Run
 
 LEAD_POINTS = 50_000  # that one partition may be ahead by: a few fetches, so that reading is seldom held up
-LEAD_PATIENCE = MINUTE  # a slowest mark that stands still for longer than any handover stops pausing the others
+LEAD_PATIENCE = MINUTE  # a slowest watermark that stands still for longer than any handover stops pausing the others
 CLOCK_SKEW = 5 * MINUTE  # a point further ahead of this machine's clock says nothing of the time
 # Which of a fetch's distinct seconds are told, counted from the newest: densely where silence is being decided.
 _TICKS = np.unique(np.geomspace(1, 2**20, 48).astype(int))[::-1]
 
 
 @dataclass
-class _Reading:
+class _PartitionProgress:
     source: str
-    mark: int = NEVER
+    watermark: int = NEVER
     at_end: bool = False
     ahead: deque[tuple[int, int]] = field(default_factory=deque)  # stamp and size of the runs that shards still hold
 
 
-class Marks:
+class Watermarks:
     def __init__(self, inputs: tuple[Topic, ...], partitions: list[TopicPartition], hold: int, max_held: int) -> None:
         topics = {topic.name: topic for topic in inputs}
         self._inputs, self._hold = inputs, hold
-        self._readings = {each: _Reading(topics[each.topic].source(each.partition)) for each in partitions}
+        self._readings = {each: _PartitionProgress(topics[each.topic].source(each.partition)) for each in partitions}
         sources = {topic.source(number) for topic in inputs for number in range(topic.partitions)}
         self._foreign = sources - {reading.source for reading in self._readings.values()}
         self._lead = min(LEAD_POINTS, max_held // (4 * len(sources)))
@@ -45,9 +45,9 @@ class Marks:
         # A run at the end of its log waits from now, so that `hold` also covers a producer whose records are old.
         stamp = now
         if reading.at_end:
-            reading.mark = piece.as_of - self._hold
+            reading.watermark = piece.as_of - self._hold
         elif len(times):
-            stamp, reading.mark = min(int(times.max()), now), min(int(times[-1]), piece.as_of) - self._hold
+            stamp, reading.watermark = min(int(times.max()), now), min(int(times[-1]), piece.as_of) - self._hold
         if points:
             reading.ahead.append((stamp, points))
         return Run(reading.source, stamp)
@@ -57,19 +57,21 @@ class Marks:
         seconds = np.unique(times[times <= now + CLOCK_SKEW] // SECOND)
         ticks = seconds[-_TICKS[len(seconds) >= _TICKS]] * SECOND
         readings = self._readings.values()
-        marks = {reading.source: reading.mark for reading in readings}
-        return Progress(self._inputs, marks, all(reading.at_end for reading in readings), ticks.tolist())
+        watermarks = {reading.source: reading.watermark for reading in readings}
+        return Progress(self._inputs, watermarks, all(reading.at_end for reading in readings), ticks.tolist())
 
     def wanted(self, heard: Mapping[str, int] | None, now: int) -> list[TopicPartition]:
-        """The partitions to fetch, slowest first. `heard` has other workers' marks, if this one owns a shard."""
-        marks = [reading.mark for reading in self._readings.values()]
-        slowest = min(marks if heard is None else marks + [heard.get(source, NEVER) for source in self._foreign])
+        """The partitions to fetch, slowest first. `heard` has other workers' watermarks, if this one owns a shard."""
+        watermarks = [reading.watermark for reading in self._readings.values()]
+        slowest = min(
+            watermarks if heard is None else watermarks + [heard.get(source, NEVER) for source in self._foreign]
+        )
         if slowest != self._slowest or self._slowest_since == NEVER:
             self._slowest, self._slowest_since = slowest, now
         patient = now - self._slowest_since < LEAD_PATIENCE
         wanted = []
-        for partition, reading in sorted(self._readings.items(), key=lambda item: item[1].mark):
-            while reading.ahead and (reading.ahead[0][0] < slowest or reading.mark == slowest or not patient):
+        for partition, reading in sorted(self._readings.items(), key=lambda item: item[1].watermark):
+            while reading.ahead and (reading.ahead[0][0] < slowest or reading.watermark == slowest or not patient):
                 reading.ahead.popleft()
             if sum(points for _, points in reading.ahead) <= self._lead:
                 wanted.append(partition)

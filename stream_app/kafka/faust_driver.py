@@ -35,7 +35,7 @@ class Position(NamedTuple):
     topic_id: str
 
 
-class Record(NamedTuple):
+class OutgoingRecord(NamedTuple):
     topic: str
     value: bytes
     key: bytes | None = None
@@ -60,7 +60,7 @@ class _WholeFetches(faust.Schema):
         return message.value
 
 
-class Group(mode.Service, ConsumerRebalanceListener):
+class ConsumerGroup(mode.Service, ConsumerRebalanceListener):
     """Membership of the consumer group. It stands in for Faust's consumer thread, and fetches nothing itself."""
 
     def __init__(self, app: "App", **options: Any) -> None:
@@ -122,12 +122,12 @@ class Group(mode.Service, ConsumerRebalanceListener):
     async def commit(self) -> None:
         """A commit that fails costs only repeated work, so the next one is left to make up for it."""
         assigned = self._member.assignment()
-        news = {key: at for key, at in self.durable.items() if key in assigned and self._committed.get(key) != at}
-        if news:
+        updates = {key: at for key, at in self.durable.items() if key in assigned and self._committed.get(key) != at}
+        if updates:
             with suppress(errors.CommitFailedError, errors.IllegalStateError, TimeoutError):
                 async with asyncio.timeout(5 * COMMIT_SECONDS):
-                    await self._member.commit({key: OffsetAndMetadata(*at) for key, at in news.items()})
-                self._committed |= news
+                    await self._member.commit({key: OffsetAndMetadata(*at) for key, at in updates.items()})
+                self._committed |= updates
 
     @mode.Service.timer(COMMIT_SECONDS)
     async def _stay(self) -> None:
@@ -139,7 +139,7 @@ class Group(mode.Service, ConsumerRebalanceListener):
 
 class _Consumer(stock.Consumer):
     def _new_consumer_thread(self) -> Any:
-        return Group(self.app, loop=self.loop, beacon=self.beacon)  # type: ignore[arg-type]
+        return ConsumerGroup(self.app, loop=self.loop, beacon=self.beacon)  # type: ignore[arg-type]
 
     async def verify_all_partitions_active(self) -> None:
         """Faust's check reads its own fetcher. /healthz does this job."""
@@ -181,7 +181,7 @@ class App(faust.App):
         )
 
     @property
-    def group(self) -> Group:
+    def group(self) -> ConsumerGroup:
         return self.consumer._thread  # type: ignore[attr-defined]
 
     def fetches(self, *topics: str) -> faust.TopicT:
@@ -199,7 +199,7 @@ class App(faust.App):
         for piece in fetch.slices:
             durable[piece.partition] = durable[piece.partition]._replace(offset=piece.messages.end)
 
-    async def publish(self, records: Iterable[Record]) -> None:
+    async def publish(self, records: Iterable[OutgoingRecord]) -> None:
         """Return once Kafka has acknowledged every record."""
         send = self.producer.send
         receipts = [await send(topic, key, value, to, None, headers) for topic, value, key, to, headers in records]

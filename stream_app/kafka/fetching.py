@@ -16,7 +16,7 @@ from aiokafka.protocol.fetch import FetchRequest
 from stream_app.clock import now
 from stream_app.connection import KafkaConnection
 from stream_app.kafka.records import Messages, read_messages
-from stream_app.monitoring.faults import Outage
+from stream_app.monitoring.faults import Downtime
 
 PARTITION_BYTES = 1 << 20  # Kafka's default, which is about 10,000 points of JSON
 FETCH_BYTES = 8 << 20  # spreads the fixed cost of a fetch thinly, while its columns stay small
@@ -25,7 +25,7 @@ BACKOFF_SECONDS = 0.2
 READ_COMMITTED = 1
 
 
-class Displaced(Exception):
+class OffsetOutOfRange(Exception):
     """A position is no longer in its log: the topic was deleted, or records were."""
 
 
@@ -49,10 +49,12 @@ class _Answer:
 class Fetcher:
     """Has connections of its own, as a broker answers one request at a time on each and a fetch may wait there."""
 
-    def __init__(self, connection: KafkaConnection, positions: Mapping[TopicPartition, int], outage: Outage) -> None:
+    def __init__(
+        self, connection: KafkaConnection, positions: Mapping[TopicPartition, int], downtime: Downtime
+    ) -> None:
         self.positions = dict(positions)
         self._client = AIOKafkaClient(**connection.client_options(), request_timeout_ms=ANSWER_MILLISECONDS)
-        self._outage = outage
+        self._downtime = downtime
         self._requests: dict[int, asyncio.Task[_Answer]] = {}
 
     async def __aenter__(self) -> Self:
@@ -84,10 +86,10 @@ class Fetcher:
             except errors.KafkaError as error:
                 if not error.retriable:
                     raise
-                self._outage.begin(error)
+                self._downtime.begin(error)
                 self._client.force_metadata_update()
         if slices:
-            self._outage.end()
+            self._downtime.end()
         else:
             await asyncio.sleep(BACKOFF_SECONDS)
         return slices
@@ -130,7 +132,7 @@ class Fetcher:
 
     def _refused(self, partition: TopicPartition, error: type[errors.BrokerResponseError]) -> None:
         if error in (errors.OffsetOutOfRangeError, errors.UnknownTopicOrPartitionError):
-            raise Displaced(f"{error.__name__} for partition {partition.partition} of {partition.topic}")
+            raise OffsetOutOfRange(f"{error.__name__} for partition {partition.partition} of {partition.topic}")
         if not error.retriable:
             raise error(partition.topic)
         self._client.force_metadata_update()

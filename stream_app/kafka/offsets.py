@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from aiokafka import TopicPartition
 
 from stream_app.kafka.faust_driver import Position
-from stream_app.kafka.topics import Layout
+from stream_app.kafka.topics import Topics
 from stream_app.monitoring.faults import report
 
 
 def resume(
-    stored: Mapping[TopicPartition, Position], extents: Mapping[TopicPartition, range], layout: Layout, latest: bool
+    stored: Mapping[TopicPartition, Position], extents: Mapping[TopicPartition, range], topics: Topics, latest: bool
 ) -> dict[TopicPartition, int]:
     """An offset for each log in `extents`. One with nothing stored is read from its start or, if `latest`, its end."""
     positions = {partition: extent.stop if latest else extent.start for partition, extent in extents.items()}
     for partition in extents.keys() & stored.keys():
-        positions[partition] = _checked(partition, stored[partition], layout[partition.topic].id, extents[partition])
+        positions[partition] = _checked(partition, stored[partition], topics[partition.topic].id, extents[partition])
     return positions
 
 

@@ -10,17 +10,17 @@ from detectors.core.durations import SECOND
 from stream_app.kafka.faust_driver import App, Fetch
 from stream_app.kafka.fetching import Fetcher
 from stream_app.monitoring import metrics
-from stream_app.monitoring.faults import Outage
+from stream_app.monitoring.faults import Downtime
 
 Plan = Callable[[list[TopicPartition]], tuple[list[TopicPartition], int]]
 """From the partitions of the last fetch to those of the next, and the milliseconds that it may wait."""
 
 
-class Feeder:
+class PollLoop:
     """Feeds one agent."""
 
-    def __init__(self, app: App, stage: str, plan: Plan, least_round: int, outage: Outage) -> None:
-        self.stage, self._app, self._plan, self._least_round, self._outage = stage, app, plan, least_round, outage
+    def __init__(self, app: App, stage: str, plan: Plan, least_round: int, downtime: Downtime) -> None:
+        self.stage, self._app, self._plan, self._least_round, self._downtime = stage, app, plan, least_round, downtime
         self.moved: float | None = time.monotonic()  # when it last made progress; None while it has no partitions
         self._delivery: asyncio.Task[None] | None = None
 
@@ -32,7 +32,7 @@ class Feeder:
         if not positions:
             return
         wanted, behind = list(positions), dict.fromkeys(positions, 0)
-        async with Fetcher(self._app.config, positions, self._outage) as fetcher:
+        async with Fetcher(self._app.config, positions, self._downtime) as fetcher:
             while True:
                 began = time.monotonic()
                 wanted, patience = self._plan(wanted)

@@ -28,7 +28,7 @@ class Topic(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 @dataclass(frozen=True)
-class Layout:
+class Topics:
     inputs: tuple[Topic, ...]
     shards: Topic
 
@@ -36,31 +36,31 @@ class Layout:
         return next(topic for topic in (*self.inputs, self.shards) if topic.name == name)
 
 
-def prepare_topics(config: WorkerConfig) -> Layout:
+def prepare_topics(config: WorkerConfig) -> Topics:
     """Create what is missing, and refuse a number of shards that the internal topic was not made for."""
-    layout = _ensure(config)
-    if layout.shards.partitions != config.shards:
+    topics = _ensure(config)
+    if topics.shards.partitions != config.shards:
         raise WrongShards(
-            f"shards is {config.shards}, but this deployment's state is divided into {layout.shards.partitions}. "
-            f"Set shards = {layout.shards.partitions}, or stop every worker and delete the topic "
+            f"shards is {config.shards}, but this deployment's state is divided into {topics.shards.partitions}. "
+            f"Set shards = {topics.shards.partitions}, or stop every worker and delete the topic "
             f"{config.shards_topic}: the models are kept, and what the series have learned since is lost"
         )
-    return layout
+    return topics
 
 
-def repair_topics(config: WorkerConfig) -> Layout:
+def repair_topics(config: WorkerConfig) -> Topics:
     """As `prepare_topics`, while running: a broker that creates topics on demand makes a deleted one too small."""
-    layout = _ensure(config)
-    if layout.shards.partitions == config.shards:
-        return layout
-    if layout.shards.partitions < config.shards:
+    topics = _ensure(config)
+    if topics.shards.partitions == config.shards:
+        return topics
+    if topics.shards.partitions < config.shards:
         with config.admin(f"add partitions to {config.shards_topic}") as admin:
             admin.create_partitions({config.shards_topic: config.shards})
             admin.wait_for_topics([config.shards_topic])
     return prepare_topics(config)
 
 
-def _ensure(config: WorkerConfig) -> Layout:
+def _ensure(config: WorkerConfig) -> Topics:
     # Input topics get as many partitions as there are shards, so that decoding divides among workers as scoring does.
     wanted = {each.topic: config.shards for each in config.inputs}
     wanted |= {config.shards_topic: config.shards, config.events_topic: -1, config.rejects_topic: -1}
@@ -69,7 +69,7 @@ def _ensure(config: WorkerConfig) -> Layout:
         for name in missing:
             config.ensure_topic(name, wanted[name], SHARDS_CONFIG if name == config.shards_topic else None)
         return _ensure(config)
-    return Layout(tuple(found[each.topic] for each in config.inputs), found[config.shards_topic])
+    return Topics(tuple(found[each.topic] for each in config.inputs), found[config.shards_topic])
 
 
 def _describe(config: WorkerConfig, names: list[str]) -> dict[str, Topic]:

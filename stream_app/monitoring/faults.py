@@ -12,7 +12,7 @@ from detectors.core.errors import OutvoteError
 from stream_app.monitoring import metrics
 from training.store.registry import explained
 
-RETRY_SECONDS = 0.5  # soon enough to add little to an outage, and seldom enough to cost nothing
+RETRY_SECONDS = 0.5  # soon enough to add little to an downtime, and seldom enough to cost nothing
 QUIET_SECONDS = 10  # between reports, as one broker of several may fail again and again
 
 Result = TypeVar("Result")
@@ -28,8 +28,8 @@ class Abandoned(Exception):
     """The worker is stopping, and Redis has not come back."""
 
 
-class Outage:
-    """Tells of a server's outage when it begins and when it ends, however many attempts fail in between."""
+class Downtime:
+    """Tells of a server's downtime when it begins and when it ends, however many attempts fail in between."""
 
     def __init__(self, server: str) -> None:
         self._server = server
@@ -51,7 +51,7 @@ class RedisCalls:
 
     def __init__(self, client: redis.Redis) -> None:
         self.client = client
-        self._outage = Outage("Redis")
+        self._downtime = Downtime("Redis")
         self._abandoned = threading.Event()
 
     def attempt(self, work: Callable[[], Result]) -> Result | None:
@@ -59,12 +59,12 @@ class RedisCalls:
         try:
             result = work()
         except redis.RedisError as error:
-            self._outage.begin(self._explain(error))
+            self._downtime.begin(self._explain(error))
             return None
-        self._outage.end()
+        self._downtime.end()
         return result
 
-    def insist(self, work: Callable[[], Result]) -> Result:
+    def retry(self, work: Callable[[], Result]) -> Result:
         """Wait for Redis for as long as it takes, or until `abandon`."""
         while (boxed := self.attempt(lambda: [work()])) is None:
             if self._abandoned.wait(RETRY_SECONDS):

@@ -49,7 +49,7 @@ async def _run(worker: Worker) -> None:
         asyncio.get_running_loop().add_signal_handler(number, asked_to_stop.set)
     async with serving(worker) as port:
         log.info("Serving /metrics, /healthz and /readyz on http://%s:%d", worker.config.host, port)
-        await worker.detect.lane.run(_compile, worker.config)
+        await worker.detect.executor.run(_compile, worker.config)
         gc.freeze()
         gc.set_threshold(YOUNG_OBJECTS)
         await worker.app.start()

@@ -1,4 +1,4 @@
-"""The records of the internal topic: blocks of points as packed columns, and news of models."""
+"""The records of the internal topic: blocks of points as packed columns, and updates of models."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -57,21 +57,21 @@ class Run(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """What one fetch brought of one input partition."""
 
     source: str
-    stamp: int  # its points are due once every mark has passed this
+    stamp: int  # its points are due once every watermark has passed this
 
 
 class Progress(msgspec.Struct, frozen=True, gc=False):
     """How far one worker has read its input partitions. It has sent all that it read before."""
 
-    inputs: tuple[Topic, ...]  # every partition of these has a mark to wait for
-    marks: dict[str, int]  # by source: records that are still to come were produced later
+    inputs: tuple[Topic, ...]  # every partition of these has a watermark to wait for
+    watermarks: dict[str, int] = msgspec.field(name="marks")  # by source: records still to come were produced later
     live: bool  # each of these partitions has been read to its end
     ticks: list[int]  # a rising sample of the points' own times, whichever shards those went to
     rewound: list[str] = []  # sources whose logs were cut short, so that their offsets will come again
 
-    def unmarked(self) -> "Progress":
-        """For a block that is not the last of its fetch, as marks must not overtake points."""
-        return msgspec.structs.replace(self, marks={})
+    def without_watermarks(self) -> "Progress":
+        """For a block that is not the last of its fetch, as watermarks must not overtake points."""
+        return msgspec.structs.replace(self, watermarks={})
 
 
 class Block(msgspec.Struct, frozen=True, gc=False, tag="block"):
@@ -83,10 +83,10 @@ class Block(msgspec.Struct, frozen=True, gc=False, tag="block"):
     position: bytes = b""  # int64 per point, which rises within a source
 
 
-class ModelNews(msgspec.Struct, frozen=True, gc=False, tag="models"):
+class ModelUpdate(msgspec.Struct, frozen=True, gc=False, tag="models"):
     cursor: int  # the registry's, so that what a slow worker tells late is passed over
     # By series, its version and when that was published, as an emptied Redis numbers versions anew. Version 0: deleted.
     models: dict[str, tuple[int, int]]
 
 
-RECORD: Envelope[Block | ModelNews] = Envelope("block", b"OVbl", 1, Block | ModelNews)  # type: ignore[arg-type]
+RECORD: Envelope[Block | ModelUpdate] = Envelope("block", b"OVbl", 1, Block | ModelUpdate)  # type: ignore[arg-type]

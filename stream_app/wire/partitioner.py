@@ -20,7 +20,7 @@ def shard_of(series: str, shards: int) -> int:
 
 
 @dataclass(frozen=True)
-class Parcel:
+class ShardPoints:
     """Points with their names and their origins."""
 
     names: NDArray[np.object_]
@@ -28,11 +28,11 @@ class Parcel:
     run: Rows
     position: NDArray[np.int64]
 
-    def __getitem__(self, part: slice | NDArray[np.intp]) -> "Parcel":
-        return Parcel(self.names, self.points[part], self.run[part], self.position[part])
+    def __getitem__(self, part: slice | NDArray[np.intp]) -> "ShardPoints":
+        return ShardPoints(self.names, self.points[part], self.run[part], self.position[part])
 
 
-class Router:
+class Partitioner:
     """Remembers the shard of each name that one decoder has numbered."""
 
     def __init__(self, shards: int) -> None:
@@ -51,7 +51,7 @@ class Router:
             self._shards[self._known : len(names)] = [shard_of(name, self._count) for name in new]
             self._known = len(names)
 
-    def divide(self, points: Columns, run: Rows, position: NDArray[np.int64]) -> Iterator[tuple[int, Parcel]]:
+    def divide(self, points: Columns, run: Rows, position: NDArray[np.int64]) -> Iterator[tuple[int, ShardPoints]]:
         """Each shard that has points, with those in their order and with only the names that they need."""
         shards = self._shards[points.series]
         order = np.argsort(shards, kind="stable")
@@ -67,27 +67,30 @@ class Router:
             zip(pairwise(edges), pairwise(name_edges.tolist()), strict=True)
         ):
             if start < stop:
-                yield shard, Parcel(names[slice(*named)], points[start:stop], run[start:stop], position[start:stop])
+                yield (
+                    shard,
+                    ShardPoints(names[slice(*named)], points[start:stop], run[start:stop], position[start:stop]),
+                )
 
 
-def seal_blocks(parcel: Parcel, runs: list[Run], progress: Progress) -> list[bytes]:
+def encode_blocks(part: ShardPoints, runs: list[Run], progress: Progress) -> list[bytes]:
     """One block, or as many as it takes to keep each under the broker's limit."""
     block = Block(
         progress,
-        parcel.names.tolist(),
+        part.names.tolist(),
         runs,
-        parcel.points.pack(),
-        parcel.run.astype("<i4", copy=False).tobytes(),
-        parcel.position.astype("<i8", copy=False).tobytes(),
+        part.points.pack(),
+        part.run.astype("<i4", copy=False).tobytes(),
+        part.position.astype("<i8", copy=False).tobytes(),
     )
-    sealed = RECORD.seal(block)
-    if len(sealed) <= MAX_RECORD_BYTES or len(parcel.points) == 1:
-        return [sealed]
-    middle = len(parcel.points) // 2
-    first, second = _trimmed(parcel[:middle]), _trimmed(parcel[middle:])
-    return seal_blocks(first, runs, progress.unmarked()) + seal_blocks(second, runs, progress)
+    encoded = RECORD.encode(block)
+    if len(encoded) <= MAX_RECORD_BYTES or len(part.points) == 1:
+        return [encoded]
+    middle = len(part.points) // 2
+    first, second = _trimmed(part[:middle]), _trimmed(part[middle:])
+    return encode_blocks(first, runs, progress.without_watermarks()) + encode_blocks(second, runs, progress)
 
 
-def _trimmed(parcel: Parcel) -> Parcel:
-    used, series = np.unique(parcel.points.series, return_inverse=True)
-    return replace(parcel, names=parcel.names[used], points=replace(parcel.points, series=series.astype(np.int32)))
+def _trimmed(part: ShardPoints) -> ShardPoints:
+    used, series = np.unique(part.points.series, return_inverse=True)
+    return replace(part, names=part.names[used], points=replace(part.points, series=series.astype(np.int32)))

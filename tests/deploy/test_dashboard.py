@@ -13,10 +13,11 @@ import yaml
 from detectors.core.durations import DAY, MINUTE
 from outvote.demo.faults import Fault, Planted, plant
 from outvote.demo.shop import OPENING, normal_metrics
-from outvote.local import Prometheus, Worker
+from outvote.local import Worker
 from stream_app.connection import KafkaConnection
 from stream_app.kafka.point_producer import send_points
 from tests.deploy.files import DASHBOARD, PROMETHEUS_CONFIG, RULES
+from tests.support.prometheus import Prometheus
 
 BOARD = json.loads(DASHBOARD.read_text())
 PANELS = [panel for panel in BOARD["panels"] if panel["type"] != "row"]

@@ -61,9 +61,9 @@ def messy_points(seed):
 
 
 def assert_same(first, second):
-    for column in set(COLUMNS) - {"lineup", "rows"}:
+    for column in set(COLUMNS) - {"ensemble", "rows"}:
         np.testing.assert_array_equal(getattr(first, column), getattr(second, column), column)
-    assert [first.lineups[each] for each in first.lineup] == [second.lineups[each] for each in second.lineup]
+    assert [first.ensembles[each] for each in first.ensemble] == [second.ensembles[each] for each in second.ensemble]
 
 
 def in_batches(engine, points, cuts, between=lambda engine: engine):

@@ -92,7 +92,7 @@ def test_the_ordered_copy_follows_the_ring_through_repeated_values():
     values = np.random.default_rng(0).poisson(0.3, len(LIVE)) * (np.arange(len(LIVE)) > 50)
     for start in range(0, len(LIVE), 48):
         judge(running, Series("s", LIVE.times, values)[start : start + 48])
-        [ring] = running._fleet.rings.rings
+        [ring] = running._state.rings.rings
         size = min(ring["count"], WINDOW)
         assert ring["ordered"][:size].tolist() == sorted(ring["residuals"][:size])
 
@@ -109,11 +109,11 @@ def test_series_that_read_no_window_pay_nothing():
         plain = engine("default")
         judge(plain, LIVE)
     assert not stage.called
-    assert "rings" not in model("default").warm_state and "rings" not in SNAPSHOT.open(plain.snapshot()).state
+    assert "rings" not in model("default").warm_state and "rings" not in SNAPSHOT.decode(plain.snapshot()).state
 
     mixed = Engine(Rules([Rule(match="7", members=("zscore",))]))
     mixed.rows([str(number) for number in range(1000)])
-    assert len(SNAPSHOT.open(mixed.snapshot()).state["rings"]) < 2 * RING.itemsize
+    assert len(SNAPSHOT.decode(mixed.snapshot()).state["rings"]) < 2 * RING.itemsize
 
 
 def test_a_model_brings_the_window_that_ended_its_history():
@@ -133,14 +133,14 @@ def test_a_switch_fills_the_new_models_window_with_the_points_since_its_training
 def test_a_forgotten_series_leaves_nothing_to_the_next_in_its_row():
     used = engine("sesd", "autoencoder")
     judge(used, LIVE)
-    network = weakref.ref(used._fleet.networks[0][1])
+    network = weakref.ref(used._state.networks[0][1])
     used.forget(used.rows(["s"]))
     gc.collect()
-    assert network() is None and not used._fleet.rings
+    assert network() is None and not used._state.rings
 
     fresh = engine("sesd", "autoencoder", trained=False)
     assert judge(used, LIVE).score.tolist() == judge(fresh, LIVE).score.tolist()
-    assert len(used._fleet.rings.rings) == 1
+    assert len(used._state.rings.rings) == 1
 
 
 @needs_torch
@@ -153,7 +153,7 @@ def test_a_checkpoint_with_rings_opens_when_the_model_is_gone_or_the_rules_have_
 
     rules = Rules([Rule(match="online-kept", members=("zscore",))])
     restored = Engine.restore(running.snapshot(), rules, lambda wanted: [None] * len(wanted))
-    assert len(restored._fleet.rings) == 1 and not restored._fleet.networks
+    assert len(restored._state.rings) == 1 and not restored._state.networks
     assert judge(restored, online[1][200:]).score.tolist() == judge(running, online[1][200:]).score.tolist()
     for series in (LIVE, online[0]):
         assert judge(restored, changed(series, 400, [1000])[200:]).anomaly[200]
@@ -162,7 +162,7 @@ def test_a_checkpoint_with_rings_opens_when_the_model_is_gone_or_the_rules_have_
 def test_a_checkpoint_whose_rings_are_cut_short_is_refused():
     running = engine("zscore", trained=False)
     judge(running, LIVE)
-    stored = SNAPSHOT.open(running.snapshot())
+    stored = SNAPSHOT.decode(running.snapshot())
     cut = replace(stored, state=stored.state | {"rings": stored.state["rings"][:-8]})
     with pytest.raises(OutvoteError, match="rings have the wrong size"):
-        Engine.restore(SNAPSHOT.seal(cut), running.rules, lambda wanted: [])
+        Engine.restore(SNAPSHOT.encode(cut), running.rules, lambda wanted: [])

@@ -12,7 +12,7 @@ from outvote.local import Redis
 from tests.support import fleet
 from tests.support.pipeline import Pipeline
 
-FOLDER = Path(__file__).parent
+FOLDER = Path(__file__).parent / "v1"
 
 
 def main():

@@ -76,8 +76,8 @@ def test_a_worker_starts_from_the_models_where_a_checkpoint_is_corrupt_or_gone(d
     after = deployment.outcome()
     assert told_of(worker, "checkpoint_corrupt") and told_of(worker, "redis_emptied")
     assert metric(worker, "points_total") == len(parts[1])
-    news = {series: events[len(before.get(series, [])) :] for series, events in after.items()}
-    assert {series: events for series, events in news.items() if events} == fleet.expected(*models, parts[1])
+    later = {series: events[len(before.get(series, [])) :] for series, events in after.items()}
+    assert {series: events for series, events in later.items() if events} == fleet.expected(*models, parts[1])
 
 
 def test_recreated_topics_and_lost_offsets_are_told_of_and_state_is_kept(deploy, parts):
@@ -136,7 +136,7 @@ def test_a_corrupt_block_is_passed_over_and_a_newer_one_ends_the_worker_uncommit
     produce(deployment.kafka, deployment.shards_topic, [{0: [b"rubbish"]}])
     assert told_of(worker, "block_corrupt")
 
-    newer = bytearray(RECORD.seal(Block(Progress((), {}, True, []))))
+    newer = bytearray(RECORD.encode(Block(Progress((), {}, True, []))))
     newer[4] += 1
     produce(deployment.kafka, deployment.shards_topic, [{0: [bytes(newer)]}])
     assert worker.process.child.wait(60) == 1

@@ -155,7 +155,7 @@ def test_two_deployments_keep_apart_and_show_incidents_in_bounded_metrics(deploy
     assert metric(worker, "votes_total") > 0
     assert len(ours.events()) == 10, "each flagged point"
     with httpx.Client(base_url=f"http://{worker.address}", trust_env=False) as web:
-        answers = {path: web.get(path).status_code for path in ("/healthz", "/readyz", "/", "/table/", "/router/")}
+        answers = {path: web.get(path).status_code for path in ("/healthz", "/readyz", "/", "/table/", "/partitioner/")}
     assert list(answers.values()) == [200, 200, 404, 404, 404]
 
 

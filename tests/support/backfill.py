@@ -5,7 +5,7 @@ import struct
 import cramjam
 import httpx
 
-from outvote.local import Prometheus
+from tests.support.prometheus import Prometheus
 
 
 class WritablePrometheus(Prometheus):

@@ -124,7 +124,7 @@ class Deployment(ExitStack):
     def settle(self):
         """Wait until all that has been produced has been judged, and the events have been published."""
         self._await_commits(self.topic)
-        # The marks that release the last points come within one idle round after them.
+        # The watermarks that release the last points come within one idle round after them.
         time.sleep(0.7)
         self._await_commits(self.shards_topic)
 

@@ -12,7 +12,7 @@ from stream_app.ingest.stage import Ingest
 from stream_app.kafka.fetching import Slice
 from stream_app.kafka.records import Messages
 from stream_app.kafka.topics import Topic
-from stream_app.model_updates import Announcer
+from stream_app.model_updates import ModelUpdateFeed
 from stream_app.monitoring.faults import RedisCalls
 from tests.support import fleet
 from training.store.registry import Registry, connect
@@ -37,8 +37,8 @@ class Pipeline:
         topic = Topic("metrics", "an-id", len(self.inputs))
         self.partitions = [TopicPartition(topic.name, number) for number in range(topic.partitions)]
         self.ingest, self.offsets = Ingest(self.config), list(offsets)
-        announcer = Announcer(self.config, self.registry, self.redis)
-        self.ingest.take((topic,), self.partitions, [topic.source(number) for number in rewound], announcer)
+        feed = ModelUpdateFeed(self.config, self.registry, self.redis)
+        self.ingest.take((topic,), self.partitions, [topic.source(number) for number in rewound], feed)
 
     def train(self, names, seed=0):
         return [self.registry.publish(fleet.model(name, seed)) for name in names]

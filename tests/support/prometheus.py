@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
-from outvote.local.programs import PROMETHEUS
+from outvote.local.programs import Program
 from outvote.local.server import Server
+
+PROMETHEUS = Program("prometheus", "prometheus", (2, 34))
 
 
 class Prometheus(Server):

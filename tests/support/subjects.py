@@ -9,20 +9,20 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from detectors import pipeline as stages
+from detectors import pipeline
 from detectors.core.points import Series
 from detectors.core.rules import Policy, Rule, Rules
 from detectors.engine import Engine
 from detectors.members import ONLINE
 from detectors.neural import NEEDS_TORCH
-from detectors.state.store import Fleet
+from detectors.state.store import SeriesState
 from tests.support.shapes import PER_DAY, daily, days
 from training.evaluation.replay import trace
-from training.fitting import Choices, fit, study
+from training.fitting import Hyperparameters, extract_features, fit
 from training.members import FITTED
 
 NEURAL = [name for name, module in FITTED.items() if module.startswith("neural.")]
-BRIEF = Choices(parameters={name: {"epochs": 1} for name in NEURAL})
+BRIEF = Hyperparameters(parameters={name: {"epochs": 1} for name in NEURAL})
 needs_torch = pytest.mark.skipif(not find_spec("torch"), reason=NEEDS_TORCH)
 
 
@@ -46,7 +46,7 @@ def model(*names):
 
 @cache
 def history():
-    return study(PAST, model("residual"), Policy())
+    return extract_features(PAST, model("residual"), Policy())
 
 
 def module(name):
@@ -73,7 +73,7 @@ def changed(series, start, values):
 def distances(member, series=PAST):
     """What the engine hands to calibration, as it goes through the series that `history` describes."""
     member, seen = ONLINE.get(member, member) if isinstance(member, str) else member, []
-    fleet = Fleet.of_one(replace(model("residual"), members=(member,), warm_state={}), Policy())
-    with mock.patch.object(stages, "calibrate", lambda *arguments: seen.append(arguments[-2][:, 0].copy())):
-        trace(fleet, series)
+    state = SeriesState.of_one(replace(model("residual"), members=(member,), warm_state={}), Policy())
+    with mock.patch.object(pipeline, "calibrate", lambda *arguments: seen.append(arguments[-2][:, 0].copy())):
+        trace(state, series)
     return seen[0]

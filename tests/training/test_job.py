@@ -10,13 +10,13 @@ from outvote.local import LOOPBACK
 from tests.support.history import DAY, long_frame, points_of
 from training.job import executors as pools
 from training.job import run as job
-from training.job.options import Effort
+from training.job.options import TrainingOptions
 from training.job.run import Result
 
 POINTS = points_of(long_frame(["a", "b", "c"], days=3))
 
 
-def outcomes(points=POINTS, effort=Effort(), **options):  # noqa: B008
+def outcomes(points=POINTS, effort=TrainingOptions(), **options):  # noqa: B008
     return {outcome.series: outcome for outcome in job.train(points, Rules(), effort, **options)}
 
 
@@ -48,7 +48,7 @@ def test_a_pool_gives_the_same_models(monkeypatch):
     alone = outcomes()
     monkeypatch.setattr(job, "POOL_WORTH", 1)
     monkeypatch.setattr(job, "fit", None)  # so only other processes can succeed
-    assert outcomes(effort=Effort(jobs=2)) == alone
+    assert outcomes(effort=TrainingOptions(jobs=2)) == alone
 
 
 @pytest.mark.parametrize(
@@ -57,20 +57,20 @@ def test_a_pool_gives_the_same_models(monkeypatch):
 )
 def test_memory_bounds_the_processes_unless_their_number_is_given(monkeypatch, cores, series, jobs, processes):
     monkeypatch.setattr(job, "cpu_count", lambda: cores)
-    assert job.count_processes(series, series * 4032, False, Effort(jobs=jobs)) == processes
+    assert job.count_processes(series, series * 4032, False, TrainingOptions(jobs=jobs)) == processes
 
 
 def test_a_dask_cluster_gives_the_same_models(monkeypatch):
     alone = outcomes()
     monkeypatch.setattr(job, "fit", None)
     with LocalCluster(n_workers=1, threads_per_worker=1, host=LOOPBACK, dashboard_address=f"{LOOPBACK}:0") as cluster:
-        assert outcomes(effort=Effort(dask=cluster.scheduler_address)) == alone
+        assert outcomes(effort=TrainingOptions(dask=cluster.scheduler_address)) == alone
 
 
 def test_an_unreachable_dask_scheduler_is_named(monkeypatch, dead_address):
     monkeypatch.setattr(pools, "DASK_SECONDS", 0.2)
     with pytest.raises(OutvoteError, match=f"no Dask scheduler answers at {dead_address}"):
-        outcomes(effort=Effort(dask=dead_address))
+        outcomes(effort=TrainingOptions(dask=dead_address))
 
 
 class TestRefit:

@@ -5,8 +5,8 @@ from detectors.core.points import Series
 from detectors.core.rules import Policy
 from tests.support.history import DAY, daily
 from training import tuning
-from training.fitting import Choices
-from training.job.options import Effort
+from training.fitting import Hyperparameters
+from training.job.options import TrainingOptions
 from training.job.run import Task, train_one
 from training.tuning import tune
 
@@ -27,14 +27,14 @@ FAINT = history([4.2] * 12)
 def test_tuning_learns_to_catch_faint_incidents_and_the_job_repeats_it():
     found = tune(FAINT, Policy(), TRIALS, seed=1)
     assert found.tuned_f1 > found.default_f1
-    outcome = train_one(Task(FAINT, Policy(), None), Effort(TRIALS, seed=1))
+    outcome = train_one(Task(FAINT, Policy(), None), TrainingOptions(TRIALS, seed=1))
     assert outcome.tuning == found
     assert outcome.model.threshold == found.choices.threshold != 1
 
 
 @pytest.mark.parametrize("threshold", [1.0, 0.2, 100.0])
 def test_the_default_stays_unless_tuning_wins_on_later_data(monkeypatch, threshold):
-    monkeypatch.setattr(tuning._Search, "run", lambda search, trials: Choices(threshold=threshold))
+    monkeypatch.setattr(tuning._Search, "run", lambda search, trials: Hyperparameters(threshold=threshold))
     assert tune(history([40] * 3), Policy(), TRIALS, seed=0).choices is None
 
 
@@ -48,7 +48,7 @@ def test_the_search_sees_only_earlier_data_and_keeps_to_its_budget(monkeypatch):
     monkeypatch.setattr(tuning._Search, "_merit", merit)
     tune(FAINT, Policy(members=("default", "ocsvm")), TRIALS, seed=0)
     incidents, (default, *tried) = zip(*seen, strict=True)
-    assert (set(incidents), default) == ({8}, Choices())
+    assert (set(incidents), default) == ({8}, Hyperparameters())
     assert 0.8 * TRIALS < len(tried) <= TRIALS
     assert any(choices.weights for choices in tried)
     assert {"nu", "kernel"} <= tried[-1].parameters["ocsvm"].keys()

@@ -29,16 +29,16 @@ LEVEL_CELLS = 4096  # the level between cycles needs no finer grid
 class _Fit(NamedTuple):
     profile: Values
     error: float  # on cycles that were held out
-    optimism: float  # that error over the one on its own cycles
+    holdout_ratio: float  # that error over the one on its own cycles
 
 
 def fit_seasons(times: Times, values: Values, step: int, zone: str) -> tuple[tuple[Season, ...], Values, float]:
     """The series' seasons, its values without them, and how much larger those would be on new cycles."""
     seasons: list[Season] = []
-    optimism = 1.0
+    holdout_ratio = 1.0
 
     def attempt(period: float, clock: Clock) -> bool:
-        nonlocal values, optimism
+        nonlocal values, holdout_ratio
         if len(seasons) == MAX_SEASONS or any(abs(season.period / period - 1) < SAME_PERIOD for season in seasons):
             return False
         shown = read_clock(clock, times, zone)
@@ -46,12 +46,12 @@ def fit_seasons(times: Times, values: Values, step: int, zone: str) -> tuple[tup
         if fit:
             seasons.append(Season(period, clock, pack(fit.profile)))
             values = values - _read(fit.profile, shown / period)
-            optimism = min(optimism * fit.optimism, MOST_OPTIMISM)
+            holdout_ratio = min(holdout_ratio * fit.holdout_ratio, MOST_OPTIMISM)
         return fit is not None
 
     if step >= 28 * DAY:
         attempt(12 * MONTH, Clock.MONTH_OF_YEAR)
-        return tuple(seasons), values, optimism
+        return tuple(seasons), values, holdout_ratio
     # A short period goes first: a daily profile could learn it too, but from far fewer cycles.
     for period in find_periods(times, _tame(values), step)[:1]:
         if period < DAY * (1 - SAME_PERIOD):
@@ -61,7 +61,7 @@ def fit_seasons(times: Times, values: Values, step: int, zone: str) -> tuple[tup
     if not attempt(MONTH, Clock.DAY_OF_MONTH):
         for period in find_periods(times, _tame(values), step)[:2]:
             attempt(period, Clock.ABSOLUTE)
-    return tuple(seasons), values, optimism
+    return tuple(seasons), values, holdout_ratio
 
 
 def _tame(values: Values) -> Values:

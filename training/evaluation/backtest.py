@@ -49,7 +49,7 @@ class Backtest:
             columns = columns or {name: np.empty(len(points), getattr(verdicts, name).dtype) for name in COLUMNS}
             for name, column in columns.items():
                 column[first : first + len(part)] = getattr(verdicts, name)
-        return cls(points, Verdicts(**columns, lineups=verdicts.lineups), by_name, rules, in_sample)
+        return cls(points, Verdicts(**columns, ensembles=verdicts.ensembles), by_name, rules, in_sample)
 
 
 def backtest(

@@ -30,10 +30,10 @@ class Breakdown:
     def votes(self) -> dict[str, Flags]:
         """Where each member said yes."""
         verdicts, votes = self.verdicts, dict[str, Flags]()
-        for lineup in np.unique(verdicts.lineup).tolist():
-            ballots = np.where(verdicts.lineup == lineup, verdicts.votes, 0)
-            for seat, name in enumerate(verdicts.lineups[lineup]):
-                votes[name] = (ballots >> seat & 1).astype(bool) | votes.get(name, False)
+        for ensemble in np.unique(verdicts.ensemble).tolist():
+            bits = np.where(verdicts.ensemble == ensemble, verdicts.votes, 0)
+            for slot, name in enumerate(verdicts.ensembles[ensemble]):
+                votes[name] = (bits >> slot & 1).astype(bool) | votes.get(name, False)
         return votes
 
 

@@ -10,8 +10,8 @@ from detectors.core.rules import Policy
 from detectors.core.verdicts import Status, Verdicts
 from detectors.engine import CHUNK
 from detectors.model import Model
-from detectors.pipeline import Trace, run_stages
-from detectors.state.store import Fleet
+from detectors.pipeline import Trace, run_pipeline
+from detectors.state.store import SeriesState
 
 
 @dataclass(frozen=True)
@@ -22,15 +22,15 @@ class Replay:
     seasonal: Values
 
 
-def traces(fleet: Fleet, series: Series) -> Iterator[Trace]:
+def traces(state: SeriesState, series: Series) -> Iterator[Trace]:
     """`trace` a part at a time, as a whole trace takes forty times the series' memory."""
-    return (trace(fleet, series[start : start + CHUNK]) for start in range(0, len(series), CHUNK))
+    return (trace(state, series[start : start + CHUNK]) for start in range(0, len(series), CHUNK))
 
 
-def trace(fleet: Fleet, series: Series) -> Trace:
-    """Run a series through the only row of a fleet."""
+def trace(state: SeriesState, series: Series) -> Trace:
+    """Run a series through the only row of a state."""
     times, values = np.array(series.times, np.int64), np.array(series.values, float)
-    return run_stages(fleet, np.zeros(len(series), np.int32), times, values, np.zeros(len(series), bool))
+    return run_pipeline(state, np.zeros(len(series), np.int32), times, values, np.zeros(len(series), bool))
 
 
 def replay(series: Series, model: Model | None, policy: Policy, in_sample: bool = False) -> Replay:
@@ -38,18 +38,18 @@ def replay(series: Series, model: Model | None, policy: Policy, in_sample: bool 
     if model and not in_sample and len(series) and series.times[0] <= model.end:
         covered = series.times <= model.end
         return _joined(replay(series[covered], None, policy), replay(series[~covered], model, policy))
-    fleet = Fleet.of_one(model, policy)
+    state = SeriesState.of_one(model, policy)
     if in_sample:
-        fleet.revisit(np.zeros(1, np.int32))
-    traced = trace(fleet, series)
-    verdicts = traced.verdicts(fleet, np.zeros(len(series), np.int32), series.times)
+        state.revisit(np.zeros(1, np.int32))
+    traced = trace(state, series)
+    verdicts = traced.verdicts(state, np.zeros(len(series), np.int32), series.times)
     scored = verdicts.status == Status.SCORED
-    scores = {name: np.abs(traced.member_scores[:, seat]) * scored for seat, name in enumerate(verdicts.lineups[0])}
+    scores = {name: np.abs(traced.member_scores[:, slot]) * scored for slot, name in enumerate(verdicts.ensembles[0])}
     trend, seasonal = (np.where(scored, traced.expected[part], np.nan) for part in ("trend", "seasonal"))
     return Replay(verdicts, scores, trend, seasonal)
 
 
-def misfit(model: Model, series: Series, policy: Policy) -> float:
+def mean_absolute_error(model: Model, series: Series, policy: Policy) -> float:
     """The mean distance of these points from what the model expects of them."""
     verdicts = replay(series, model, policy, in_sample=True).verdicts
     errors = np.abs(verdicts.value - verdicts.expected)[verdicts.status == Status.SCORED]
@@ -57,8 +57,8 @@ def misfit(model: Model, series: Series, policy: Policy) -> float:
 
 
 def _joined(online: Replay, trained: Replay) -> Replay:
-    later = replace(trained.verdicts, lineup=trained.verdicts.lineup + 1)
-    verdicts = replace(Verdicts.join([online.verdicts, later]), lineups=online.verdicts.lineups + later.lineups)
+    later = replace(trained.verdicts, ensemble=trained.verdicts.ensemble + 1)
+    verdicts = replace(Verdicts.join([online.verdicts, later]), ensembles=online.verdicts.ensembles + later.ensembles)
     earlier = np.zeros(len(online.verdicts))
     return Replay(
         verdicts,

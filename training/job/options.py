@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Effort:
+class TrainingOptions:
     trials: int = 100  # per labelled series: a few seconds for a month of minutes. 0 turns tuning off
     seed: int = 0
     jobs: int | None = None  # the most processes; None is one per core, within a memory budget

@@ -1,10 +1,10 @@
 """Whether a refit may replace the current model."""
 
-from detectors.core.durations import spell_duration
+from detectors.core.durations import format_duration
 from detectors.core.points import Series
 from detectors.core.rules import Policy
 from detectors.model import Model
-from training.evaluation.replay import misfit
+from training.evaluation.replay import mean_absolute_error
 
 LATEST_SHARE = 0.2  # of the history: the part that says most about what comes next
 CLEARLY_WORSE = 1.5  # times the current model's error. The refit has seen these points, so it starts with an advantage
@@ -21,10 +21,10 @@ def why_worse(refit: Model, current: Model, series: Series, policy: Policy) -> s
         if season.period not in periods and span < min(
             CYCLES_NEEDED * season.period, (current.end - current.start) / 2
         ):
-            return f"{spell_duration(span)} of history is too little to learn the current model's period of {season}"
+            return f"{format_duration(span)} of history is too little to learn the current model's period of {season}"
     normal = series if series.labels is None else series[~series.labels]
     latest = normal[int(len(normal) * (1 - LATEST_SHARE)) :]
-    new, old = misfit(refit, latest, policy), misfit(current, latest, policy)
+    new, old = mean_absolute_error(refit, latest, policy), mean_absolute_error(current, latest, policy)
     if new > CLEARLY_WORSE * old + NEGLIGIBLE * current.baseline.unit:
         return f"the refit misses the latest points by {new:.3g} on average, and the current model by {old:.3g}"
     return None

@@ -13,9 +13,9 @@ from detectors.core.errors import OutvoteError
 from detectors.core.points import Points, Series
 from detectors.core.rules import Policy, Rules
 from detectors.model import Model
-from training.fitting import Choices, TooLittleHistory, fit
+from training.fitting import Hyperparameters, TooLittleHistory, fit
 from training.job.executors import on_cores, on_dask
-from training.job.options import Effort
+from training.job.options import TrainingOptions
 from training.job.promotion import why_worse
 from training.tuning import Tuning, tune
 
@@ -57,7 +57,7 @@ class Task:
 def train(
     history: Points,
     rules: Rules,
-    effort: Effort,
+    effort: TrainingOptions,
     counters: Collection[str] = (),
     current: Callable[[str], Model | None] = lambda series: None,
 ) -> Iterator[Outcome]:
@@ -77,7 +77,7 @@ def train(
     return on_cores(one, tasks(), count_processes(len(history.names), len(history), labelled, effort))
 
 
-def count_processes(series: int, points: int, labelled: bool, effort: Effort) -> int:
+def count_processes(series: int, points: int, labelled: bool, effort: TrainingOptions) -> int:
     """As many as repay their start and, unless `effort` names a number, as the cores and the memory budget allow."""
     work = (points + POINTS_PER_SERIES * series) * (1 + labelled * effort.trials // 4)
     useful = min(effort.jobs or cpu_count(), series, 1 + work // POOL_WORTH)
@@ -90,12 +90,12 @@ def count_processes(series: int, points: int, labelled: bool, effort: Effort) ->
     return affordable
 
 
-def train_one(task: Task, effort: Effort) -> Outcome:
+def train_one(task: Task, effort: TrainingOptions) -> Outcome:
     # Sources differ in whether they give missing values or drop them, and the model must not.
     series = task.series[np.isfinite(task.series.values)]
     try:
         tuning = tune(series, task.policy, effort.trials, effort.seed)
-        model = fit(series, task.policy, (tuning and tuning.choices) or Choices())
+        model = fit(series, task.policy, (tuning and tuning.choices) or Hyperparameters())
         if task.current and (reason := why_worse(model, task.current, series, task.policy)):
             return Outcome(series.name, Result.KEPT, task.current, reason)
     except TooLittleHistory as error:

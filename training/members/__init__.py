@@ -38,16 +38,16 @@ FITTED = {
 """A member's name, and its module in this package."""
 
 FIVE = ("iforest", "dbscan", "thymeboost", "ocsvm", "lof")
-GROUPS = {"default": (*FIVE, "level", "burst", "stuck", "zero"), "full": (*FIVE, "tadgan")}
+MEMBER_SETS = {"default": (*FIVE, "level", "burst", "stuck", "zero"), "full": (*FIVE, "tadgan")}
 SearchSpace = dict[str, tuple[float, float] | list[str]]
 
 
 def resolve(names: Iterable[str]) -> tuple[str, ...]:
     """The members that these names and groups stand for."""
-    members = tuple(dict.fromkeys(member for name in names for member in GROUPS.get(name, (name,))))
+    members = tuple(dict.fromkeys(member for name in names for member in MEMBER_SETS.get(name, (name,))))
     for member in members:
         if member not in FITTED and member not in ONLINE:
-            raise OutvoteError(f"unknown member {member!r}: choose from {', '.join([*GROUPS, *FITTED, *ONLINE])}")
+            raise OutvoteError(f"unknown member {member!r}: choose from {', '.join([*MEMBER_SETS, *FITTED, *ONLINE])}")
         if FITTED.get(member, "").startswith("neural."):
             require_torch()
     if not 0 < len(members) <= MAX_MEMBERS:

@@ -51,7 +51,7 @@ def packed_series(breakdown: Breakdown, shown: Indexes) -> str:
         "trend": _rounded(replay.trend[shown], band),
         "seasonal": _rounded(replay.seasonal[shown], band),
         "score": np.floor(verdicts.score / RESOLUTION) * RESOLUTION,
-        "votes": sum(yes[shown] * 2.0**seat for seat, yes in enumerate(votes.values())),
+        "votes": sum(yes[shown] * 2.0**slot for slot, yes in enumerate(votes.values())),
     }
     planes = np.array([columns[name] for name in COLUMNS], "<f8").view(np.uint8).reshape(len(COLUMNS), -1, 8)
     details = {

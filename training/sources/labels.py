@@ -15,7 +15,7 @@ from training.sources.tabular import vocabulary
 from training.sources.tabular.columns import named, spell
 from training.sources.tabular.delimited import unshield
 from training.sources.tabular.files import open_file
-from training.sources.tabular.layout import Layout
+from training.sources.tabular.layout import TableOptions
 from training.sources.tabular.sql import Table, database, explained
 from training.sources.tabular.tables import open_frame
 from training.sources.tabular.times import read_times
@@ -38,7 +38,7 @@ class Range:
     end: int
 
 
-def read_ranges(source: "Path | pd.DataFrame", layout: Layout) -> list[Range]:
+def read_ranges(source: "Path | pd.DataFrame", layout: TableOptions) -> list[Range]:
     with database(layout.input_timezone) as opened, explained("cannot read the labels"):
         if isinstance(source, Path):
             return _ranges(open_file(opened, source, replace(layout, time_column=START_NAMES)), layout)
@@ -70,7 +70,7 @@ def label(sets: list[Points], ranges: list[Range]) -> list[Points]:
     return labelled
 
 
-def _ranges(table: Table, layout: Layout) -> list[Range]:
+def _ranges(table: Table, layout: TableOptions) -> list[Range]:
     start, end, series = (named(table.columns, names)[:1] for names in (START_NAMES, END_NAMES, SERIES_NAMES))
     if not start:
         raise OutvoteError(f"{table.origin} needs the columns series, start and end, and has {spell(table.columns)}")

@@ -4,22 +4,22 @@ import numpy as np
 
 from detectors.core.calendars import Clock
 from detectors.core.durations import DAY, HOUR, MINUTE
-from detectors.jit import Numbers, Record, record, step
+from detectors.jit import Numbers, Record, inline, record
 from detectors.model import MAX_SEASONS
 from detectors.stages.interpolation import blend, place
 
-SLIP_EVIDENCE = 45 * MINUTE  # of large misses that vanish an hour earlier or later, before a clock change is tried
-SLIP_DOUBT = 12 * HOUR  # the most that other large misses count against it
+DST_EVIDENCE = 45 * MINUTE  # of large misses that vanish an hour earlier or later, before a clock change is tried
+DST_COUNTER_EVIDENCE = 12 * HOUR  # the most that other large misses count against it
 YEAR = 365.2425 * DAY
 SPRING, AUTUMN = (65, 101), (243, 315)  # days of the year in which zones change their clocks, and a few after
-SLIP_TRIAL = 36 * HOUR  # for which both clocks are allowed
+DST_TRIAL = 36 * HOUR  # for which both clocks are allowed
 
 BASELINE = record(
     centre="f8",
     unit="f8",
     origin="i8",
     slope="f8",
-    optimism="f8",
+    holdout_ratio="f8",
     extreme="f8",
     fitted_until="i8",
     power="f8",  # the mean square of the seasons
@@ -29,18 +29,18 @@ BASELINE = record(
     clock=("u1", MAX_SEASONS),
     seasons="u1",
 )
-SLIP = record(
+DST = record(
     offset="i8",  # added to the wall clock
-    rival="i8",  # another offset, on trial
+    candidate="i8",  # another offset, on trial
     trial_end="i8",
-    lead="f8",  # of the rival over the offset in use
-    explained="f8",  # time of large misses that the rival explains, less that of the others
+    lead="f8",  # of the candidate over the offset in use
+    explained="f8",  # time of large misses that the candidate explains, less that of the others
 )
 Moment = tuple[int, int, int]
 """A point's time on the absolute clock, the wall clock and the calendar."""
 
 
-@step
+@inline
 def read_seasons(baseline: Record, numbers: Numbers, moment: Moment, offset: int) -> float:
     total = 0.0
     for season in range(baseline.seasons):
@@ -49,7 +49,7 @@ def read_seasons(baseline: Record, numbers: Numbers, moment: Moment, offset: int
     return total
 
 
-@step
+@inline
 def find_bins(baseline: Record, season: int, moment: Moment, offset: int) -> tuple[int, int, float]:
     (time, wall, calendar), clock, start = moment, baseline.clock[season], baseline.start[season]
     shown = time if clock == Clock.ABSOLUTE else wall + offset if clock == Clock.WALL else calendar
@@ -57,44 +57,44 @@ def find_bins(baseline: Record, season: int, moment: Moment, offset: int) -> tup
     return start + below, start + above, between
 
 
-@step
-def follow_clock(
-    slip: Record, baseline: Record, numbers: Numbers, moment: Moment, swing: float, tolerance: float, gap: float
+@inline
+def track_dst(
+    dst: Record, baseline: Record, numbers: Numbers, moment: Moment, swing: float, tolerance: float, gap: float
 ) -> int:
     """The offset at which to read the seasons for a point that is `swing` from its level.
 
     When the seasons seem to come an hour early or late, either clock is allowed for a while and the better one is kept.
     """
     time, miss = moment[0], np.inf
-    if slip.lead and time >= slip.trial_end:
-        slip.offset, slip.lead = slip.rival if slip.lead > 0 else slip.offset, 0.0
-    on_trial = time < slip.trial_end
+    if dst.lead and time >= dst.trial_end:
+        dst.offset, dst.lead = dst.candidate if dst.lead > 0 else dst.offset, 0.0
+    on_trial = time < dst.trial_end
     if not on_trial and not _clocks_may_change(time):
-        return slip.offset
-    for offset in (slip.offset, slip.offset - HOUR, slip.offset + HOUR):
-        if offset != slip.offset and (abs(offset) > HOUR or (on_trial and offset != slip.rival)):
+        return dst.offset
+    for offset in (dst.offset, dst.offset - HOUR, dst.offset + HOUR):
+        if offset != dst.offset and (abs(offset) > HOUR or (on_trial and offset != dst.candidate)):
             continue
         error = abs(swing - read_seasons(baseline, numbers, moment, offset))
-        if offset == slip.offset:
+        if offset == dst.offset:
             miss = error
             if miss <= tolerance and not on_trial:
-                slip.explained += gap if slip.explained < -gap else 0.0
+                dst.explained += gap if dst.explained < -gap else 0.0
                 return offset
         elif on_trial:
-            slip.lead += miss - error
-            return offset if error < miss else slip.offset
+            dst.lead += miss - error
+            return offset if error < miss else dst.offset
         elif error < miss / 2:
-            slip.rival, slip.explained = offset, slip.explained + gap
-            if slip.explained > max(SLIP_EVIDENCE, gap):
-                slip.trial_end, slip.explained = time + SLIP_TRIAL, 0.0
-            return slip.offset
+            dst.candidate, dst.explained = offset, dst.explained + gap
+            if dst.explained > max(DST_EVIDENCE, gap):
+                dst.trial_end, dst.explained = time + DST_TRIAL, 0.0
+            return dst.offset
         elif error < tolerance:
-            return slip.offset
-    slip.explained = max(slip.explained - gap, -SLIP_DOUBT)
-    return slip.offset
+            return dst.offset
+    dst.explained = max(dst.explained - gap, -DST_COUNTER_EVIDENCE)
+    return dst.offset
 
 
-@step
+@inline
 def _clocks_may_change(time: int) -> bool:
     day = time % YEAR / DAY
     return SPRING[0] <= day <= SPRING[1] or AUTUMN[0] <= day <= AUTUMN[1]

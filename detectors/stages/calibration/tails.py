@@ -1,38 +1,38 @@
-"""What a member remembers of its distances on one side, and the bar that follows from it. Sizes here are logs.
+"""What a member remembers of its distances on one side, and the threshold that follows from it. Sizes here are logs.
 
-It keeps the peaks of its largest excursions, and sets the bar at one of the lesser of them, so that a few incidents
+It keeps the peaks of its largest excursions, and sets the threshold at one of the lesser of them, so that a few incidents
 cannot deafen it. How long peaks are kept depends on the everyday noise. Where that is heavy-tailed, a large peak is
 more of the same and is kept. Where it is light-tailed, a large peak was an incident, and is soon forgotten.
 """
 
 import numpy as np
 
-from detectors.jit import Record, record, step
+from detectors.jit import Record, inline, record
 from detectors.stages.interpolation import blend
 
 WARM_UP = 32  # points before a series with no model is judged
 BLOCK = 8  # points: a tail learns from the largest distance in each block
-NOTHING = -300.0  # a bar that anything clears
+NOTHING = -300.0  # a threshold that anything clears
 
-# The everyday noise is two running quantiles of the blocks. The distance between them is its heaviness.
+# The everyday noise is two running quantiles of the blocks. The distance between them is its tail_weight.
 USUAL_SHARE = 0.54  # of blocks pass the usual size
 HIGH_SHARE = 0.1  # of blocks pass the high size
 USUAL_RATE = 0.03  # how far one block can move the usual size
 HIGH_RATE = 0.035  # and the high size
-FIRST_HEAVINESS = 0.55  # assumed at the start
-LEAST_HEAVINESS = 0.2  # Gaussian noise has about 0.5
-MOST_HEAVINESS = 2.5  # and Cauchy noise about 2
-HEAVINESS_POWER = 3  # the peaks' memory grows as this power of the heaviness
+FIRST_TAIL_WEIGHT = 0.55  # assumed at the start
+LEAST_TAIL_WEIGHT = 0.2  # Gaussian noise has about 0.5
+MOST_TAIL_WEIGHT = 2.5  # and Cauchy noise about 2
+TAIL_WEIGHT_POWER = 3  # the peaks' span grows as this power of the tail_weight
 
 PEAKS = 10  # a few more than the rank needs
 EXCURSION_FALL = 0.2  # an excursion ends at a block this far below its peak
 EXCURSION_BLOCKS = 8.0  # or after this many blocks
 EXCURSION_GROWTH = 1.4  # each further part of it may last this much longer, so that one incident makes few peaks
 LONGEST_EXCURSION = 1000  # blocks
-RANK = 6.2  # of the peak that sets the bar, counted from 0
+RANK = 6.2  # of the peak that sets the threshold, counted from 0
 RANK_POINTS = 240.0  # at this age a series uses half that rank, as it has few peaks yet
 LEAST_MOVES = 3  # on a series that hardly ever moves, the blocks with a move, up or down, that make it usual
-OTHER_SIDE = 0.5  # a bar is no further than this below the opposite side's high size
+OTHER_SIDE = 0.5  # a threshold is no further than this below the opposite side's high size
 OTHER_PEAKS = 1.8  # nor than this below its peaks, for a series that only ever moves one way
 
 TAIL = record(
@@ -46,34 +46,34 @@ TAIL = record(
 )
 
 
-@step
-def learn_block(tail: Record, largest: float, age: int, memory: float, sparsity: float) -> None:
-    """`age` is the series' number of points, and `memory` that of the peaks at a heaviness of 1."""
+@inline
+def learn_block(tail: Record, largest: float, age: int, span: float, sparsity: float) -> None:
+    """`age` is the series' number of points, and `span` that of the peaks at a tail_weight of 1."""
     size = np.log(largest) if largest else -np.inf
     if largest and not tail.moves:
-        tail.high, tail.usual = size, size - FIRST_HEAVINESS
-        tail.peaks[:] = size - MOST_HEAVINESS
+        tail.high, tail.usual = size, size - FIRST_TAIL_WEIGHT
+        tail.peaks[:] = size - MOST_TAIL_WEIGHT
     tail.moves = min(tail.moves + (largest > 0), LEAST_MOVES)
     if tail.moves:
         _learn_noise(tail, size, age)
         # A series that mostly repeats itself seems to have the lightest noise, but all its moves are tail.
-        heaviness = max(heaviness_of(tail), MOST_HEAVINESS * sparsity**4)
-        _learn_peaks(tail, size, age, memory * heaviness**HEAVINESS_POWER)
+        tail_weight = max(tail_weight_of(tail), MOST_TAIL_WEIGHT * sparsity**4)
+        _learn_peaks(tail, size, age, span * tail_weight**TAIL_WEIGHT_POWER)
 
 
-@step
+@inline
 def is_known(tail: Record, opposite: Record) -> bool:
-    """Moves to either side count, or a young series whose few blocks are shared between the two would have no bar."""
+    """Moves to either side count, or a young series whose few blocks are shared between the two would have no threshold."""
     return tail.moves + opposite.moves >= LEAST_MOVES and tail.moves >= opposite.moves
 
 
-@step
-def heaviness_of(tail: Record) -> float:
-    return max(tail.high - tail.usual, LEAST_HEAVINESS)
+@inline
+def tail_weight_of(tail: Record) -> float:
+    return max(tail.high - tail.usual, LEAST_TAIL_WEIGHT)
 
 
-@step
-def bar_of(tail: Record, opposite: Record, age: int, above_usual: float) -> float:
+@inline
+def threshold_of(tail: Record, opposite: Record, age: int, above_usual: float) -> float:
     least = NOTHING
     if is_known(opposite, tail):
         least = max(opposite.high - OTHER_SIDE, _ranked_peak(opposite, age) - OTHER_PEAKS)
@@ -82,28 +82,28 @@ def bar_of(tail: Record, opposite: Record, age: int, above_usual: float) -> floa
     return max(least, tail.high, tail.usual + above_usual, _ranked_peak(tail, age))
 
 
-@step
+@inline
 def _ranked_peak(tail: Record, age: int) -> float:
     rank = RANK * age / (age + RANK_POINTS)
     return blend(tail.peaks[int(rank)], tail.peaks[int(rank) + 1], rank - int(rank))
 
 
-@step
+@inline
 def _learn_noise(tail: Record, size: float, age: int) -> None:
     if age <= WARM_UP and size > tail.high:
-        tail.high, tail.usual = size, size - FIRST_HEAVINESS
+        tail.high, tail.usual = size, size - FIRST_TAIL_WEIGHT
     haste = min(0.5, 2 * BLOCK / age)  # a young series learns faster
     tail.usual += max(USUAL_RATE, haste) * ((size > tail.usual) - USUAL_SHARE)
     tail.high += max(HIGH_RATE, 2 * haste) * ((size > tail.high) - HIGH_SHARE)
     tail.high = max(tail.high, NOTHING)
-    tail.usual = max(tail.usual, tail.high - MOST_HEAVINESS)
+    tail.usual = max(tail.usual, tail.high - MOST_TAIL_WEIGHT)
 
 
-@step
-def _learn_peaks(tail: Record, size: float, age: int, memory: float) -> None:
-    fade = np.float32(min(0.5, BLOCK / memory))
+@inline
+def _learn_peaks(tail: Record, size: float, age: int, span: float) -> None:
+    fade = np.float32(min(0.5, BLOCK / span))
     # Not the high size alone, which keeps sinking on a still series.
-    rest = np.float32(max(tail.high, tail.peaks[PEAKS - 1] - MOST_HEAVINESS))
+    rest = np.float32(max(tail.high, tail.peaks[PEAKS - 1] - MOST_TAIL_WEIGHT))
     for rank in range(PEAKS):
         tail.peaks[rank] += (rest - tail.peaks[rank]) * fade
 

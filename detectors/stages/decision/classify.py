@@ -3,7 +3,7 @@
 import numpy as np
 
 from detectors.core.verdicts import Kind
-from detectors.jit import Record, record, step
+from detectors.jit import Record, inline, record
 
 PLAIN_DEVIATION = 0.5  # share of the band's width from which a person would call a point a spike or a dip
 PLAIN_SPREADS = 5.0  # or this many of the series' spreads, if that is less
@@ -11,7 +11,7 @@ OVERRULED = 0.99  # the most that a point scores when a rule lets it pass
 SEVERE = 1.5  # times what was extreme in training, at which a point that the vote lets pass still scores 0.75
 MOST_WIDENING = 2.0  # of the band, as a multiple of the point's deviation
 
-JUDGED = record(
+DECISION = record(
     expected="f8",
     lower="f8",
     upper="f8",
@@ -25,8 +25,8 @@ JUDGED = record(
 )
 
 
-@step
-def conclude(point: Record, rule: Record, value: float, above: float, below: float, hint: int, seen: Record) -> None:
+@inline
+def classify(point: Record, rule: Record, value: float, above: float, below: float, hint: int, seen: Record) -> None:
     """`above` and `below` are the band's widths, and `hint` the kind that the loudest member suggests."""
     deviation = value - point.expected
     size, width = abs(deviation), above if deviation > 0 else below
@@ -40,13 +40,13 @@ def conclude(point: Record, rule: Record, value: float, above: float, below: flo
         sudden = Kind.SPIKE.value if deviation > 0 else Kind.DIP.value
         point.kind = sudden if plain and hint != Kind.STUCK else hint
 
-    # The band is drawn for a lone point, while the vote also knows the points before it. Where the two disagree, the
+    # The band is drawn for a isolated point, while the vote also knows the points before it. Where the two disagree, the
     # band moves to where the vote would have tipped.
     if point.anomaly and plain and size <= width:
         width = size / max(point.score, 1 / OVERRULED)
     elif not point.anomaly and size > width:
         width = size / max(point.score, 1 / MOST_WIDENING)
-    # Bars adapt, so the vote fades in a long incident. The scale from training does not, and it ranks what is left.
+    # Thresholds adapt, so the vote fades in a long incident. The scale from training does not, and it ranks what is left.
     point.vote, point.score = point.score, max(point.score, OVERRULED * np.tanh(seen.severity / SEVERE))
     point.upper = point.expected + max(least, width if deviation > 0 else above)
     point.lower = point.expected - max(least, below if deviation > 0 else width)

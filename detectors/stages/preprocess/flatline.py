@@ -6,17 +6,17 @@ A frozen agent does the first, and a store that fills a gap does the second. Not
 from enum import IntEnum
 
 from detectors.core.durations import DAY
-from detectors.jit import Record, record, step
+from detectors.jit import Record, inline, record
 
 FREE_POINTS = 6  # that any series may spend on a line
 RUN_RATIO = 8.0  # beyond those, as a multiple of the series' longest earlier run
-RUN_MEMORY = 20_000  # runs over which the longest one fades
+RUN_SPAN = 20_000  # runs over which the longest one fades
 PAST_RATIO = 4  # a run is strange only after a past this many times as long
 STRAIGHT = 1e-3  # changes within this share of each other are the same
-SPARSITY_MEMORY = 500  # points, over which the share that repeat the last value is taken
+SPARSITY_SPAN = 500  # points, over which the share that repeat the last value is taken
 STUCK_TIME = DAY  # after which being stuck is no longer news
 
-STILLNESS = record(value="f8", change="f8", run="i8", longest="f8", sparsity="f8", idle="?")
+FLATLINE = record(value="f8", change="f8", run="i8", longest="f8", sparsity="f8", idle="?")
 
 
 class Motion(IntEnum):
@@ -25,21 +25,21 @@ class Motion(IntEnum):
     STUCK = 2  # idle at one value, and not for long yet
 
 
-@step
-def motion_of(still: Record, value: float, points: int, usual_step: float) -> int:
-    change, last_change = value - still.value, still.change
-    still.value, still.change = value, change
-    if not still.idle:
-        still.sparsity += ((change == 0) - still.sparsity) / min(points, SPARSITY_MEMORY)
+@inline
+def motion_of(state: Record, value: float, points: int, usual_step: float) -> int:
+    change, last_change = value - state.value, state.change
+    state.value, state.change = value, change
+    if not state.idle:
+        state.sparsity += ((change == 0) - state.sparsity) / min(points, SPARSITY_SPAN)
     if abs(change - last_change) > STRAIGHT * abs(change):
         # A strange run counts only in part, so that it takes a few of them to become usual.
-        run = min(still.run, 2 * still.longest + FREE_POINTS) if still.idle else still.run
-        still.longest, still.run, still.idle = max(still.longest * (1 - 1 / RUN_MEMORY), run), 0, False
+        run = min(state.run, 2 * state.longest + FREE_POINTS) if state.idle else state.run
+        state.longest, state.run, state.idle = max(state.longest * (1 - 1 / RUN_SPAN), run), 0, False
         return Motion.MOVING.value
-    still.run += 1
-    allowed = FREE_POINTS + RUN_RATIO * still.longest
-    still.idle = still.idle or allowed <= still.run < points / PAST_RATIO
-    if not still.idle:
+    state.run += 1
+    allowed = FREE_POINTS + RUN_RATIO * state.longest
+    state.idle = state.idle or allowed <= state.run < points / PAST_RATIO
+    if not state.idle:
         return Motion.MOVING.value
-    news = not change and still.run <= max(PAST_RATIO * allowed, STUCK_TIME / usual_step)
+    news = not change and state.run <= max(PAST_RATIO * allowed, STUCK_TIME / usual_step)
     return Motion.STUCK.value if news else Motion.IDLE.value

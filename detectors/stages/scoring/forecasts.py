@@ -1,22 +1,22 @@
 """A member that is stored as a seasonal forecast of its own. Only the forecast's bias is learned online."""
 
-from detectors.jit import Numbers, Record, record, step
+from detectors.jit import Numbers, Record, inline, record
 from detectors.stages.interpolation import blend, place
 
 FORECAST_HEADER = 2  # bins, and milliseconds per bin
-OFFSET_MEMORY = 1000.0  # points at a five-minute step, over which a forecast's bias is learned
+OFFSET_SPAN = 1000.0  # points at a five-minute step, over which a forecast's bias is learned
 OFFSET_CLIP = 4.5  # mean errors: the most that one point can teach
 
 BIAS = record(offset="f8", error="f8", points="i8")
 
 
-@step
+@inline
 def forecast_bins(numbers: Numbers, start: int, wall: int) -> tuple[int, int, float]:
     below, above, between = place(wall / numbers[start + 1] / numbers[start], int(numbers[start]))
     return start + FORECAST_HEADER + below, start + FORECAST_HEADER + above, between
 
 
-@step
+@inline
 def forecast_error(numbers: Numbers, start: int, bias: Record, point: Record) -> float:
     below, above, between = forecast_bins(numbers, start, point.wall)
     error = point.detrended - blend(numbers[below], numbers[above], between)
@@ -24,7 +24,7 @@ def forecast_error(numbers: Numbers, start: int, bias: Record, point: Record) ->
         bias.offset, bias.points = error - point.residual, 0
     error -= bias.offset
     bias.points += 1
-    lesson = min(max(error, -OFFSET_CLIP * bias.error), OFFSET_CLIP * bias.error) if bias.error else error
-    bias.offset += lesson / min(bias.points, OFFSET_MEMORY * point.pace)
-    bias.error += (abs(lesson) - bias.error) / min(bias.points, OFFSET_MEMORY * point.pace)
+    clipped = min(max(error, -OFFSET_CLIP * bias.error), OFFSET_CLIP * bias.error) if bias.error else error
+    bias.offset += clipped / min(bias.points, OFFSET_SPAN * point.span_scale)
+    bias.error += (abs(clipped) - bias.error) / min(bias.points, OFFSET_SPAN * point.span_scale)
     return error

@@ -12,46 +12,46 @@ from detectors.stages.preprocess.flatline import Motion
 from detectors.stages.scoring.forecasts import forecast_bins, forecast_error
 from detectors.stages.scoring.tables import LOOKUP, interpolate, locate
 
-SEAT = record(start="i8", weight="f4", kernel="u1", first="u1", second="u1", lasting="?", sudden="?")
+SLOT = record(start="i8", weight="f4", kernel="u1", first="u1", second="u1", lasting="?", sudden="?")
 """A member's place in a series' row: where its numbers start, the views that it reads, and what they watch for."""
 
 
 @kernel
 def score_members(
-    seats: Records,
+    slots: Records,
     counts: NDArray[np.uint8],
     numbers: Numbers,
     biases: Records,
     rows: Rows,
-    admitted: Records,
+    preprocessed: Records,
     expected: Records,
     views: Values,
     distances: Values,
 ) -> None:
-    # A point's seats, then their headers, then its nodes in the tables: each tells where the next is, and each is
+    # A point's slots, then their headers, then its nodes in the tables: each tells where the next is, and each is
     # fetched a few points before it is needed. `lookups` holds the places in the tables meanwhile.
-    lookups = np.empty((2 * AHEAD, seats.shape[1]), LOOKUP)
+    lookups = np.empty((2 * AHEAD, slots.shape[1]), LOOKUP)
     for i in range(-AHEAD, len(rows) if len(rows) else -AHEAD):
-        prefetch(seats, rows[ahead(rows, i, 3)])
+        prefetch(slots, rows[ahead(rows, i, 3)])
         later, soon = rows[ahead(rows, i, 2)], i + AHEAD
         prefetch(biases, later)
         for number in range(counts[later]):
-            prefetch(numbers, seats[later, number].start)
+            prefetch(numbers, slots[later, number].start)
         if soon < len(rows):
             for number in range(counts[rows[soon]]):
-                seat = seats[rows[soon], number]
-                if seat.kernel == Kernel.TABLE:
-                    first, second = views[soon, seat.first], views[soon, seat.second]
-                    locate(numbers, seat, first, second, expected[soon], lookups[soon % (2 * AHEAD), number])
-                elif seat.kernel == Kernel.FORECAST:
-                    prefetch(numbers, forecast_bins(numbers, seat.start, expected[soon].wall)[0])
+                slot = slots[rows[soon], number]
+                if slot.kernel == Kernel.TABLE:
+                    first, second = views[soon, slot.first], views[soon, slot.second]
+                    locate(numbers, slot, first, second, expected[soon], lookups[soon % (2 * AHEAD), number])
+                elif slot.kernel == Kernel.FORECAST:
+                    prefetch(numbers, forecast_bins(numbers, slot.start, expected[soon].wall)[0])
 
-        if i >= 0 and admitted[i].status == Status.SCORED:
+        if i >= 0 and preprocessed[i].status == Status.SCORED:
             for number in range(counts[rows[i]] + 1):
-                seat, lookup = seats[rows[i], number], lookups[i % (2 * AHEAD), number]
-                distance = views[i, seat.first]
-                if seat.kernel == Kernel.TABLE and lookup.spread:
+                slot, lookup = slots[rows[i], number], lookups[i % (2 * AHEAD), number]
+                distance = views[i, slot.first]
+                if slot.kernel == Kernel.TABLE and lookup.spread:
                     distance = np.copysign(interpolate(numbers, lookup), distance)
-                elif seat.kernel == Kernel.FORECAST and admitted[i].motion == Motion.MOVING:
-                    distance = forecast_error(numbers, seat.start, biases[rows[i]], expected[i])
+                elif slot.kernel == Kernel.FORECAST and preprocessed[i].motion == Motion.MOVING:
+                    distance = forecast_error(numbers, slot.start, biases[rows[i]], expected[i])
                 distances[i, number] = distance

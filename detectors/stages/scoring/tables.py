@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detectors.jit import Numbers, Record, record, step
+from detectors.jit import Numbers, Record, inline, record
 from detectors.prefetch import prefetch
 from detectors.stages.interpolation import blend
 from detectors.stages.views import spread_of
@@ -15,19 +15,19 @@ LOOKUP = record(node="i8", across="f8", down="f8", beyond="f8", spread="f8")
 """A point's place in a table."""
 
 
-@step
-def locate(numbers: Numbers, seat: Record, first: float, second: float, point: Record, lookup: Record) -> None:
+@inline
+def locate(numbers: Numbers, slot: Record, first: float, second: float, point: Record, lookup: Record) -> None:
     # Views are standardised online, so that a table outlives a change in the noise.
-    lookup.spread, second_spread = spread_of(seat.first, point), spread_of(seat.second, point)
-    row, lookup.across, across_beyond = _on_axis(numbers, seat.start, first, lookup.spread)
-    column, lookup.down, down_beyond = _on_axis(numbers, seat.start + TABLE_HEADER // 2, second, second_spread)
-    lookup.node = seat.start + TABLE_HEADER + row * TABLE_SIDE + column
+    lookup.spread, second_spread = spread_of(slot.first, point), spread_of(slot.second, point)
+    row, lookup.across, across_beyond = _on_axis(numbers, slot.start, first, lookup.spread)
+    column, lookup.down, down_beyond = _on_axis(numbers, slot.start + TABLE_HEADER // 2, second, second_spread)
+    lookup.node = slot.start + TABLE_HEADER + row * TABLE_SIDE + column
     lookup.beyond = np.sqrt(across_beyond**2 + down_beyond**2)
     prefetch(numbers, lookup.node)
     prefetch(numbers, lookup.node + TABLE_SIDE)
 
 
-@step
+@inline
 def interpolate(numbers: Numbers, lookup: Record) -> float:
     """Between the four nearest nodes, plus the distance beyond the table's edge."""
     node, opposite = lookup.node, lookup.node + TABLE_SIDE
@@ -36,7 +36,7 @@ def interpolate(numbers: Numbers, lookup: Record) -> float:
     return (blend(near, far, lookup.across) + lookup.beyond) * lookup.spread
 
 
-@step
+@inline
 def _on_axis(numbers: Numbers, start: int, view: float, spread: float) -> tuple[int, float, float]:
     standardised = min(max(view / spread, -FARTHEST), FARTHEST) if spread else 0.0
     position = (standardised - numbers[start]) * numbers[start + 1]

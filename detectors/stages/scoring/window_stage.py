@@ -1,4 +1,4 @@
-"""The stage after `score_members`, which runs only in a fleet where some series has a ring."""
+"""The stage after `score_members`, which runs only in a state where some series has a ring."""
 
 from functools import cache
 
@@ -9,19 +9,19 @@ from detectors.jit import Records
 from detectors.members import WINDOW
 from detectors.neural import LENGTH
 from detectors.stages.scoring.windows import read_windows
-from detectors.state.store import Fleet
+from detectors.state.store import SeriesState
 
-SIGNIFICANCE = 0.05  # of the ESD test. It weighs the rounds against each other; calibration sets the bar
+SIGNIFICANCE = 0.05  # of the ESD test. It weighs the rounds against each other; calibration sets the threshold
 
 
 def score_windows(
-    fleet: Fleet, rows: Rows, admitted: Records, expected: Records, views: Values, distances: Values
+    state: SeriesState, rows: Rows, preprocessed: Records, expected: Records, views: Values, distances: Values
 ) -> None:
-    windows, ready = np.empty((len(rows) if fleet.networks else 0, LENGTH)), np.zeros(len(rows), bool)
-    stored = fleet.rings.slots, fleet.rings.rings, fleet.seats, fleet.counts, fleet.stock.pool.numbers
-    read_windows(*stored, _critical_values(), rows, admitted, expected, views, distances, windows, ready)
-    if fleet.networks:
-        fleet.networks.score(rows, ready, windows, expected["spread"], distances)
+    windows, ready = np.empty((len(rows) if state.networks else 0, LENGTH)), np.zeros(len(rows), bool)
+    stored = state.rings.refs, state.rings.rings, state.slots, state.counts, state.shared.pool.numbers
+    read_windows(*stored, _critical_values(), rows, preprocessed, expected, views, distances, windows, ready)
+    if state.networks:
+        state.networks.score(rows, ready, windows, expected["spread"], distances)
 
 
 @cache

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from detectors.core.points import Flags, Rows, Values
 from detectors.core.verdicts import Status
-from detectors.jit import Numbers, Record, Records, kernel, step
+from detectors.jit import Numbers, Record, Records, inline, kernel
 from detectors.members import WINDOW, Kernel, View
-from detectors.state.rings import NO_SLOT
+from detectors.state.rings import NO_RING
 
 FARTHEST = 1e30  # spreads: sums of squares stay finite up to here
 FIRST_MOVE = 100.0  # spreads, which a series' first move counts for by rank
@@ -31,14 +31,14 @@ HEADER = 3  # of the fitted kernels' numbers: the window's length, the usual dis
 
 @kernel
 def read_windows(
-    slots: Records,
+    refs: Records,
     rings: Records,
-    seats: Records,
+    slots: Records,
     counts: NDArray[np.uint8],
     numbers: Numbers,
     critical: Values,
     rows: Rows,
-    admitted: Records,
+    preprocessed: Records,
     expected: Records,
     views: Values,
     distances: Values,
@@ -49,9 +49,9 @@ def read_windows(
     window, scratch = np.zeros(WINDOW), np.zeros(WINDOW)
     for i in range(len(rows)):
         row = rows[i]
-        if row >= len(slots) or slots[row].ring == NO_SLOT or admitted[i].status != Status.SCORED:
+        if row >= len(refs) or refs[row].ring == NO_RING or preprocessed[i].status != Status.SCORED:
             continue
-        ring, residual, spread = rings[slots[row].ring], views[i, View.RESIDUAL.value], expected[i].spread
+        ring, residual, spread = rings[refs[row].ring], views[i, View.RESIDUAL.value], expected[i].spread
         if expected[i].fresh:  # the earlier residuals are from another level
             ring.count, ring.residuals[:] = 0, 0.0
         _push(ring, residual)
@@ -59,23 +59,23 @@ def read_windows(
         for place in range(WINDOW if moving else 0):
             window[place] = _in_spreads(ring.residuals[(ring.count + place) % WINDOW], spread)
         for number in range(counts[row]):
-            seat = seats[row, number]
-            if Kernel.ROBUST_Z <= seat.kernel <= Kernel.ESD:
+            slot = slots[row, number]
+            if Kernel.ROBUST_Z <= slot.kernel <= Kernel.ESD:
                 if ring.count < LEAST_POINTS:
                     distances[i, number] = 0.0
                 elif moving:
-                    distances[i, number] = _by_rank(seat.kernel, _ordered(ring, spread, scratch), window[-1], critical)
+                    distances[i, number] = _by_rank(slot.kernel, _ordered(ring, spread, scratch), window[-1], critical)
                 else:
                     distances[i, number] = FIRST_MOVE * np.sign(residual)
-            elif moving and Kernel.ESD < seat.kernel < Kernel.NETWORK:
-                distances[i, number] = spread * _by_shape(seat.kernel, numbers[seat.start :], window, scratch)
-        if moving and slots[row].networks:
+            elif moving and Kernel.ESD < slot.kernel < Kernel.NETWORK:
+                distances[i, number] = spread * _by_shape(slot.kernel, numbers[slot.start :], window, scratch)
+        if moving and refs[row].networks:
             ready[i] = True
             for age in range(for_networks.shape[1]):
                 for_networks[i, -1 - age] = window[-1 - age]
 
 
-@step
+@inline
 def _push(ring: Record, residual: float) -> None:
     last = place = min(ring.count, WINDOW - 1)
     if ring.count >= WINDOW:
@@ -90,12 +90,12 @@ def _push(ring: Record, residual: float) -> None:
     ring.count += 1
 
 
-@step
+@inline
 def _in_spreads(residual: float, spread: float) -> float:
     return min(max(residual / spread, -FARTHEST), FARTHEST)
 
 
-@step
+@inline
 def _ordered(ring: Record, spread: float, scratch: Values) -> Values:
     ordered = scratch[: min(ring.count, WINDOW)]
     for place in range(len(ordered)):
@@ -103,7 +103,7 @@ def _ordered(ring: Record, spread: float, scratch: Values) -> Values:
     return ordered
 
 
-@step
+@inline
 def _by_rank(method: int, ordered: Values, latest: float, critical: Values) -> float:
     if method == Kernel.ROBUST_Z:
         median = _quantile(ordered, 0.5)
@@ -114,14 +114,14 @@ def _by_rank(method: int, ordered: Values, latest: float, critical: Values) -> f
     return _studentised(ordered, latest, critical) * critical[WINDOW] / SPREAD_PER_SIGMA
 
 
-@step
+@inline
 def _quantile(ordered: Values, share: float) -> float:
     position = share * (len(ordered) - 1)
     below = int(position)
     return ordered[below] + (ordered[below + 1] - ordered[below]) * (position - below)
 
 
-@step
+@inline
 def _median_deviation(ordered: Values, median: float) -> float:
     """Walk outwards from the median, always to the nearer point, until half of the points are passed."""
     below, above, before, last = (len(ordered) - 1) // 2, (len(ordered) + 1) // 2, 0.0, 0.0
@@ -133,7 +133,7 @@ def _median_deviation(ordered: Values, median: float) -> float:
     return last if len(ordered) % 2 else (before + last) / 2
 
 
-@step
+@inline
 def _studentised(ordered: Values, latest: float, critical: Values) -> float:
     """Rosner's generalised ESD test: at least 1 in size if the test calls the latest point an outlier.
 
@@ -156,7 +156,7 @@ def _studentised(ordered: Values, latest: float, critical: Values) -> float:
     return np.copysign(strongest, latest - mean) if removed else (latest - mean) / scale
 
 
-@step
+@inline
 def _moments(values: Values) -> tuple[float, float]:
     mean, squares = values.sum() / len(values), 0.0
     for value in values:
@@ -164,7 +164,7 @@ def _moments(values: Values) -> tuple[float, float]:
     return mean, np.sqrt(squares / (len(values) - 1))
 
 
-@step
+@inline
 def _by_shape(method: int, numbers: Numbers, window: Values, scratch: Values) -> float:
     if method == Kernel.LOWPASS:
         return window[-1] - window[-1 - TRAILING_POINTS : -1].sum() / TRAILING_POINTS
@@ -175,7 +175,7 @@ def _by_shape(method: int, numbers: Numbers, window: Values, scratch: Values) ->
     return np.copysign(max(size - usual, 0.0), window[-1])
 
 
-@step
+@inline
 def _dot(numbers: Numbers, start: int, window: Values) -> float:
     weights, total = numbers[start:], 0.0
     for place in range(len(window)):
@@ -183,7 +183,7 @@ def _dot(numbers: Numbers, start: int, window: Values) -> float:
     return total
 
 
-@step
+@inline
 def _nearest(numbers: Numbers, examples: int, window: Values, best: Values) -> float:
     """The mean distance to the nearest examples. After the header: how many count, then the examples."""
     neighbours, stored = int(numbers[HEADER]), numbers[HEADER + 1 :]
@@ -201,7 +201,7 @@ def _nearest(numbers: Numbers, examples: int, window: Values, best: Values) -> f
     return total / neighbours
 
 
-@step
+@inline
 def _gaussians(numbers: Numbers, components: int, window: Values) -> float:
     """The root of -2 log density: for one component, the length of an affine map of the window.
 

@@ -22,8 +22,8 @@ from outvote.cli.output.printing import note, print_json, show_notes
 from outvote.cli.signals import stop_on_signals
 from outvote.cli.targets import check_targets
 from outvote.selection import Selection
-from training.job.options import Effort
-from training.sources.tabular.layout import Layout
+from training.job.options import TrainingOptions
+from training.sources.tabular.layout import TableOptions
 
 if TYPE_CHECKING:
     from detectors.core.points import Points
@@ -57,9 +57,9 @@ def detect(
     kafka: KafkaOption = None,
     config: ConfigOption = None,
     *,
-    effort: Effort,
+    effort: TrainingOptions,
     selection: Selection,
-    layout: Layout,
+    layout: TableOptions,
 ) -> None:
     """Find the incidents in your own data, with no servers.
 

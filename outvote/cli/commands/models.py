@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from detectors.core.durations import SECOND, spell_duration
+from detectors.core.durations import SECOND, format_duration
 from detectors.core.errors import OutvoteError
 from detectors.core.rules import glob
 from outvote.cli.options import ConfigOption, JsonOption, NameOption, RedisOption
@@ -44,7 +44,7 @@ def list_models(
             "start": rfc3339(summary.start),
             "end": rfc3339(summary.end),
             "points": summary.points,
-            "step": spell_duration(summary.step),
+            "step": format_duration(summary.step),
             "periods": summary.periods if as_json else " ".join(summary.periods) or "-",
             "members": summary.members if as_json else len(summary.members),
         }

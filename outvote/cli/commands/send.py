@@ -9,7 +9,7 @@ from detectors.core.errors import OutvoteError
 from outvote.cli.option_groups import with_groups
 from outvote.cli.options import ConfigOption, KafkaOption
 from outvote.cli.output.printing import count, show_notes
-from training.sources.tabular.layout import Layout
+from training.sources.tabular.layout import TableOptions
 
 if TYPE_CHECKING:
     from outvote.settings import Settings
@@ -26,7 +26,7 @@ def send(
     kafka: KafkaOption = None,
     config: ConfigOption = None,
     *,
-    layout: Layout,
+    layout: TableOptions,
 ) -> None:
     """Produce the points of some files to Kafka, keyed by series and in time order.
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from detectors.core.durations import MINUTE, SECOND, parse_duration, spell_duration
+from detectors.core.durations import MINUTE, SECOND, format_duration, parse_duration
 from detectors.core.errors import OutvoteError
 from outvote.cli.option_groups import with_groups
 from outvote.cli.options import (
@@ -25,8 +25,8 @@ from outvote.cli.output.printing import count, note, print_json, show_notes
 from outvote.cli.signals import stop_on_signals
 from outvote.cli.targets import check_targets
 from outvote.selection import Selection
-from training.job.options import Effort
-from training.sources.tabular.layout import Layout
+from training.job.options import TrainingOptions
+from training.sources.tabular.layout import TableOptions
 
 RETRY_AFTER = 5 * MINUTE  # a failed round need not leave the models stale for a whole interval
 
@@ -47,9 +47,9 @@ def train(
     name: NameOption = None,
     config: ConfigOption = None,
     *,
-    effort: Effort,
+    effort: TrainingOptions,
     selection: Selection,
-    layout: Layout,
+    layout: TableOptions,
 ) -> None:
     """Fit, tune and store a model per series.
 
@@ -123,7 +123,7 @@ def _repeat(train_once: Callable[[], None], interval: int) -> None:
     train_once()
     while True:
         rest = max(0.0, started + wait / SECOND - time.monotonic())
-        note(f"Training again in {spell_duration(rest * SECOND)}.")
+        note(f"Training again in {format_duration(rest * SECOND)}.")
         time.sleep(rest)
         started, wait = time.monotonic(), interval
         try:

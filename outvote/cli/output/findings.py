@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import msgspec
 import numpy as np
 
-from detectors.core.durations import spell_duration
+from detectors.core.durations import format_duration
 from detectors.core.events import events, rfc3339
 from detectors.core.verdicts import Change, Status
 from outvote.cli.output.printing import count, print_table
@@ -81,7 +81,7 @@ def _incidents(backtest: Backtest, most: int | None = None) -> list[dict[str, An
     chosen = np.sort(np.argsort(-peaks, kind="stable")[:most])
     lengths = ends[chosen] - verdicts.times[opening[chosen]]
     return [
-        msgspec.structs.asdict(event) | {"lasted": spell_duration(length), "peak_score": peak}
+        msgspec.structs.asdict(event) | {"lasted": format_duration(length), "peak_score": peak}
         for event, length, peak in zip(
             events(verdicts[opening[chosen]], backtest.points.names),
             lengths.tolist(),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from detectors.core.names import respell
+from detectors.core.names import canonical_name
 from detectors.core.rules import glob
 from stream_app.formats.common.readings import Limits, LongName
 
@@ -38,7 +38,7 @@ class Catalogue(dict[str, int]):
         self._capacity = len(self) + self._limits.max_names
 
     def __missing__(self, written: str) -> int:
-        name = written if len(written) > self._limits.max_name_length else respell(written, {})
+        name = written if len(written) > self._limits.max_name_length else canonical_name(written, {})
         number = self[name] if name in self else self._enter(name)
         if name in self and len(self) < self._capacity:
             self[written] = number

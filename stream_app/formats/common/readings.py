@@ -49,7 +49,7 @@ class LongName(ValueError):
         super().__init__(f"a series' name is longer than max_name_length, {limit:,} characters")
 
 
-class Hopeless(Exception):
+class TooManyErrors(Exception):
     """Ends the reading of a message."""
 
 
@@ -86,7 +86,7 @@ class Readings:
         if reason is Reason.POINT and so_far.points == MAX_FAULTS:
             detail = f"{so_far.detail}; after {MAX_FAULTS:,} faults the rest was not read"
             self.rejects[self.message, reason] = so_far._replace(detail=detail)
-            raise Hopeless
+            raise TooManyErrors
 
     def reject(self, message: int, reason: Reason, detail: str, points: int = 1) -> None:
         if earlier := self.rejects.get((message, reason)):

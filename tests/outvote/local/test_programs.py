@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from outvote.local import cache
-from outvote.local.programs import JAVA, MAVEN, PROMETHEUS, REDIS, Program
+from outvote.local.programs import JAVA, MAVEN, REDIS, Program
+from tests.support.prometheus import PROMETHEUS
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,7 @@ import uuid
 import pytest
 
 from stream_app.detect.checkpoint_store import CHUNK_BYTES, Checkpoint, Fenced, Store
-from stream_app.detect.checkpointer import Keeper
+from stream_app.detect.checkpointer import Checkpointer
 from tests.support import fleet
 from training.store.registry import KEPT_VERSIONS, connect
 
@@ -28,31 +28,31 @@ def saved(pipeline):
     flow, points = pipeline(), fleet.live(3, 10)
     flow.train(points.names)
     flow.stream(points)
-    keeper = Keeper(flow.config, flow.registry, flow.redis)
-    custody = keeper.claim(0, None, has_history=False)
-    flow.detect(custody.shard)
-    keeper.save(custody, keeper.draft(custody))
-    return flow, keeper, custody
+    checkpointer = Checkpointer(flow.config, flow.registry, flow.redis)
+    owned = checkpointer.claim(0, None, has_history=False)
+    flow.detect(owned.shard)
+    checkpointer.save(owned, checkpointer.draft(owned))
+    return flow, checkpointer, owned
 
 
 def test_pruning_spares_the_models_that_a_checkpoint_names(saved):
-    flow, keeper, _ = saved
+    flow, checkpointer, _ = saved
     for _ in range(KEPT_VERSIONS + 1):
         flow.train(fleet.names(3))
-    assert keeper.claim(0, None, has_history=True).shard.engine.overview().version.tolist() == [1, 1, 1]
+    assert checkpointer.claim(0, None, has_history=True).shard.engine.overview().version.tolist() == [1, 1, 1]
 
 
 def test_a_shard_in_memory_is_kept_unless_another_owner_has_gone_further(saved):
-    flow, keeper, ours = saved
-    assert keeper.claim(0, ours, has_history=True).shard is ours.shard
-    theirs = keeper.claim(0, None, has_history=True)
+    flow, checkpointer, ours = saved
+    assert checkpointer.claim(0, ours, has_history=True).shard is ours.shard
+    theirs = checkpointer.claim(0, None, has_history=True)
     flow.idle(1)
     flow.detect(theirs.shard)
-    keeper.save(theirs, keeper.draft(theirs))
-    assert keeper.claim(0, ours, has_history=True).shard.offset == theirs.shard.offset > ours.shard.offset
+    checkpointer.save(theirs, checkpointer.draft(theirs))
+    assert checkpointer.claim(0, ours, has_history=True).shard.offset == theirs.shard.offset > ours.shard.offset
 
 
 def test_a_checkpoint_of_another_number_of_shards_is_not_used(saved):
     flow, _, _ = saved
-    keeper = Keeper(flow.config.model_copy(update={"shards": 2}), flow.registry, flow.redis)
-    assert not len(keeper.claim(0, None, has_history=False).shard.engine)
+    checkpointer = Checkpointer(flow.config.model_copy(update={"shards": 2}), flow.registry, flow.redis)
+    assert not len(checkpointer.claim(0, None, has_history=False).shard.engine)

@@ -9,7 +9,7 @@ import pytest
 from detectors.core.points import Points
 from stream_app.ingest.watermarks import LEAD_PATIENCE
 from stream_app.monitoring.metrics import REGISTRY
-from stream_app.wire.blocks import RECORD, ModelNews
+from stream_app.wire.blocks import RECORD, ModelUpdate
 from stream_app.wire.partitioner import MAX_RECORD_BYTES, shard_of
 from tests.support import fleet
 from tests.support.pipeline import scored
@@ -122,7 +122,7 @@ def test_news_of_a_model_that_a_slow_worker_tells_late_is_passed_over(pipeline):
         flow.train(points.names, seed)
         flow.fetch()
     stale = flow.log[0]
-    assert isinstance(RECORD.open(stale), ModelNews)
+    assert isinstance(RECORD.decode(stale), ModelUpdate)
     flow.log.append(stale)
     flow.stream(points)
     assert {event["model_version"] for event in flow.events()} == {2}

@@ -10,7 +10,7 @@ import numpy as np
 from google.protobuf.json_format import MessageToJson
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from detectors.core.names import respell
+from detectors.core.names import canonical_name
 from stream_app.formats import Decoder
 
 START = 1_767_225_600_000
@@ -31,7 +31,7 @@ class Sample(NamedTuple):
     @property
     def point(self):
         """What every format must decode it to."""
-        return respell(self.metric, {"host": self.host}), self.time, self.value
+        return canonical_name(self.metric, {"host": self.host}), self.time, self.value
 
     @property
     def rfc3339(self):

@@ -11,9 +11,9 @@ from aiokafka import AIOKafkaProducer, TopicPartition, errors
 
 from stream_app.clock import now
 from stream_app.config import WorkerConfig
-from stream_app.kafka.faust_driver import App, Fetch, Position, Record
-from stream_app.kafka.fetching import Displaced, Fetcher
-from stream_app.monitoring.faults import Outage
+from stream_app.kafka.faust_driver import App, Fetch, OutgoingRecord, Position
+from stream_app.kafka.fetching import Fetcher, OffsetOutOfRange
+from stream_app.monitoring.faults import Downtime
 from tests.support.deployment import produce
 
 VALUES = [b"message %d" % number for number in range(500)]
@@ -28,7 +28,7 @@ def config(kafka):
 
 async def fetch_once(config, offset=0, wait=1000):
     partition = TopicPartition(config.name, 0)
-    async with Fetcher(config, {partition: offset}, Outage("Kafka")) as fetcher:
+    async with Fetcher(config, {partition: offset}, Downtime("Kafka")) as fetcher:
         return await fetcher.fetch([partition], wait)
 
 
@@ -82,8 +82,8 @@ def test_publishing_raises_when_kafka_refuses_a_record(config):
 
     async def run():
         async with running(config, Fetch.finish) as app:
-            await app.publish([Record(small, b"fits")])
-            await app.publish([Record(small, bytes(2000))])
+            await app.publish([OutgoingRecord(small, b"fits")])
+            await app.publish([OutgoingRecord(small, bytes(2000))])
 
     with pytest.raises(errors.MessageSizeTooLargeError):
         asyncio.run(run())
@@ -120,7 +120,7 @@ def test_an_empty_fetch_says_until_when_the_log_was_empty(config):
 
 
 def test_an_offset_past_the_logs_end_is_not_passed_over(config):
-    with pytest.raises(Displaced):
+    with pytest.raises(OffsetOutOfRange):
         asyncio.run(fetch_once(config, 99))
 
 

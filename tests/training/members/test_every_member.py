@@ -19,7 +19,7 @@ from tests.support.agreement import CHECKS
 from tests.support.shapes import days
 from tests.support.subjects import BRIEF, LIVE, NEURAL, PAST, changed, engine, judge, model, policy
 from training.evaluation.replay import replay
-from training.fitting import Choices, fit
+from training.fitting import Hyperparameters, fit
 from training.members import FITTED, fit_member, search_space
 from training.store.registry import Registry, connect
 
@@ -75,11 +75,11 @@ def test_it_finds_an_anomaly_of_its_kind_and_is_quiet_before(name):
     assert len(alerts) and AT <= alerts[0] < AT + length
 
 
-@pytest.mark.parametrize("name", [name for name in ONLINE if ONLINE[name].kernel != Kernel.FACT])
+@pytest.mark.parametrize("name", [name for name in ONLINE if ONLINE[name].kernel != Kernel.CHECK])
 def test_one_that_needs_no_fitting_works_with_no_model(name):
     noise = Series("s", LIVE.times, np.random.default_rng(0).normal(100, 1, len(LIVE)))
     verdicts = judge(engine(name, trained=False), changed(noise, AT, [300]))
-    assert verdicts.lineups[verdicts.lineup[AT]] == (name,)
+    assert verdicts.ensembles[verdicts.ensemble[AT]] == (name,)
     assert verdicts.anomaly[AT] and verdicts.anomaly[:AT].mean() < 0.01
 
 
@@ -107,7 +107,7 @@ def test_scores_are_finite_on_constant_and_extreme_input(name, past):
 @every_member
 def test_a_distance_grows_in_step_with_the_deviation(name):
     [member] = model(name).members
-    if member.kernel == Kernel.FACT:
+    if member.kernel == Kernel.CHECK:
         return
     small, large, low = (subjects.distances(member, changed(PAST, 1500, [size]))[1500] for size in (1e4, 1e6, -1e6))
     assert large / small == pytest.approx(100, rel=0.1)
@@ -162,7 +162,7 @@ def test_fitting_is_repeatable_and_takes_the_ends_of_its_search_space(name):
     stored = set()
     for end in (0, -1) if search_space(name) else ():
         ends = {parameter: space[end] for parameter, space in search_space(name).items()}
-        tuned = fit(PAST, policy(name), Choices(parameters={name: ends}))
+        tuned = fit(PAST, policy(name), Hyperparameters(parameters={name: ends}))
         assert tuned.members[0].numbers not in stored
         stored.add(tuned.members[0].numbers)
         assert replay(changed(LIVE, AT, np.full(20, 1000)), tuned, policy(name)).verdicts.anomaly[AT : AT + 20].any()

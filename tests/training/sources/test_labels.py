@@ -4,7 +4,7 @@ import pytest
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
 from training.sources.labels import Range, label, read_ranges
-from training.sources.tabular.layout import Layout
+from training.sources.tabular.layout import TableOptions
 
 POINTS = Points(["db", "web1", "web2"], np.tile(np.arange(3, dtype=np.int32), 6), np.arange(6).repeat(3), np.zeros(18))
 
@@ -30,7 +30,7 @@ def test_ranges_that_miss_every_point_are_pointed_out(caplog):
 )
 def test_a_file_of_ranges_need_not_spell_times_as_the_data_does(tmp_path, table, expected):
     (tmp_path / "labels.csv").write_text(table)
-    assert read_ranges(tmp_path / "labels.csv", Layout(time_format="%d.%m.%Y")) == [expected]
+    assert read_ranges(tmp_path / "labels.csv", TableOptions(time_format="%d.%m.%Y")) == [expected]
 
 
 @pytest.mark.parametrize(
@@ -40,4 +40,4 @@ def test_a_file_of_ranges_need_not_spell_times_as_the_data_does(tmp_path, table,
 def test_a_bad_file_of_ranges_names_the_cause(tmp_path, table, cause):
     (tmp_path / "labels.csv").write_text(table)
     with pytest.raises(OutvoteError, match=cause):
-        read_ranges(tmp_path / "labels.csv", Layout())
+        read_ranges(tmp_path / "labels.csv", TableOptions())

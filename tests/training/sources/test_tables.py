@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from detectors.core.errors import OutvoteError
 from training.sources.tabular.delimited import shield, unshield
-from training.sources.tabular.layout import Layout
+from training.sources.tabular.layout import TableOptions
 from training.sources.tabular.tables import read_frame, read_tables
 
 
@@ -35,7 +35,7 @@ def read(tmp_path):
     def read(text, name="table.csv", **layout):
         path = tmp_path / name
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_tables([path], Layout(**layout))
+        return read_tables([path], TableOptions(**layout))
 
     return read
 
@@ -230,7 +230,7 @@ def test_parquet_and_frames_keep_their_types(tmp_path):
     duckdb.from_df(frame).write_parquet(str(tmp_path / "t.parquet"))
     path = (tmp_path / "t.parquet").rename(tmp_path / "it's [1]*.parquet")
     assert content(read_tables([path])) == EXPECTED
-    assert content(read_frame(frame.astype({"series": "category"}).set_index("at"), Layout())) == EXPECTED
+    assert content(read_frame(frame.astype({"series": "category"}).set_index("at"), TableOptions())) == EXPECTED
 
 
 def test_a_folder_holds_a_series_per_file_or_parts_of_the_same_ones(tmp_path):
@@ -276,5 +276,5 @@ def test_what_pandas_writes_is_read_back(tmp_path_factory, rows, separator):
     frame = pd.DataFrame(rows, columns=["series", "value"]).assign(time=lambda frame: T1 + frame.index)
     path = tmp_path_factory.mktemp("tables") / "t.csv"
     frame.to_csv(path, sep=separator, index=False)
-    points = read_tables([path], Layout(decimal="."))
+    points = read_tables([path], TableOptions(decimal="."))
     assert list(zip([points.names[row] for row in points.series], points.values.tolist(), strict=True)) == rows

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from detectors.core.errors import OutvoteError
-from detectors.core.names import respell
+from detectors.core.names import canonical_name
 from training.sources.tabular import vocabulary
 from training.sources.tabular.delimited import unshield
-from training.sources.tabular.layout import Layout
+from training.sources.tabular.layout import TableOptions
 from training.sources.tabular.numbers import holds_numbers
 from training.sources.tabular.sql import Column, Table
 from training.sources.tabular.times import holds_times
@@ -67,10 +67,10 @@ class Roles:
                 labels[column.name] = cell
         if len(self.values) > 1 and name:
             labels["field"] = value.name
-        return respell(name or text(value.name), labels)
+        return canonical_name(name or text(value.name), labels)
 
 
-def assign_roles(table: Table, layout: Layout) -> Roles:
+def assign_roles(table: Table, layout: TableOptions) -> Roles:
     time = pick(table, layout.time_column) or _find_time(table)
     series, values = pick(table, layout.series_column), pick(table, layout.value_column)
     label = pick(table, [layout.label_column] if layout.label_column else [])

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from detectors.core.errors import OutvoteError
-from training.sources.tabular.layout import Layout
+from training.sources.tabular.layout import TableOptions
 from training.sources.tabular.sql import Column, Database, Table, literal
 from training.sources.tabular.vocabulary import TIME_NAMES, plain
 
@@ -36,7 +36,7 @@ def unshield(text: str) -> str:
     return text.removeprefix("'") if _FORMULA.match(text) else text
 
 
-def open_delimited(database: Database, origin: str, staged: Path, layout: Layout) -> Table:
+def open_delimited(database: Database, origin: str, staged: Path, layout: TableOptions) -> Table:
     with staged.open(encoding="utf-8") as text:
         first, line = _find_header(origin, list(islice(text, HEADER_WITHIN)), layout)
     delimiter = _sniff_delimiter(database, line)
@@ -67,7 +67,7 @@ def open_delimited(database: Database, origin: str, staged: Path, layout: Layout
     return Table(database.connection, origin, source, columns, place, delimiter, ragged)
 
 
-def _find_header(origin: str, lines: list[str], layout: Layout) -> tuple[int, str]:
+def _find_header(origin: str, lines: list[str], layout: TableOptions) -> tuple[int, str]:
     """The first line that names a time column, or else the first of several cells."""
     wanted = {plain(name) for name in layout.time_column} or set(TIME_NAMES)
     rows = {number: [cell for cell in _ANY_DELIMITER.split(line) if cell.strip()] for number, line in enumerate(lines)}

@@ -17,7 +17,7 @@ from typing import Any
 
 from detectors.core.errors import OutvoteError
 from training.sources.tabular.delimited import open_delimited
-from training.sources.tabular.layout import Layout
+from training.sources.tabular.layout import TableOptions
 from training.sources.tabular.sql import Column, Database, Table, literal
 
 STANDARD_INPUT = "-"
@@ -49,7 +49,7 @@ def origin_of(path: Path) -> str:
     return "standard input" if str(path) == STANDARD_INPUT else str(path)
 
 
-def open_file(database: Database, path: Path, layout: Layout) -> Table:
+def open_file(database: Database, path: Path, layout: TableOptions) -> Table:
     """The file's kind is told by its first bytes, as standard input has no suffix. It is open until the next one is."""
     origin, staged = origin_of(path), database.scratch / "table"
     with ExitStack() as stack:

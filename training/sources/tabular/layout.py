@@ -7,7 +7,7 @@ from detectors.core.rules import Rule
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableOptions:
     time_column: tuple[str, ...] = ()  # several are read as one, with spaces between
     series_column: tuple[str, ...] = ()
     value_column: tuple[str, ...] = ()

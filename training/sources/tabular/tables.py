@@ -16,7 +16,7 @@ from detectors.core.points import Flags, Points
 from training.sources.merging import in_time_order, merge, tidied
 from training.sources.tabular.columns import Roles, assign_roles
 from training.sources.tabular.files import find_files, open_file, open_typed, origin_of
-from training.sources.tabular.layout import Layout
+from training.sources.tabular.layout import TableOptions
 from training.sources.tabular.numbers import find_decimal, read_label, read_number
 from training.sources.tabular.sql import TEXT, Column, Database, Table, database, explained, literal
 from training.sources.tabular.times import read_times
@@ -30,12 +30,12 @@ _BETWEEN_CELLS = "\x1f"
 log = logging.getLogger(__name__)
 
 
-def read_tables(paths: Iterable[str | Path], layout: Layout | None = None) -> Points:
+def read_tables(paths: Iterable[str | Path], layout: TableOptions | None = None) -> Points:
     """The points of files, folders and `-`, in time order. Points that share a time keep the files' order."""
-    return in_time_order(read_unsorted(paths, layout or Layout()))
+    return in_time_order(read_unsorted(paths, layout or TableOptions()))
 
 
-def read_unsorted(paths: Iterable[str | Path], layout: Layout) -> Points:
+def read_unsorted(paths: Iterable[str | Path], layout: TableOptions) -> Points:
     parts: list[_Part] = []
     with database(layout.input_timezone) as opened:
         for path, stem in find_files(paths):
@@ -49,7 +49,7 @@ def read_unsorted(paths: Iterable[str | Path], layout: Layout) -> Points:
     return points
 
 
-def read_frame(frame: "pd.DataFrame", layout: Layout) -> Points:
+def read_frame(frame: "pd.DataFrame", layout: TableOptions) -> Points:
     with database(layout.input_timezone) as opened, explained("cannot read the frame"):
         points = _read(open_frame(opened, frame), layout, "value").points
     if not len(points):
@@ -76,7 +76,7 @@ class _Part:
     stem: str
 
 
-def _read(table: Table, layout: Layout, stem: str) -> _Part:
+def _read(table: Table, layout: TableOptions, stem: str) -> _Part:
     roles = assign_roles(table, layout)
     names, code = _name_series(table, roles)
     if not roles.series and len(names) == 1:
@@ -96,7 +96,7 @@ def _read(table: Table, layout: Layout, stem: str) -> _Part:
     return _Part(points, roles, stem)
 
 
-def _query(table: Table, roles: Roles, layout: Layout, code: str) -> str:
+def _query(table: Table, roles: Roles, layout: TableOptions, code: str) -> str:
     """A row for each value, in the table's order. What cannot be read is null."""
     numeric = all(column.type not in (TEXT, "JSON") for column in roles.values)
     cells, cell = _each("cells", [f"{column.sql}::{'DOUBLE' if numeric else TEXT}" for column in roles.values])
@@ -132,7 +132,7 @@ def _name_series(table: Table, roles: Roles) -> tuple[list[str], str]:
     return [roles.name(each, value, bool(table.delimiter)) for each in cells for value in roles.values], code
 
 
-def _account_for(table: Table, roles: Roles, unread: dict[str, Flags], layout: Layout) -> Flags:
+def _account_for(table: Table, roles: Roles, unread: dict[str, Flags], layout: TableOptions) -> Flags:
     """The points to leave out: those of empty rows and repeated headers and, if that is allowed, of bad rows."""
     header = f"coalesce(trim({roles.time[0].text}) = {literal(roles.time[0].name)}, false)"
     query = f"SELECT {table.blank} OR {header} AS empty FROM {table.source}"
