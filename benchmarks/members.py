@@ -18,9 +18,9 @@ from detectors.core.points import Series
 from detectors.core.rules import Policy
 from detectors.engine import Engine
 from detectors.members import ONLINE
-from training.evaluation.replay import replay
 from training.fitting import fit
 from training.members import FITTED, resolve
+from training.replay import replay
 
 STEP = 5 * MINUTE
 HISTORY = 14 * DAY // STEP
@@ -30,7 +30,7 @@ SLOW = ("tadgan", "lstm_ae")  # judged on the subset only
 
 
 def answer(data: Labelled, policy: Policy) -> Answer:
-    verdicts = replay(data.live, fit(data.history, policy), policy).verdicts
+    verdicts = replay(data.live, fit(data.history, policy), policy)
     return Answer(data, verdicts.score, verdicts.alert)
 
 

@@ -16,16 +16,16 @@ from detectors.core.points import Series, Values
 from detectors.core.rules import Policy
 from detectors.model import Model
 from training.analysis.resample import infer_step
-from training.evaluation.replay import replay
 from training.fitting import fit
 from training.members import resolve
+from training.replay import replay
 
 QUIET_ROWS = 20  # a peer's flagged rows closer than this are one alert
 
 
 def outvote(data: Labelled, model: Model | None) -> Answer:
     """With no model, the history is streamed like any other points."""
-    verdicts = replay(data.live if model else data.series, model, Policy()).verdicts[-len(data.live) :]
+    verdicts = replay(data.live if model else data.series, model, Policy())[-len(data.live) :]
     return Answer(data, verdicts.score, verdicts.alert)
 
 

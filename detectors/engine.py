@@ -4,11 +4,13 @@ A result depends on the series' own earlier points and on nothing else: not on h
 nor on the other series in them.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
+from detectors.core.errors import OutvoteError
 from detectors.core.events import Event, events
 from detectors.core.points import Flags, Rows, Times, Values
 from detectors.core.rules import Policy, Rules
@@ -24,6 +26,19 @@ from detectors.state.store import SeriesState
 CHUNK = 8192  # points that go through the stages together, so that what passes between them stays in cache
 NO_SWITCH = np.iinfo(np.int64).max
 Loader = Callable[[list[tuple[str, int]]], Iterable[Model | None]]
+"""From series and versions to their models, with None for one that is gone."""
+Refusal = Callable[[Model, OutvoteError], None]
+"""Is told of a model that cannot be used."""
+
+
+class Batch(NamedTuple):
+    rows: Rows
+    times: Times
+    values: Values
+    counters: Flags
+
+    def part(self, which: slice | Flags) -> "Batch":
+        return Batch(*(column[which] for column in self))  # type: ignore[arg-type]
 
 
 class Engine:
@@ -52,12 +67,15 @@ class Engine:
         return self.rows(names)
 
     def install(self, model: Model, in_sample: bool = False) -> None:
-        """Use a model from its series' first point after the training range or, `in_sample`, from any point."""
+        """Use a model from its series' first point after the training range or, `in_sample`, from any point.
+
+        Raises `OutvoteError` for a model that cannot be used, and then changes nothing.
+        """
         compiled, rows = self._compile(model.series, model), self.rows([model.series])
         self._wait(int(rows[0]), compiled)
         if in_sample:
             self._switch(rows)
-            self._state.revisit(rows)
+            self._state.rewind(rows)
 
     def uninstall(self, series: str) -> None:
         """Go back to the online members at the series' next point."""
@@ -75,16 +93,22 @@ class Engine:
             self._stop_waiting(row)
         self._start_online(rows)
 
-    def process(self, rows: Rows, times: Times, values: Values, counters: Flags | None = None) -> Verdicts:
-        """Judge points in the order given, and learn from each afterwards. `counters` marks declared counters."""
+    def process(
+        self, rows: Rows, times: Times, values: Values, counters: Flags | None = None, explain: bool = False
+    ) -> Verdicts:
+        """Score points in the order given, and learn from each afterwards.
+
+        `counters` marks the points of declared counters. `explain` adds each member's score, the trend and the season.
+        """
         counters = np.zeros(len(rows), bool) if counters is None else counters
         # Copies, so that the kernels see one type of array and are compiled once.
-        rows, times = np.array(rows, np.int32), np.array(times, np.int64)
-        values, counters = np.array(values, float), np.array(counters, bool)
+        batch = Batch(
+            np.array(rows, np.int32), np.array(times, np.int64), np.array(values, float), np.array(counters, bool)
+        )
         if len(rows) <= CHUNK:
-            return self._process(rows, times, values, counters)
-        chunks = (slice(start, start + CHUNK) for start in range(0, len(rows), CHUNK))
-        return Verdicts.join([self._process(rows[each], times[each], values[each], counters[each]) for each in chunks])
+            return self._process(batch, explain)
+        chunks = (batch.part(slice(start, start + CHUNK)) for start in range(0, len(rows), CHUNK))
+        return Verdicts.join([self._process(chunk, explain) for chunk in chunks])
 
     def events(self, verdicts: Verdicts, every_point: bool = False) -> list[Event]:
         return events(verdicts, self.names, every_point)
@@ -123,13 +147,13 @@ class Engine:
                 ensemble=state.sources["ensemble"][:size].tolist(),
                 waiting={row: compiled.version for row, compiled in self._waiting.items()},
                 slots=state.slots.shape[1],
-                state=state.state(size),
+                state=state.snapshot(size),
             )
         )
 
     @classmethod
-    def restore(cls, data: bytes, rules: Rules | None, load: Loader) -> "Engine":
-        """Open a snapshot. A series whose model is gone, or whose members have changed, starts again online."""
+    def restore(cls, data: bytes, rules: Rules | None, load: Loader, refuse: Refusal = lambda *_: None) -> "Engine":
+        """Open a snapshot. A series starts again online if its model is gone or unusable, or its members differ."""
         stored, engine = SNAPSHOT.decode(data), cls(rules)
         state, names = engine._state, stored.names
         engine.names = names
@@ -138,25 +162,31 @@ class Engine:
         engine._reserve(len(names), stored.slots)
         engine._start_online(np.arange(len(names), dtype=np.int32))
 
-        def loaded(versions: Iterable[tuple[int, int | None]]) -> Iterable[tuple[int, Model]]:
+        def compiled(versions: Iterable[tuple[int, int | None]], warm: bool) -> Iterator[tuple[int, CompiledModel]]:
             wanted = {row: (names[row], version) for row, version in versions if version is not None}
-            return ((row, model) for row, model in zip(wanted, load(list(wanted.values())), strict=True) if model)
+            for row, model in zip(wanted, load(list(wanted.values())), strict=True):
+                if model:
+                    try:
+                        yield row, engine._compile(names[row], model if warm else replace(model, warm_state={}))
+                    except OutvoteError as error:
+                        refuse(model, error)
 
-        in_use = {
-            row: engine._compile(names[row], replace(model, warm_state={}))
-            for row, model in loaded(enumerate(stored.versions))
-        }
+        in_use = dict(compiled(enumerate(stored.versions), warm=False))
         state.assign(np.array(list(in_use), np.int32), list(in_use.values()))
-        state.load(stored.state, len(names), stored.slots)
+        try:
+            state.load(stored.state, len(names), stored.slots)
+        except OutvoteError as error:
+            raise SNAPSHOT.corrupt(error) from None
         ensembles, versions = list(state.shared.ensembles), engine._versions()
         for row, ensemble in enumerate(state.sources["ensemble"][: len(names)].tolist()):
-            changed = (
-                ensembles[ensemble] != stored.ensembles[stored.ensemble[row]] or versions[row] != stored.versions[row]
+            same = (ensembles[ensemble], versions[row]) == (
+                stored.ensembles[stored.ensemble[row]],
+                stored.versions[row],
             )
-            if names[row] and (changed or stored.waiting.get(row, 0) is None):
+            if names[row] and (not same or stored.waiting.get(row, 0) is None):
                 engine._wait(row, engine._compile(names[row]))
-        for row, model in loaded(stored.waiting.items()):
-            engine._wait(row, engine._compile(names[row], model))
+        for row, model in compiled(stored.waiting.items(), warm=True):
+            engine._wait(row, model)
         return engine
 
     def _add(self, names: Iterable[str]) -> None:
@@ -191,6 +221,7 @@ class Engine:
 
     def _wait(self, row: int, compiled: CompiledModel) -> None:
         self._stop_waiting(row)
+        self._state.reserve(0, compiled.slots)  # now, so that all of a batch's member scores have one width
         self._waiting[row], self._switch_after[row] = compiled, compiled.after
 
     def _stop_waiting(self, row: int) -> None:
@@ -198,23 +229,24 @@ class Engine:
             self._switch_after[row] = NO_SWITCH
             self._state.shared.pool.release(*compiled.extent)
 
-    def _process(self, rows: Rows, times: Times, values: Values, counters: Flags) -> Verdicts:
-        """Judge points, changing a series' model just before its first point that the new model may judge."""
+    def _process(self, batch: Batch, explain: bool) -> Verdicts:
+        """Score points, changing a series' model just before its first point that the new model may score."""
         if not self._waiting:
-            return self._judge(rows, times, values, counters)
+            return self._score(batch, explain)
+        rows, times = batch.rows, batch.times
         due = np.flatnonzero((times > self._switch_after[rows]) & (times > self._state.timelines["last_time"][rows]))
         if not len(due):
-            return self._judge(rows, times, values, counters)
+            return self._score(batch, explain)
         switching, first = np.unique(rows[due], return_index=True)
         switch_at = np.zeros(len(self.names), np.intp)
         switch_at[switching] = due[first]
         early = np.arange(len(rows)) < switch_at[rows]
         if not early.any():
             self._switch(switching)
-            return self._judge(rows, times, values, counters)
-        before = self._judge(rows[early], times[early], values[early], counters[early])
+            return self._score(batch, explain)
+        before = self._score(batch.part(early), explain)
         self._switch(switching)
-        after = self._judge(rows[~early], times[~early], values[~early], counters[~early])
+        after = self._score(batch.part(~early), explain)
         return Verdicts.join([before, after])[np.argsort(np.argsort(~early, kind="stable"))]
 
     def _switch(self, rows: Rows) -> None:
@@ -223,16 +255,18 @@ class Engine:
         state.assign(rows, [self._waiting.pop(row) for row in rows.tolist()])
         self._switch_after[rows] = NO_SWITCH
 
-        windows, incidents = state.recents[rows], state.incidents[rows]
-        numbers = windows["count"][:, None] - RECENT + np.arange(RECENT)
-        times, values = (np.take_along_axis(windows[name], numbers % RECENT, 1) for name in ("times", "values"))
-        news = (numbers >= 0) & (times > known_until[:, None])
-        # Where the raw window does not reach back to the training range, the level may have moved in between.
-        state.baseline_states["levels"]["settled"][rows[news[:, 0]]] = 0
-        run_pipeline(state, rows.repeat(news.sum(axis=1)), times[news], values[news], np.zeros(news.sum(), bool))
+        recents, incidents = state.recents[rows], state.incidents[rows]
+        numbers = recents["count"][:, None] - RECENT + np.arange(RECENT)
+        times, values = (np.take_along_axis(recents[name], numbers % RECENT, 1) for name in ("times", "values"))
+        unseen = (numbers >= 0) & (times > known_until[:, None])
+        # Where the recent points do not reach back to the training range, the level may have moved in between.
+        state.baseline_states["levels"]["settled"][rows[unseen[:, 0]]] = 0
+        run_pipeline(
+            state, rows.repeat(unseen.sum(axis=1)), times[unseen], values[unseen], np.zeros(unseen.sum(), bool)
+        )
         state.incidents[rows] = incidents
 
-    def _judge(self, rows: Rows, times: Times, values: Values, counters: Flags) -> Verdicts:
-        trace = run_pipeline(self._state, rows, times, values, counters)
-        record_recent(self._state.recents, rows, times, values, trace.preprocessed)
-        return trace.verdicts(self._state, rows, times)
+    def _score(self, batch: Batch, explain: bool) -> Verdicts:
+        trace = run_pipeline(self._state, *batch)
+        record_recent(self._state.recents, batch.rows, batch.times, batch.values, trace.preprocessed)
+        return trace.verdicts(self._state, batch.rows, batch.times, explain)

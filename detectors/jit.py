@@ -1,4 +1,4 @@
-"""How the per-point code is compiled, and how its records are declared."""
+"""How the per-point code is compiled. This file hashes its own folder for Numba's cache, so it must stay here."""
 
 import zlib
 from collections.abc import Callable
@@ -10,10 +10,9 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from detectors.core.records import Records
+
 Function = TypeVar("Function", bound=Callable[..., Any])
-Records = NDArray[np.void]
-Record = Any
-"""One element of `Records`. Compiled code reads and writes its fields as attributes."""
 Numbers = NDArray[np.float32]
 """The pool that holds every model's stored numbers."""
 
@@ -22,7 +21,7 @@ _REVISION = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file
 
 def kernel(function: Function) -> Function:
     """A loop that Python calls. It is compiled once per installation, and releases the GIL while it runs."""
-    # Numba's cache notices a change only in the kernel's own file, and a kernel's steps may be in any.
+    # Numba's cache notices a change only in the kernel's own file, and its parts may be in any.
     function.__qualname__ += f"_{_REVISION:08x}"
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
@@ -34,14 +33,13 @@ def inline(function: Function) -> Function:
 
 
 def inline_and_callable(function: Function) -> Function:
-    """A step that fitting needs too. Python calls it as it is written."""
+    """A part of a kernel that Python calls too, as it is written."""
     return cast(Function, register_jitable(forceinline=True)(function))
 
 
 @inline
-def wipe(records: Records, row: int) -> None:
-    records[row : row + 1].reshape(-1).view(np.uint8)[:] = 0
-
-
-def record(**fields: Any) -> np.dtype[np.void]:
-    return np.dtype(list(fields.items()), align=True)
+def reset(records: Records, row: int, initial: Records) -> None:
+    """Put a row, be it one record or one per slot, back to `initial[0]`."""
+    own = records[row : row + 1].reshape(-1)
+    for number in range(len(own)):
+        own[number] = initial[0]

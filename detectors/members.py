@@ -31,7 +31,7 @@ class Kernel(IntEnum):
     """How a member's stored numbers turn a point into a distance."""
 
     VIEW = 0  # one view, as it is
-    CHECK = 1  # one view that is a score already: it is not calibrated, and it carries any vote alone
+    CHECK = 1  # a yes-or-no view: it is not calibrated, and its yes decides any vote
     TABLE = 2  # a library's scores on a grid over two views
     FORECAST = 3  # the distance from a forecast of the member's own
     # The rest read a window of residuals, and the first three of them read it in order of size.
@@ -74,10 +74,10 @@ ONLINE = {
 }
 DEFAULT_ONLINE = ("range", "level", "residual", "shift", "drift", "surprise", "burst", "stuck", "zero")
 BAND = Member("band", Kernel.VIEW, (View.RESIDUAL,))
-"""Takes the slot after the last member. It has no vote: its threshold is the width of the band."""
+"""A member with no vote, in the slot after the last. Its threshold is the width of the band."""
 
 
 def online_members(names: Iterable[str]) -> tuple[Member, ...]:
     """Those of the named members that work with no model, or the default ones if none does."""
-    spelled = (each for name in names for each in (DEFAULT_ONLINE if name == "default" else (name,)))
-    return tuple(ONLINE[name] for name in dict.fromkeys(name for name in spelled if name in ONLINE) or DEFAULT_ONLINE)
+    expanded = (each for name in names for each in (DEFAULT_ONLINE if name == "default" else (name,)))
+    return tuple(ONLINE[name] for name in dict.fromkeys(name for name in expanded if name in ONLINE) or DEFAULT_ONLINE)

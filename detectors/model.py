@@ -10,7 +10,9 @@ from detectors.core.calendars import MONTH, Clock
 from detectors.core.durations import DAY, format_duration
 from detectors.core.envelope import Envelope
 from detectors.core.events import rfc3339
+from detectors.core.records import StoredArray
 from detectors.members import Member
+from detectors.upgrades import model_from_v1
 
 MAX_SEASONS = 3
 
@@ -33,7 +35,7 @@ class Season(msgspec.Struct, frozen=True):
         return calendar.get(int(self.period)) or format_duration(self.period)
 
 
-class Baseline(msgspec.Struct, frozen=True):
+class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The fixed part of what a series is expected to do. Slope and seasons are in units from the centre."""
 
     centre: float = 0.0
@@ -42,13 +44,11 @@ class Baseline(msgspec.Struct, frozen=True):
     slope: float = 0.0  # per millisecond
     seasons: tuple[Season, ...] = ()
     timezone: str = "UTC"
-    holdout_ratio: float = (
-        1.0  # how much larger residuals are on new cycles than on those that the seasons were fitted to
-    )
+    holdout_ratio: float = 1.0  # the seasons' error on held-out cycles, over that on the cycles they were fitted to
     extreme: float = 0.0  # the size of residual that was rare in training, if known
 
 
-class Model(msgspec.Struct, frozen=True):
+class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     series: str
     start: int
     end: int
@@ -57,11 +57,15 @@ class Model(msgspec.Struct, frozen=True):
     counter: bool
     baseline: Baseline
     members: tuple[Member, ...]
-    threshold: float = 1.0  # multiplies the threshold that the vote must clear
-    patience: float = 1.0  # multiplies the calm that ends an incident
-    warm_state: dict[str, bytes] = {}  # what the engine had learned at the end of the training range
+    threshold: float = 1.0  # multiplies every member's threshold
+    patience: float = 1.0  # multiplies the delay before an incident resolves
+    warm_state: dict[str, StoredArray] = {}  # what the engine had learned at the end of the training range
     libraries: dict[str, str] = {}  # the versions that did the fitting
     version: int = 0  # given by the registry
+
+    def arrays(self) -> list[bytes]:
+        """The float32 numbers that it is scored with: each season's profile, and then each member's."""
+        return [*(season.profile for season in self.baseline.seasons), *(member.numbers for member in self.members)]
 
     def to_bytes(self) -> bytes:
         return _ENVELOPE.encode(self)
@@ -92,4 +96,4 @@ class Model(msgspec.Struct, frozen=True):
         }
 
 
-_ENVELOPE = Envelope("model", b"OVmo", 1, Model)
+_ENVELOPE = Envelope("model", b"OVmo", Model, [model_from_v1])

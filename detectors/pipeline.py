@@ -1,4 +1,4 @@
-"""A batch of points on its way through the stages."""
+"""The stages, in order. A batch of points passes through each in turn."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,10 @@ import numpy as np
 
 from detectors.core.calendars import Clock, read_clock
 from detectors.core.points import Flags, Rows, Times, Values
-from detectors.core.verdicts import COLUMNS, Verdicts
-from detectors.jit import Records
+from detectors.core.records import Records
+from detectors.core.verdicts import COLUMNS, Status, Verdicts
 from detectors.members import View
+from detectors.neural import LENGTH
 from detectors.stages.baseline.stage import EXPECTED, forecast_baseline
 from detectors.stages.calibration.stage import BAND_WIDTHS, calibrate
 from detectors.stages.decision.classify import DECISION
@@ -16,11 +17,11 @@ from detectors.stages.decision.stage import vote
 from detectors.stages.incidents import track_incidents
 from detectors.stages.preprocess.stage import PREPROCESSED, preprocess
 from detectors.stages.scoring.stage import score_members
-from detectors.stages.scoring.window_stage import score_windows
+from detectors.stages.scoring.windows import critical_values, read_windows
 from detectors.stages.views import compute_views
 from detectors.state.store import SeriesState
 
-_JUDGED_COLUMNS = [name for name in COLUMNS if name in (DECISION.names or ())]
+_DECIDED_COLUMNS = [name for name in COLUMNS if name in (DECISION.names or ())]
 
 
 @dataclass(slots=True)
@@ -33,8 +34,8 @@ class Trace:
     member_scores: Values  # calibrated, a column per slot
     decisions: Records
 
-    def verdicts(self, state: SeriesState, rows: Rows, times: Times) -> Verdicts:
-        return Verdicts(
+    def verdicts(self, state: SeriesState, rows: Rows, times: Times, explain: bool = False) -> Verdicts:
+        verdicts = Verdicts(
             rows=rows,
             times=times,
             status=self.preprocessed["status"],
@@ -42,18 +43,21 @@ class Trace:
             version=state.sources["version"][rows],
             ensemble=state.sources["ensemble"][rows],
             ensembles=list(state.shared.ensembles),
-            **{name: self.decisions[name] for name in _JUDGED_COLUMNS},
+            **{name: self.decisions[name] for name in _DECIDED_COLUMNS},
         )
+        if explain:
+            scored = verdicts.status == Status.SCORED
+            verdicts.member_scores = np.abs(self.member_scores) * scored[:, None]
+            verdicts.trend = np.where(scored, self.expected["trend"], np.nan)
+            verdicts.seasonal = np.where(scored, self.expected["seasonal"], np.nan)
+        return verdicts
 
 
 def run_pipeline(state: SeriesState, rows: Rows, times: Times, values: Values, counters: Flags) -> Trace:
     size, numbers = len(rows), state.shared.pool.numbers
     preprocessed, expected, decisions = np.zeros(size, PREPROCESSED), np.zeros(size, EXPECTED), np.zeros(size, DECISION)
-    views, scores, bands = (
-        np.zeros((size, len(View))),
-        np.zeros((size, state.slots.shape[1])),
-        np.zeros(size, BAND_WIDTHS),
-    )
+    views, scores = np.zeros((size, len(View))), np.zeros((size, state.slots.shape[1]))
+    bands = np.zeros(size, BAND_WIDTHS)
     wall, calendar = _read_clocks(state, rows, times)
     ensembles = state.slots, state.counts
 
@@ -64,13 +68,24 @@ def run_pipeline(state: SeriesState, rows: Rows, times: Times, values: Values, c
     compute_views(state.view_states, rows, preprocessed, expected, views)
     score_members(*ensembles, numbers, state.biases, rows, preprocessed, expected, views, scores)
     if state.rings:
-        score_windows(state, rows, preprocessed, expected, views, scores)
+        _score_windows(state, rows, preprocessed, expected, views, scores)
     calibrate(
         state.params, *ensembles, state.calibrations, state.scales, state.tails, rows, preprocessed, scores, bands
     )
     vote(state.params, *ensembles, state.buckets, rows, preprocessed, expected, scores, bands, decisions)
     track_incidents(state.params, state.incidents, rows, times, preprocessed, expected, decisions)
     return Trace(preprocessed, expected, views, scores, decisions)
+
+
+def _score_windows(
+    state: SeriesState, rows: Rows, preprocessed: Records, expected: Records, views: Values, distances: Values
+) -> None:
+    """The members that read a window of residuals: first the compiled ones, and then the networks."""
+    windows, ready = np.empty((len(rows) if state.networks else 0, LENGTH)), np.zeros(len(rows), bool)
+    stored = state.rings.refs, state.rings.rings, state.slots, state.counts, state.shared.pool.numbers
+    read_windows(*stored, critical_values(), rows, preprocessed, expected, views, distances, windows, ready)
+    if state.networks:
+        state.networks.score(rows, ready, windows, expected["spread"], distances)
 
 
 def _read_clocks(state: SeriesState, rows: Rows, times: Times) -> tuple[Times, Times]:

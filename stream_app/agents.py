@@ -1,4 +1,4 @@
-"""The Faust app's two agents.
+"""The Faust app's agents, and the stages behind them.
 
 producers -> [inputs] -> ingest -> [internal topic, by shard] -> detect -> [events]
                            \\-> [rejects]                           \\-> checkpoints
@@ -11,23 +11,31 @@ from stream_app.detect.stage import Detect
 from stream_app.ingest.stage import Ingest
 from stream_app.kafka.faust_driver import App, Fetch
 from stream_app.monitoring import metrics
+from stream_app.redis_calls import RedisCalls
+from stream_app.stage import Stage
 
 
-def add_agents(app: App, ingest: Ingest, detect: Detect) -> None:
-    @app.agent(app.fetches(*(each.topic for each in app.config.inputs)), name="ingest")
+def add_agents(app: App, redis: RedisCalls) -> list[Stage]:
+    """Return the stages, in the order of the flow."""
+    detect = Detect(app.config, redis)
+    ingest = Ingest(app.config, redis, detect)
+
+    @app.agent(app.fetches(*ingest.topics), name=ingest.name)
     async def ingest_agent(fetches: AsyncIterable[Fetch]) -> None:
         async for fetch in fetches:
-            with metrics.STAGE_SECONDS.labels("ingest").time():
-                for wave in await ingest.executor.run(ingest.route, fetch.slices):
+            with metrics.STAGE_SECONDS.labels(ingest.name).time():
+                for wave in await ingest.route(fetch):
                     await app.publish(wave)
             fetch.finish()
 
-    @app.agent(app.fetches(app.config.shards_topic), name="detect")
+    @app.agent(app.fetches(*detect.topics), name=detect.name)
     async def detect_agent(fetches: AsyncIterable[Fetch]) -> None:
         async for fetch in fetches:
-            with metrics.STAGE_SECONDS.labels("detect").time():
-                records, output = await detect.executor.run(detect.judge, fetch.slices)
+            with metrics.STAGE_SECONDS.labels(detect.name).time():
+                records, output = await detect.score(fetch)
                 await app.publish(records)
             statistics.count(output)
             await detect.checkpoint_if_due()
             fetch.finish()
+
+    return [ingest, detect]

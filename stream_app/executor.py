@@ -1,4 +1,4 @@
-"""Running an agent's work in a thread, so that a slow call holds up neither heartbeats nor the other agent."""
+"""Running a stage's work in a thread, so that a slow call holds up neither heartbeats nor the other stages."""
 
 import asyncio
 from collections.abc import Callable

@@ -1,23 +1,22 @@
-"""Putting the registry's changes into the shards' logs, so that a replay changes models at the same points."""
+"""Reading the registry's changes. They go into the shards' logs, so that a replay changes models at the same points."""
 
 import time
 from collections.abc import Iterator
 
 from detectors.core.rules import glob
 from stream_app.config import WorkerConfig
-from stream_app.monitoring.faults import RedisCalls
+from stream_app.redis_calls import RedisCalls
 from stream_app.wire.blocks import RECORD, ModelUpdate
 from stream_app.wire.partitioner import MAX_RECORD_BYTES, shard_of
-from training.store.registry import Registry
 
 REST_FACTOR = 10  # after a failure, how many times its length to rest: a Redis that hangs takes a tenth of our time
 
 
 class ModelUpdateFeed:
-    """Starts from the beginning of the registry's feed, so its first updates are of every model."""
+    """Starts from the beginning of the registry's feed, so its first updates name every model."""
 
-    def __init__(self, config: WorkerConfig, registry: Registry, redis: RedisCalls) -> None:
-        self._registry, self._redis, self._shards = registry, redis, config.shards
+    def __init__(self, config: WorkerConfig, redis: RedisCalls) -> None:
+        self._registry, self._redis, self._shards = redis.registry, redis, config.shards
         self._included, self._excluded = glob(*config.include or ["*"]), glob(*config.exclude)
         self._cursor = 0
         self._resting_until = 0.0
@@ -31,25 +30,25 @@ class ModelUpdateFeed:
             self._resting_until = began + REST_FACTOR * (time.monotonic() - began)
         return updates or {}
 
-    def updates_with_retry(self) -> dict[int, ModelUpdate]:
+    def wait_for_updates(self) -> dict[int, ModelUpdate]:
         return self._redis.retry(self._read)
 
     def _read(self) -> dict[int, ModelUpdate]:
         cursor, changes = self._registry.changes(self._cursor)
         updates: dict[int, ModelUpdate] = {}
-        for series, told in changes.items():
+        for series, current in changes.items():
             if self._included(series) and not self._excluded(series):
-                updates.setdefault(shard_of(series, self._shards), ModelUpdate(cursor, {})).models[series] = told
+                updates.setdefault(shard_of(series, self._shards), ModelUpdate(cursor, {})).models[series] = current
         self._cursor = cursor
         return updates
 
 
-def encode_update(updates: ModelUpdate) -> Iterator[bytes]:
+def encode_update(update: ModelUpdate) -> Iterator[bytes]:
     """One record, or as many as it takes to keep each under the broker's limit."""
-    encoded = RECORD.encode(updates)
+    encoded = RECORD.encode(update)
     if len(encoded) <= MAX_RECORD_BYTES:
         yield encoded
         return
-    models = list(updates.models.items())
+    models = list(update.models.items())
     for half in models[: len(models) // 2], models[len(models) // 2 :]:
-        yield from encode_update(ModelUpdate(updates.cursor, dict(half)))
+        yield from encode_update(ModelUpdate(update.cursor, dict(half)))

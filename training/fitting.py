@@ -1,5 +1,6 @@
 """From one series' history to its model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
@@ -11,22 +12,24 @@ from sklearn import config_context
 from detectors.core.durations import WEEK
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Flags, Series
+from detectors.core.records import Records, raw
 from detectors.core.rules import Policy
 from detectors.core.verdicts import Status
-from detectors.jit import Records
+from detectors.engine import CHUNK
 from detectors.members import online_members
 from detectors.model import Baseline, Model
+from detectors.pipeline import Trace, run_pipeline
 from detectors.stages.baseline.stage import EXPECTED
 from detectors.stages.calibration.stage import LEAST_HISTORY
 from detectors.stages.calibration.tails import WARM_UP
+from detectors.stages.preprocess.counters import is_counter
 from detectors.stages.preprocess.flatline import Motion
-from detectors.stages.preprocess.stage import JUMP_DOUBT, PREPROCESSED, WILD_STEPS, preprocess
-from detectors.state.store import SeriesState, raw
+from detectors.stages.preprocess.stage import PREPROCESSED, preprocess
+from detectors.stages.preprocess.timeline import JUMP_DOUBT, WILD_STEPS
+from detectors.state.store import SeriesState
 from training.analysis.resample import infer_step
 from training.analysis.seasonality import fit_seasons
 from training.analysis.trend import fit_slope
-from training.counters import is_counter
-from training.evaluation.replay import traces
 from training.members import fit_member, resolve
 from training.members.history import History
 
@@ -40,7 +43,7 @@ class TooLittleHistory(OutvoteError):
 
 @dataclass(frozen=True)
 class Hyperparameters:
-    """What tuning on labels may decide in place of the fitting's own choices."""
+    """What tuning on labels may decide in place of the fitting's own hyperparameters."""
 
     parameters: dict[str, dict[str, float | int | str]] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=dict)
@@ -48,7 +51,7 @@ class Hyperparameters:
     patience: float = 1.0
 
 
-def fit(series: Series, policy: Policy = Policy(), choices: Hyperparameters = Hyperparameters()) -> Model:  # noqa: B008
+def fit(series: Series, policy: Policy = Policy(), hyperparameters: Hyperparameters = Hyperparameters()) -> Model:  # noqa: B008
     """Fit a model, leaving labelled incidents out. The same points always give the same model."""
     names = resolve(policy.members)
     series = _without_wild_end(series)
@@ -58,33 +61,43 @@ def fit(series: Series, policy: Policy = Policy(), choices: Hyperparameters = Hy
     history = extract_features(series, model, policy)
     # scikit-learn would otherwise check each tree's parameters and input again.
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        members = [fit_member(name, history, choices.parameters.get(name, {})) for name in names]
+        members = [fit_member(name, history, hyperparameters.parameters.get(name, {})) for name in names]
     model = replace(
         model,
-        members=tuple(replace(member, weight=choices.weights.get(member.name, member.weight)) for member in members),
+        members=tuple(
+            replace(member, weight=hyperparameters.weights.get(member.name, member.weight)) for member in members
+        ),
         baseline=replace(model.baseline, extreme=float(np.quantile(history.expected["severity"], EXTREME_SHARE))),
-        threshold=choices.threshold,
-        patience=choices.patience,
+        threshold=hyperparameters.threshold,
+        patience=hyperparameters.patience,
     )
     state = SeriesState.of_one(model, policy)
     for _ in traces(state, series):
         pass  # only what the state learns is wanted
-    return replace(model, warm_state=state.learned(0), libraries=_versions())
+    return replace(model, warm_state=state.warm_state(0), libraries=_versions())
 
 
 def extract_features(series: Series, model: Model, policy: Policy) -> History:
     """Run the online members over the history, for its views and to find the incidents in it."""
     state, parts = SeriesState.of_one(replace(model, members=online_members(["default"]), warm_state={}), Policy()), []
     for part in traces(state, series):
-        taken = _taken(part.preprocessed)
+        usable = _is_learned_from(part.preprocessed)
         calm = ~part.decisions["anomaly"] & (part.preprocessed["motion"] == Motion.MOVING)
-        parts.append((taken, raw(part.expected)[taken], part.views[taken], calm[taken]))
-    taken, expected, views, normal = map(np.concatenate, zip(*parts, strict=True))
+        parts.append((usable, raw(part.expected)[usable], part.views[usable], calm[usable]))
+    usable, expected, views, normal = map(np.concatenate, zip(*parts, strict=True))
     normal[: min(WARM_UP, len(normal) // 4)] = False  # the running spreads have not settled
-    return History(series.times[taken], model.step, model.baseline, expected.view(EXPECTED), views, normal)
+    return History(series.times[usable], model.step, model.baseline, expected.view(EXPECTED), views, normal)
 
 
-def _admitted(series: Series, model: Model, policy: Policy) -> Records:
+def traces(state: SeriesState, series: Series) -> Iterator[Trace]:
+    """Run a history through a state's only row, in parts: a whole trace takes forty times the history's memory."""
+    for start in range(0, len(series), CHUNK):
+        part = series[start : start + CHUNK]
+        times, values = np.array(part.times, np.int64), np.array(part.values, float)
+        yield run_pipeline(state, np.zeros(len(part), np.int32), times, values, np.zeros(len(part), bool))
+
+
+def _preprocessed(series: Series, model: Model, policy: Policy) -> Records:
     size, timelines = len(series), SeriesState.of_one(model, policy).timelines
     times, values, preprocessed = (
         series.times.astype(np.int64),
@@ -95,7 +108,7 @@ def _admitted(series: Series, model: Model, policy: Policy) -> Records:
     return preprocessed
 
 
-def _taken(preprocessed: Records) -> Flags:
+def _is_learned_from(preprocessed: Records) -> Flags:
     """The points that the engine learns from. A counter's reset is preprocessed, but has no value."""
     return np.isfinite(preprocessed["value"]) & (preprocessed["status"] <= Status.WARMING)
 
@@ -113,11 +126,11 @@ def _fit_baseline(series: Series, policy: Policy) -> Model:
     known = known[np.diff(known.times, prepend=known.times[:1] - 1) > 0]
     _require_points(len(known))
     step = infer_step(known.times)
-    counter = is_counter(known, step) if policy.type == "auto" else policy.type == "counter"
+    counter = is_counter(known.values, step) if policy.type == "auto" else policy.type == "counter"
     model = Model(series.name, int(series.times[0]), int(series.times[-1]), len(known), step, counter, Baseline(), ())
-    preprocessed = _admitted(known, model, policy)
-    taken = _taken(preprocessed)
-    times, values = known.times[taken], preprocessed["value"][taken]
+    preprocessed = _preprocessed(known, model, policy)
+    usable = _is_learned_from(preprocessed)
+    times, values = known.times[usable], preprocessed["value"][usable]
     _require_points(len(times) + counter)
 
     centre = float(np.median(values))

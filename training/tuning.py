@@ -14,9 +14,9 @@ from detectors.core.rules import Policy
 from detectors.model import Model
 from training.evaluation.breakdown import runs
 from training.evaluation.metrics import EventCounts, count_events
-from training.evaluation.replay import replay
 from training.fitting import Hyperparameters, TooLittleHistory, fit
 from training.members import search_space
+from training.replay import replay
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 LEAST_INCIDENTS = 3  # two to learn from and one to check against
 LATER_SHARE = 1 / 3  # of the incidents, held back for the check
 FALSE_ALERT_COST = 0.6  # in caught incidents: the trade that leaves a fleet's event F1 as it is, when that is 0.75
-THRESHOLDS = (0.64, 2.0)  # times the default bar
-PATIENCES = (0.125, 4.0)  # times the calm that ends an incident
+THRESHOLDS = (0.64, 2.0)  # times the default threshold
+PATIENCES = (0.125, 4.0)  # times the delay before an incident resolves
 BLUR = 0.7  # cells of the grid: a choice is judged with its neighbours, as a lone peak is mostly luck
 WEIGHTS = (0.25, 2.0)  # times a member's default weight
 THRESHOLD_TRIM = (0.8, 1.25)  # times the grid's threshold, which other weights may want moved
@@ -62,17 +62,17 @@ def tune(series: Series, policy: Policy, trials: int, seed: int) -> Tuning | Non
         return None
     choices = _Search(earlier, policy, default, seed).run(trials)
     before, after = (_count(model, later, policy) for model in (default, fit(earlier, policy, choices)))
-    return Tuning(choices if _worth(after) > _worth(before) else None, before.f1, after.f1)
+    return Tuning(choices if _net_catches(after) > _net_catches(before) else None, before.f1, after.f1)
 
 
-def _worth(counts: EventCounts) -> float:
+def _net_catches(counts: EventCounts) -> float:
     """Not the series' own F1: where that is low, it would trade any number of false alerts for one more catch."""
     return (counts.caught - FALSE_ALERT_COST * counts.false_alerts) / counts.events
 
 
 def _count(model: Model, series: Series, policy: Policy, in_sample: bool = False) -> EventCounts:
     assert series.labels is not None
-    return count_events(series.labels, replay(series, model, policy, in_sample).verdicts.alert, series.times)
+    return count_events(series.labels, replay(series, model, policy, in_sample).alert, series.times)
 
 
 class _Search:
@@ -82,7 +82,7 @@ class _Search:
         self._series, self._policy, self._default, self._seed = series, policy, default, seed
         self._weights = {member.name: member.weight for member in default.members}
         self._best = Hyperparameters()
-        self._best_merit = self._merit(self._best)
+        self._best_objective = self._objective(self._best)
 
     def run(self, trials: int) -> Hyperparameters:
         for_weights = int(trials * WEIGHT_SHARE)
@@ -97,10 +97,10 @@ class _Search:
         patiences = np.geomspace(*PATIENCES, max(1, isqrt(trials * 2 // 3))).tolist()
         thresholds = np.geomspace(*THRESHOLDS, trials // len(patiences)).tolist()
         grid = [Hyperparameters(threshold=threshold, patience=each) for threshold in thresholds for each in patiences]
-        merits = np.array([self._merit(choices) for choices in grid])
-        best = int(gaussian_filter(merits.reshape(-1, len(patiences)), BLUR, mode="nearest").argmax())
-        if merits[best] > self._best_merit:
-            self._best, self._best_merit = grid[best], float(merits[best])
+        objectives = np.array([self._objective(choices) for choices in grid])
+        best = int(gaussian_filter(objectives.reshape(-1, len(patiences)), BLUR, mode="nearest").argmax())
+        if objectives[best] > self._best_objective:
+            self._best, self._best_objective = grid[best], float(objectives[best])
 
     def _stage(self, suggest: Callable[["Trial"], Hyperparameters], trials: int) -> None:
         import optuna  # a second to import, which a job with no labels is spared
@@ -112,9 +112,9 @@ class _Search:
         for _ in range(trials):
             trial = study.ask()
             tried.append(suggest(trial))
-            study.tell(trial, self._merit(tried[-1]))
-        if tried and study.best_value > self._best_merit + LEAST_GAIN:
-            self._best, self._best_merit = tried[study.best_trial.number], study.best_value
+            study.tell(trial, self._objective(tried[-1]))
+        if tried and study.best_value > self._best_objective + LEAST_GAIN:
+            self._best, self._best_objective = tried[study.best_trial.number], study.best_value
 
     def _with_weights(self, trial: "Trial") -> Hyperparameters:
         weights = {name: each * trial.suggest_float(name, *WEIGHTS, log=True) for name, each in self._weights.items()}
@@ -133,7 +133,7 @@ class _Search:
         }
         return replace(self._best, parameters=chosen)
 
-    def _merit(self, choices: Hyperparameters) -> float:
+    def _objective(self, choices: Hyperparameters) -> float:
         if choices.parameters:
             model = fit(self._series, self._policy, choices)
         else:  # nothing else needs a new fit
@@ -143,4 +143,4 @@ class _Search:
                 self._default, members=members, threshold=choices.threshold, patience=choices.patience
             )
         distance = abs(log(choices.threshold, THRESHOLDS[1])) + abs(log(choices.patience, PATIENCES[1]))
-        return _worth(_count(model, self._series, self._policy, in_sample=True)) - DISTANCE_COST * distance
+        return _net_catches(_count(model, self._series, self._policy, in_sample=True)) - DISTANCE_COST * distance

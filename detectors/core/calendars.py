@@ -11,6 +11,7 @@ import numpy as np
 from detectors.core.durations import DAY, SECOND, WEEK
 from detectors.core.points import Times
 
+YEAR = 365.2425 * DAY
 MONTH = 31 * DAY  # on the calendar clocks every month has this length
 _ZONE_RULES_UNTIL = 4_102_444_800  # seconds: 2100, after which a zone keeps its last offset
 

@@ -1,4 +1,4 @@
-"""Lengths of time in milliseconds, and their spelling for people."""
+"""Lengths of time in milliseconds, and their format for people."""
 
 import re
 
@@ -15,15 +15,15 @@ _PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])\s*")
 
 
 def parse_duration(text: str) -> int:
-    """Milliseconds in a duration that is spelled as in Prometheus.
+    """Milliseconds in a duration that is stripped as in Prometheus.
 
     >>> parse_duration("1h30m")
     5400000
     """
-    spelled = text.strip()
-    if not spelled or _PART.sub("", spelled):
+    stripped = text.strip()
+    if not stripped or _PART.sub("", stripped):
         raise OutvoteError(f"{text!r} is not a duration: write a number and a unit, as in 90s, 15m, 24h, 7d or 2w")
-    return round(sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(spelled)))
+    return round(sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(stripped)))
 
 
 def format_duration(milliseconds: float) -> str:

@@ -1,4 +1,4 @@
-"""The one spelling of a series' name, whatever its source."""
+"""The canonical form of a series' name, whatever its source."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ _LABEL_SETS = re.compile(rf"(?:\{{(?:{_LABEL.pattern})*\}})+")
 
 
 def series_name(name: str, labels: Mapping[str, str]) -> str:
-    """Spell a series as Prometheus does: labels sorted, and an empty label the same as none.
+    """Name a series as Prometheus does: labels sorted, and an empty label the same as none.
 
     >>> series_name("cpu", {"mode": "user", "host": "web1", "zone": ""})
     'cpu{host="web1",mode="user"}'

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -12,11 +12,11 @@ from detectors.core.errors import OutvoteError
 
 def glob(*patterns: str) -> Callable[[str], object]:
     """A test for names that match any pattern. Only `*` and `?` are special, as names hold brackets and braces."""
-    spelled = (re.escape(pattern).replace(r"\?", ".").split(r"\*") for pattern in patterns)
+    escaped = (re.escape(pattern).replace(r"\?", ".").split(r"\*") for pattern in patterns)
     # Atomic groups take the first fit of each middle part, which keeps many stars from backtracking.
     choices = (
         first + "".join(f"(?>.*?{part})" for part in rest[:-1]) + (f".*{rest[-1]}" if rest else "")
-        for first, *rest in spelled
+        for first, *rest in escaped
     )
     return re.compile("|".join(choices) or "(?!)", re.DOTALL).fullmatch
 
@@ -73,6 +73,11 @@ class Rules:
         self.rules = tuple(rules)
         self._tests = [glob(rule.match) for rule in self.rules]
         self._policies: dict[tuple[int, ...], Policy] = {}
+
+    @classmethod
+    def of(cls, policy: Policy) -> "Rules":
+        """The rules that give every series this policy."""
+        return cls([Rule(**asdict(policy))])
 
     def policy(self, series: str) -> Policy:
         matching = tuple(number for number, test in enumerate(self._tests) if test(series))

@@ -1,7 +1,7 @@
 """What the engine says about each point, as columns."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from enum import IntEnum
 from typing import Any
@@ -67,17 +67,23 @@ class Verdicts:
     votes: NDArray[np.uint32]  # a bit per slot of the ensemble
     ensemble: NDArray[np.int32]  # an index into `ensembles`
     ensembles: list[tuple[str, ...]]
+    # Only if the engine was asked to explain:
+    member_scores: Values | None = None  # a column per slot of the ensemble; 1 is the member's own threshold
+    trend: Values | None = None  # with the level. This and `seasonal` add up to `expected`
+    seasonal: Values | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, part: slice | Flags | NDArray[np.intp]) -> "Verdicts":
-        return Verdicts(**{name: getattr(self, name)[part] for name in COLUMNS}, ensembles=self.ensembles)
+        return Verdicts(**{name: getattr(self, name)[part] for name in self._columns()}, ensembles=self.ensembles)
 
     @classmethod
     def join(cls, parts: Sequence["Verdicts"]) -> "Verdicts":
         """Successive results of one engine, end to end."""
-        columns: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS}
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in parts[0]._columns()
+        }
         return cls(**columns, ensembles=parts[-1].ensembles)
 
     @property
@@ -97,6 +103,27 @@ class Verdicts:
         codes, voter_sets = self._voter_sets()
         return codes, ["+".join(members) for members in voter_sets]
 
+    def votes_by_member(self) -> dict[str, Flags]:
+        """Where each member said yes."""
+        return self._by_member(lambda slot: (self.votes >> slot & 1).astype(bool))
+
+    def scores_by_member(self) -> dict[str, Values]:
+        """Each member's score, which is 0 where it was not in the ensemble."""
+        scores = self.member_scores
+        assert scores is not None, "the engine was not asked to explain"
+        return self._by_member(lambda slot: scores[:, slot])
+
+    def _by_member(self, of_slot: Callable[[int], NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        columns: dict[str, NDArray[Any]] = {}
+        for ensemble in np.unique(self.ensemble).tolist():
+            for slot, name in enumerate(self.ensembles[ensemble]):
+                column = of_slot(slot)
+                np.copyto(columns.setdefault(name, np.zeros_like(column)), column, where=self.ensemble == ensemble)
+        return columns
+
+    def _columns(self) -> tuple[str, ...]:
+        return COLUMNS if self.trend is None else COLUMNS + _EXPLAINING
+
     def _voter_sets(self) -> tuple[NDArray[np.intp], list[tuple[str, ...]]]:
         """For each point, an index into the distinct sets of members that said yes. The first set is empty."""
         voted = np.flatnonzero(self.votes)
@@ -112,7 +139,8 @@ class Verdicts:
         return codes, list(voter_sets)
 
 
-COLUMNS = tuple(field.name for field in fields(Verdicts) if field.name != "ensembles")
+_EXPLAINING = ("member_scores", "trend", "seasonal")
+COLUMNS = tuple(field.name for field in fields(Verdicts) if field.name not in ("ensembles", *_EXPLAINING))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ import numpy as np
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Flags, Rows, Values
 from detectors.members import Kernel, Member
-from detectors.model import Model
 
 if TYPE_CHECKING:
     from detectors.neural.network import Network
@@ -26,10 +25,6 @@ def require_torch() -> None:
         raise OutvoteError(NEEDS_TORCH)
 
 
-def can_run(model: Model) -> bool:
-    return all(member.kernel != Kernel.NETWORK for member in model.members) or bool(find_spec("torch"))
-
-
 def load_networks(members: Sequence[Member]) -> "dict[int, Network]":
     """By slot, the networks among these members."""
     neural = {slot: member for slot, member in enumerate(members) if member.kernel == Kernel.NETWORK}
@@ -38,6 +33,8 @@ def load_networks(members: Sequence[Member]) -> "dict[int, Network]":
     require_torch()
     from detectors.neural.architectures import ARCHITECTURES
 
+    if unknown := {member.name for member in neural.values()} - ARCHITECTURES.keys():
+        raise OutvoteError(f"this Outvote has no network named {min(unknown)}")
     return {slot: ARCHITECTURES[member.name].from_bytes(member.numbers) for slot, member in neural.items()}
 
 

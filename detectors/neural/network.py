@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from detectors.core.errors import OutvoteError
 from detectors.core.points import Values
 from detectors.model import pack, unpack
 from detectors.neural import LENGTH
@@ -77,7 +78,10 @@ class Network(nn.Module):
         with seeded(0):
             network = cls()
         tensors = network.state_dict().values()
-        parts = torch.tensor(unpack(data)).split([tensor.numel() for tensor in tensors])
+        sizes = [tensor.numel() for tensor in tensors]
+        if len(unpack(data)) != sum(sizes):
+            raise OutvoteError(f"its {cls.__name__} has the wrong number of weights")
+        parts = torch.tensor(unpack(data)).split(sizes)
         for tensor, part in zip(tensors, parts, strict=True):
             tensor.copy_(part.view_as(tensor))
         return network.eval()

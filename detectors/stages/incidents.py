@@ -1,19 +1,20 @@
-"""The last stage: anomalous points become incidents, so that a person is told once, and again only if it gets worse."""
+"""Stage 7: anomalous points become incidents, so that a person is told once, and again only if it gets worse."""
 
 from detectors.core.points import Rows, Times
+from detectors.core.records import Record, Records, record, starting_at
 from detectors.core.verdicts import NO_INCIDENT, Change, Kind, Status
-from detectors.jit import Record, Records, inline, kernel, record
+from detectors.jit import inline, kernel
 
 CALM_SCORE = 0.5  # a point below this counts towards the end of an incident
 CALM_POINTS = 16.0  # calm points that end one, at a five-minute step
-CALM_POWER = 0.35  # of the span_scale
+CALM_POWER = 0.35  # of the span scale
 UNEASY_SHARE = 0.1  # a point that is neither calm nor anomalous counts this much, so that every incident ends
 ESCALATION = 3.5  # times the worst score so far
 ONSET_POINTS = 3  # just after an alert, a rising score is still the same news
 LASTING_POINTS = 12  # anomalous points in one direction after which a spike or a dip is a shift
 
 INCIDENT = record(
-    opened="i8",
+    opened=starting_at(NO_INCIDENT, "i8"),
     worst="f8",
     calm="f8",
     since_alert="i8",

@@ -1,4 +1,4 @@
-"""Reading a profile: numbers at even distances around a cycle."""
+"""Linear interpolation in a profile: numbers at even distances around a cycle."""
 
 import numpy as np
 

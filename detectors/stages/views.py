@@ -1,4 +1,4 @@
-"""The third stage: views of how a point differs from what was expected.
+"""Stage 3: views, the features of a point that members read. Each says how it differs from what was expected.
 
 Several models of one number are one opinion, so members differ first of all in the views that they read.
 """
@@ -6,8 +6,9 @@ Several models of one number are one opinion, so members differ first of all in 
 import numpy as np
 
 from detectors.core.points import Rows, Values
+from detectors.core.records import Record, Records, new_records, record
 from detectors.core.verdicts import Status
-from detectors.jit import Record, Records, inline, inline_and_callable, kernel, record, wipe
+from detectors.jit import inline, inline_and_callable, kernel, reset
 from detectors.members import View
 from detectors.prefetch import ahead, prefetch
 from detectors.stages.preprocess.flatline import STUCK_TIME, Motion
@@ -49,6 +50,7 @@ VIEW_STATE = record(
     least="f8",
     resumes="?",  # the last point was idle
 )
+_NEW_STATE = new_records(VIEW_STATE)
 
 
 @kernel
@@ -56,7 +58,7 @@ def compute_views(view_states: Records, rows: Rows, preprocessed: Records, expec
     for i in range(len(rows)):
         prefetch(view_states, rows[ahead(rows, i)])
         if preprocessed[i].restart:
-            wipe(view_states, rows[i])
+            reset(view_states, rows[i], _NEW_STATE)
         if preprocessed[i].motion != Motion.MOVING:
             views[i, View.STUCK.value] = preprocessed[i].motion == Motion.STUCK
             view_states[rows[i]].resumes = True

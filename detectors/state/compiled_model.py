@@ -1,7 +1,7 @@
-"""A model, or a policy's online members, as the bytes of a row in each of the state's arrays.
+"""A model, or a policy's online members, as the bytes of one row in each state array.
 
-A seating is made when a model arrives, and its numbers go into the pool at once. So a model that waits for its turn
-takes little memory, and any number of them take their turn in one copy per array.
+A model is compiled when it arrives, and its numbers go into the parameter pool at once. So one that waits for the end
+of its training range takes little memory, and any number of series change models in one copy per array.
 """
 
 from dataclasses import dataclass
@@ -13,34 +13,36 @@ import numpy as np
 
 from detectors.core.calendars import Clock
 from detectors.core.durations import parse_duration
+from detectors.core.errors import OutvoteError
 from detectors.core.points import NEVER
+from detectors.core.records import Records, RecordType, new_records
 from detectors.core.rules import Policy
-from detectors.jit import record
 from detectors.members import BAND, CHANGES, MEANS, Kernel, Member, online_members
 from detectors.model import MAX_SEASONS, Baseline, Model, unpack
 from detectors.neural import load_networks
 from detectors.stages.baseline.seasonality import BASELINE
-from detectors.stages.decision.stage import PARAMS, STRONGEST, Vote
-from detectors.stages.preprocess.stage import TIMELINE, Type
+from detectors.stages.decision.combine import STRONGEST, Vote
+from detectors.stages.decision.stage import PARAMS
+from detectors.stages.preprocess.counters import Type
 from detectors.stages.scoring.stage import SLOT
+from detectors.stages.scoring.windows import RING
 from detectors.state.parameter_pool import ParameterPool
+from detectors.state.rings import RINGS
+from detectors.state.schema import LEARNED, SOURCE, shape_of
+from detectors.state.validation import NUMBER_BYTES, validate
 
 if TYPE_CHECKING:
     from detectors.neural.network import Network
 
-SOURCE = record(start="i8", size="i8", version="i4", ensemble="i4", calendar="i4", trained="?")
-"""Where a row's members come from. `start` and `size` are those of its extent of the pool."""
-_NUMBER_BYTES = 4
-
 
 @dataclass(frozen=True, slots=True)
 class CompiledModel:
-    rows: dict[str, bytes]  # by array. What is missing or short is zero
+    rows: dict[str, bytes]  # by array
     slots: int
     version: int | None  # None with no model
     after: int  # it may judge the points after this time
     extent: tuple[int, int]  # of the pool
-    reads_windows: bool
+    ring: Records | None  # of recent residuals, if any member reads a window
     networks: "dict[int, Network]"  # by slot
 
 
@@ -53,7 +55,7 @@ class Numbering(dict[Any, int]):
 
 
 class SharedTables:
-    """What rows refer to by number."""
+    """Data shared between series: the parameter pool, the lists of members, and the time zones."""
 
     def __init__(self) -> None:
         self.pool = ParameterPool()
@@ -61,26 +63,53 @@ class SharedTables:
         self.calendars = Numbering({("UTC", None): 0})  # a zone, and the calendar clock that a season needs
 
     def compile(self, model: Model | None, policy: Policy) -> CompiledModel:
+        """Raises `OutvoteError` for a model that cannot be used, and then changes nothing."""
         baseline, version, after = (model.baseline, model.version, model.end) if model else (Baseline(), None, NEVER)
-        voters = model.members if model else online_members(policy.members)
-        parts = [*(season.profile for season in baseline.seasons), *(member.numbers for member in voters)]
-        extent = self.pool.store(b"".join(parts))
-        starts = list(accumulate((len(part) // _NUMBER_BYTES for part in parts), initial=extent[0]))
+        members = model.members if model else online_members(policy.members)
+        try:
+            if model:
+                validate(model)
+            learned, ring = _learned(model, policy, len(members) + 1), _ring(model, members)
+            networks = load_networks(members)
+        except OutvoteError as error:
+            raise OutvoteError(f"the model of {model and model.series!r} cannot be used: {error}") from None
+
+        arrays = model.arrays() if model else [member.numbers for member in members]
+        extent = self.pool.store(b"".join(arrays))
+        starts = list(accumulate((len(array) // NUMBER_BYTES for array in arrays), initial=extent[0]))
         calendar = next((season.clock for season in baseline.seasons if season.clock > Clock.WALL), None)
-        numbers = self.ensembles[tuple(member.name for member in voters)], self.calendars[baseline.timezone, calendar]
-        rows = {
+        numbers = self.ensembles[tuple(member.name for member in members)], self.calendars[baseline.timezone, calendar]
+        fixed = {
             "sources": _row(SOURCE, *extent, version or 0, *numbers, model is not None),
             "baselines": _baseline(baseline, after, starts),
             "params": _params(policy, model.threshold, model.patience, True) if model else _params(policy),
-            "counts": bytes([len(voters)]),
-            "slots": _slots(voters, starts[len(baseline.seasons) :]),
-            **((model and model.warm_state) or {"timelines": _new_timeline(model, policy)}),
+            "slots": _slots(members, starts[len(baseline.seasons) :]),
         }
-        windows = any(member.kernel >= Kernel.ROBUST_Z for member in voters)
-        return CompiledModel(rows, len(voters) + 1, version, after, extent, windows, load_networks(voters))
+        return CompiledModel(fixed | learned, len(members) + 1, version, after, extent, ring, networks)
 
 
-def _row(kind: np.dtype[np.void], *fields: object) -> bytes:
+def _learned(model: Model | None, policy: Policy, slots: int) -> dict[str, bytes]:
+    """The model's warm state in today's layout, with initial values for what it lacks."""
+    warm = model.warm_state if model else {}
+    rows = {
+        name: warm[name].load_bytes(kind, name) if name in warm else _initial(kind, shape_of(name, 1, slots))
+        for name, kind in LEARNED.items()
+    }
+    return rows if warm else rows | {"timelines": _new_timeline(model, policy)}
+
+
+@lru_cache
+def _initial(kind: RecordType, shape: tuple[int, ...]) -> bytes:
+    return new_records(kind, shape).tobytes()
+
+
+def _ring(model: Model | None, members: tuple[Member, ...]) -> Records | None:
+    if all(member.kernel < Kernel.ROBUST_Z for member in members):
+        return None
+    return model.warm_state[RINGS].load(RING, RINGS) if model and RINGS in model.warm_state else new_records(RING)
+
+
+def _row(kind: RecordType, *fields: object) -> bytes:
     return np.array(fields, kind).tobytes()
 
 
@@ -105,12 +134,12 @@ def _baseline(baseline: Baseline, fitted_until: int, starts: list[int]) -> bytes
     )
 
 
-def _slots(voters: tuple[Member, ...], starts: list[int]) -> bytes:
+def _slots(members: tuple[Member, ...], starts: list[int]) -> bytes:
     """Weights count relative to the heaviest few, so that any choice of members votes on the same scale."""
-    heaviest = sorted(member.weight for member in voters if member.kernel != Kernel.CHECK)[-STRONGEST:]
+    heaviest = sorted(member.weight for member in members if member.kernel != Kernel.CHECK)[-STRONGEST:]
     usual = sum(heaviest) / len(heaviest) if any(heaviest) else 1.0
     slots = []
-    for start, member in zip(starts, (*voters, BAND), strict=True):
+    for start, member in zip(starts, (*members, BAND), strict=True):
         first, second = member.views[0], member.views[-1]
         slots.append((start, member.weight / usual, member.kernel, first, second, first in MEANS, first in CHANGES))
     return np.array(slots, SLOT).tobytes()
@@ -136,8 +165,7 @@ def _params(policy: Policy, threshold: float = 1.0, patience: float = 1.0, train
 def _new_timeline(model: Model | None, policy: Policy) -> bytes:
     """For a series that starts cold."""
     declared = {"gauge": Type.GAUGE, "counter": Type.COUNTER}.get(policy.type)
-    line = np.zeros((), TIMELINE)
-    line["last_time"] = line["before_jump"] = NEVER
-    line["type"] = declared or (Type.LIKELY_COUNTER if model and model.counter else Type.UNDECIDED)
-    line["pinned"], line["step"] = bool(declared or model), model.step if model else 0
-    return line.tobytes()
+    timeline = new_records(LEARNED["timelines"])
+    timeline["type"] = declared or (Type.LIKELY_COUNTER if model and model.counter else Type.UNDECIDED)
+    timeline["pinned"], timeline["step"] = bool(declared or model), model.step if model else 0
+    return timeline.tobytes()

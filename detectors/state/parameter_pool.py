@@ -1,4 +1,4 @@
-"""One flat array for the models' numbers, which compiled code reaches by offset."""
+"""The parameter pool: one flat array of all models' numbers, which compiled code reaches by offset."""
 
 from collections import defaultdict
 

@@ -1,20 +1,15 @@
-"""A ring of recent residuals for each series whose members read a window."""
+"""A ring buffer of recent residuals for each series whose members read a window."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from detectors.core.errors import OutvoteError
 from detectors.core.points import Rows
-from detectors.jit import record
-from detectors.members import WINDOW
+from detectors.core.records import Records, StoredArray, new_records, record
+from detectors.stages.scoring.windows import NO_RING, RING, RING_REF
 
-NO_RING = -1
-RING = record(count="i8", residuals=("f8", WINDOW), ordered=("f8", WINDOW))
-"""`ordered` holds the same residuals from least to greatest, as keeping them so costs far less than sorting."""
-RING_REF = record(ring="i4", networks="?")
-_STORED = record(row="i8", ring=RING)
-_KEY = "rings"  # in a warm state and a snapshot
+RINGS = "rings"  # their name in a warm state and in a snapshot
+_NUMBERED_RING = record(row="i8", ring=RING)
 
 
 class Rings:
@@ -26,11 +21,10 @@ class Rings:
     def __len__(self) -> int:
         return len(self.rings) - len(self._free)
 
-    def give(self, row: int, networks: bool, warm_state: Mapping[str, bytes]) -> None:
+    def give(self, row: int, ring: Records, networks: bool) -> None:
         self._reserve(row + 1)
-        ring = self._free.pop()
-        self.refs[row] = ring, networks
-        self.rings[ring] = np.frombuffer(warm_state.get(_KEY, bytes(RING.itemsize)), RING)[0]
+        number = self._free.pop()
+        self.refs[row], self.rings[number] = (number, networks), ring[0]
 
     def release(self, rows: Rows) -> None:
         if self:
@@ -38,22 +32,19 @@ class Rings:
             self._free += self.refs["ring"][held].tolist()
             self.refs[held] = NO_RING, False
 
-    def learned(self, row: int) -> dict[str, bytes]:
+    def warm_state(self, row: int) -> dict[str, StoredArray]:
         held = self._holders(np.array([row]))
-        return {_KEY: self.rings[self.refs["ring"][held]].tobytes()} if len(held) else {}
+        return {RINGS: StoredArray.of(self.rings[self.refs["ring"][held]])} if len(held) else {}
 
-    def snapshot(self) -> dict[str, memoryview]:
+    def snapshot(self) -> dict[str, StoredArray]:
         rows = np.flatnonzero(self.refs["ring"] != NO_RING)
-        stored = np.zeros(len(rows), _STORED)
+        stored = np.zeros(len(rows), _NUMBERED_RING)
         stored["row"], stored["ring"] = rows, self.rings[self.refs["ring"][rows]]
-        return {_KEY: stored.view(np.uint8).data} if len(rows) else {}
+        return {RINGS: StoredArray.view_of(stored)}
 
-    def load(self, state: Mapping[str, memoryview]) -> None:
+    def load(self, state: Mapping[str, StoredArray]) -> None:
         """Fill the rings of the rows that still have one."""
-        data = state.get(_KEY, b"")
-        if len(data) % _STORED.itemsize:
-            raise OutvoteError("the checkpoint is corrupt: its rings have the wrong size")
-        stored = np.frombuffer(data, _STORED)
+        stored = state[RINGS].load(_NUMBERED_RING, RINGS)
         stored = stored[np.isin(stored["row"], self._holders(stored["row"]))]
         self.rings[self.refs["ring"][stored["row"]]] = stored["ring"]
 
@@ -62,10 +53,9 @@ class Rings:
         return known[self.refs["ring"][known] != NO_RING]
 
     def _reserve(self, rows: int) -> None:
-        """References for this many rows, and one free ring."""
+        """Make room for this many rows, and for one more ring."""
         if rows > len(self.refs):
-            more = rows + rows // 4 - len(self.refs)
-            self.refs = np.append(self.refs, np.array([(NO_RING, False)], RING_REF).repeat(more))
+            self.refs = np.append(self.refs, new_records(RING_REF, rows + rows // 4 - len(self.refs)))
         if not self._free:
             more = 1 + len(self.rings) // 4
             self._free += range(len(self.rings), len(self.rings) + more)

@@ -3,16 +3,18 @@
 import msgspec
 
 from detectors.core.envelope import Envelope
+from detectors.core.records import StoredArray
+from detectors.upgrades import snapshot_from_v1
 
 
-class Snapshot(msgspec.Struct, frozen=True):
+class Snapshot(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     names: list[str]
     versions: list[int | None]  # by row; None with no model
     ensembles: list[tuple[str, ...]]
     ensemble: list[int]  # by row, an index into `ensembles`
     waiting: dict[int, int | None]  # by row, the version that has yet to take effect
     slots: int
-    state: dict[str, memoryview]
+    state: dict[str, StoredArray]
 
 
-SNAPSHOT = Envelope("checkpoint", b"OVst", 1, Snapshot)
+SNAPSHOT = Envelope("checkpoint", b"OVst", Snapshot, [snapshot_from_v1])

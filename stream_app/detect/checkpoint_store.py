@@ -3,13 +3,11 @@
 import secrets
 from dataclasses import dataclass
 
-import msgspec
 import redis
 
-from detectors.core.envelope import Envelope
 from detectors.core.errors import OutvoteError
-from detectors.no_data import NoDataState
-from stream_app.detect.reorder_buffer import Sources
+from stream_app.detect.manifest import MANIFEST, Manifest
+from stream_app.stage import LostOwnership
 
 CHUNK_BYTES = 1 << 20  # Redis serves other clients between chunks
 DRAFT_SECONDS = 600  # after which the half-written checkpoint of a dead worker is dropped
@@ -31,31 +29,13 @@ return 1
 """
 
 
-class Manifest(msgspec.Struct):
-    """All of a shard's state but the engine's."""
-
-    shards: int
-    topic_id: str
-    offset: int  # of the next record in the shard's log
-    sources: Sources
-    held: list[bytes]  # `Columns`
-    stamps: bytes
-    no_data: NoDataState
-    next_sweep: int
-    cursor: int
-    models: dict[str, tuple[int, int]]
-
-
-MANIFEST = Envelope("checkpoint", b"OVck", 1, Manifest)
-
-
 @dataclass(frozen=True)
 class Checkpoint:
     manifest: bytes
     engine: bytes
 
 
-class Fenced(Exception):
+class Fenced(LostOwnership):
     """Another worker has claimed the shard."""
 
 
@@ -69,7 +49,7 @@ class Store:
         self._swap = client.register_script(_SWAP)
 
     def claim(self) -> None:
-        """From here on no earlier owner can save, so what is read next is their last word."""
+        """From here on no earlier owner can save, so what is read next is final."""
         self._client.set(self._owner, self._token)
 
     def is_claimed(self) -> bool:

@@ -1,4 +1,4 @@
-"""Taking a shard over, and keeping its checkpoint recent at a bounded cost."""
+"""Claiming a shard and restoring it, and checkpointing it often enough at a bounded cost."""
 
 import logging
 import time
@@ -11,8 +11,8 @@ from stream_app.config import WorkerConfig
 from stream_app.detect.checkpoint_store import Checkpoint, Store
 from stream_app.detect.shard import Shard
 from stream_app.monitoring import metrics
-from stream_app.monitoring.faults import RETRY_SECONDS, RedisCalls, report
-from training.store.registry import Registry
+from stream_app.monitoring.faults import RETRY_SECONDS, report
+from stream_app.redis_calls import RedisCalls
 
 CHECKPOINT_SHARE = 0.03  # of a worker's time at most: larger state is saved less often
 IDLE_SECONDS = 3600  # a shard that gets only watermarks is saved this often, to keep its offset within the retention
@@ -50,10 +50,10 @@ class OwnedShard:
 
 
 class Checkpointer:
-    """Its methods block, and those that touch a shard belong in the shards' executor."""
+    """Its methods block, and those that touch a shard belong in the detect stage's executor."""
 
-    def __init__(self, config: WorkerConfig, registry: Registry, redis: RedisCalls) -> None:
-        self._config, self._registry, self._redis = config, registry, redis
+    def __init__(self, config: WorkerConfig, redis: RedisCalls) -> None:
+        self._config, self._registry, self._redis = config, redis.registry, redis
         self._interval = parse_duration(config.checkpoint_every) / SECOND
 
     def claim(self, number: int, before: OwnedShard | None, has_history: bool) -> OwnedShard:
@@ -69,7 +69,7 @@ class Checkpointer:
                 report("redis_emptied", f"Shard {number} has no checkpoint in Redis")
             # State in memory is as good as a checkpoint of the same offset, and spares the wait.
             if before and (not stored or (stored.topic_id, stored.offset) == before.saved_position):
-                before.store, before.shard.models_changed = store, True
+                before.store, before.shard.models.changed = store, True
                 before.saved_position = before.saved_position if stored else None
                 return before
             shard = Shard(self._config, self._load, self._redis.retry(store.read))
@@ -95,40 +95,40 @@ class Checkpointer:
                 return each
         return None
 
-    def draft(self, owned: OwnedShard) -> PendingCheckpoint:
+    def snapshot(self, owned: OwnedShard) -> PendingCheckpoint:
         """Only when Kafka has acknowledged all of the shard's output."""
         began, cpu, shard = time.monotonic(), time.thread_time(), owned.shard
-        versions = shard.engine.versions() if shard.models_changed else None
-        draft = PendingCheckpoint(
+        versions = shard.engine.versions() if shard.models.changed else None
+        pending = PendingCheckpoint(
             shard.checkpoint(), (shard.topic_id, shard.offset), versions, owned.unsaved_since, began
         )
-        shard.models_changed, owned.unsaved_since = False, None
+        shard.models.changed, owned.unsaved_since = False, None
         owned.cpu_seconds = time.thread_time() - cpu
-        return draft
+        return pending
 
-    def save(self, owned: OwnedShard, draft: PendingCheckpoint) -> None:
+    def save(self, owned: OwnedShard, pending: PendingCheckpoint) -> None:
         """May run beside the shard's further work. Raises `Fenced`."""
         cpu = time.thread_time()
 
         def write() -> bool:
-            owned.store.save(draft.checkpoint)
-            if draft.versions is not None:
-                self._registry.pin(f"shard-{owned.number}", draft.versions)
+            owned.store.save(pending.checkpoint)
+            if pending.versions is not None:
+                self._registry.pin(f"shard-{owned.number}", pending.versions)
             return True
 
         if not self._redis.attempt(write):
-            owned.shard.models_changed, owned.unsaved_since = True, draft.unsaved_since or draft.began
+            owned.shard.models.changed, owned.unsaved_since = True, pending.unsaved_since or pending.began
             return
-        owned.saved_position, owned.saved_at = draft.position, draft.began
+        owned.saved_position, owned.saved_at = pending.position, pending.began
         owned.cpu_seconds += time.thread_time() - cpu
-        metrics.CHECKPOINT_SECONDS.observe(time.monotonic() - draft.began)
+        metrics.CHECKPOINT_SECONDS.observe(time.monotonic() - pending.began)
 
     def verify(self, owned_shards: list[OwnedShard]) -> None:
         """Have each shard saved at once that Redis has forgotten. Raises `Fenced`."""
         forgotten = self._redis.attempt(lambda: [each for each in owned_shards if not each.store.is_claimed()]) or []
-        if updates := [each for each in forgotten if each.saved_position]:
+        if lost := [each for each in forgotten if each.saved_position]:
             report(
                 "redis_emptied", "Redis has lost its data: saving the shards again. Train again to restore the models"
             )
-            for each in updates:
-                each.saved_position, each.shard.models_changed = None, True
+            for each in lost:
+                each.saved_position, each.shard.models.changed = None, True

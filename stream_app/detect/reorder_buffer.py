@@ -1,16 +1,18 @@
-"""Detect's side of ordering: points wait until every input partition has been read past them."""
+"""Reordering: points wait until every input partition's watermark has passed them, and leave in time order."""
 
 import msgspec
 import numpy as np
 
 from detectors.core.points import NEVER, Times
+from detectors.core.records import StoredArray, record
 from stream_app.kafka.topics import Topic
 from stream_app.wire.blocks import Columns, Progress
 
 _NO_STAMP = -NEVER
+HELD = record(row="i4", time="i8", value="f8", counter="?", produced="i8", stamp="i8")
 
 
-class Sources(msgspec.Struct):
+class Sources(msgspec.Struct, forbid_unknown_fields=True):
     """What a shard knows of the input partitions."""
 
     inputs: tuple[Topic, ...] = ()
@@ -18,7 +20,7 @@ class Sources(msgspec.Struct):
     lagging: set[str] = set()
     next_position: dict[str, int] = {}  # anything lower has been delivered before
 
-    def hear(self, progress: Progress) -> None:
+    def update(self, progress: Progress) -> None:
         if progress.inputs != self.inputs:
             self.inputs = progress.inputs
             sources = [topic.source(number) for topic in self.inputs for number in range(topic.partitions)]
@@ -39,12 +41,20 @@ class Sources(msgspec.Struct):
 
 
 class ReorderBuffer:
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, stored: StoredArray | None = None) -> None:
         self._limit = limit
         self._parts: list[Columns] = []
         self._stamps: list[Times] = []
         self._size, self._earliest = 0, _NO_STAMP
         self._latest_due = np.zeros(0, np.int64)  # by row; NEVER between releases
+        if stored:
+            held = stored.load(HELD, "held points")
+            *columns, stamps = (held[name].copy() for name in HELD.names or ())
+            self.add(Columns(*columns), stamps)
+
+    def stored(self) -> StoredArray:
+        points, stamps = self._contents()
+        return StoredArray.of(np.rec.fromarrays([*points.arrays(), stamps], HELD))
 
     def __len__(self) -> int:
         return self._size
@@ -56,7 +66,7 @@ class ReorderBuffer:
             self._size += len(points)
             self._earliest = min(self._earliest, int(stamps.min()))
 
-    def contents(self) -> tuple[Columns, Times]:
+    def _contents(self) -> tuple[Columns, Times]:
         return Columns.join(self._parts), np.concatenate(self._stamps or [np.zeros(0, np.int64)])
 
     def release(self, watermark: int, rows: int) -> tuple[Columns | None, int]:
@@ -66,7 +76,7 @@ class ReorderBuffer:
         """
         if self._earliest >= watermark and self._size <= self._limit:
             return None, 0
-        points, stamps = self.contents()
+        points, stamps = self._contents()
         due, early = stamps < watermark, 0
         if (waiting := len(points) - int(np.count_nonzero(due))) > self._limit:
             # Down to half, so that this sort is not paid for every block.

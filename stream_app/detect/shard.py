@@ -3,7 +3,6 @@
 The events are a function of the log alone. They do not depend on how the log is cut into fetches, nor on any clock.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import msgspec
@@ -16,21 +15,20 @@ from detectors.core.points import NEVER, Rows, Times
 from detectors.core.rules import Rules
 from detectors.core.verdicts import Verdicts
 from detectors.engine import Engine, Loader
-from detectors.model import Model
-from detectors.neural import NEEDS_TORCH, can_run
-from detectors.no_data import NoDataMonitor, NoDataState
+from detectors.no_data import NoDataMonitor
 from stream_app.config import WorkerConfig
-from stream_app.detect.checkpoint_store import MANIFEST, Checkpoint, Manifest
+from stream_app.detect.checkpoint_store import Checkpoint
 from stream_app.detect.latest_verdicts import LatestVerdicts
-from stream_app.detect.reorder_buffer import ReorderBuffer, Sources
+from stream_app.detect.manifest import MANIFEST, Manifest
+from stream_app.detect.reorder_buffer import ReorderBuffer
+from stream_app.detect.shard_models import ShardModels
 from stream_app.kafka.faust_driver import OutgoingRecord
 from stream_app.kafka.records import Messages
 from stream_app.monitoring import metrics
 from stream_app.monitoring.faults import report
-from stream_app.wire.blocks import NO_POINTS, PLACE_BITS, RECORD, Block, Columns, ModelUpdate
+from stream_app.wire.blocks import PLACE_BITS, RECORD, Block, Columns, ModelUpdate
 from stream_app.wire.rejects import reject_record
 
-LOAD_AT_ONCE = 1000  # models, which bounds the memory that their stored form takes
 NO_ROW = -1
 
 
@@ -44,96 +42,57 @@ class Output:
 
 class Shard:
     def __init__(self, config: WorkerConfig, load: Loader, checkpoint: Checkpoint | None = None) -> None:
-        self._config, self._load = config, load
+        self._config, rules = config, Rules(config.rules)
         self._max_series = -(-config.max_series // config.shards)
         self._sweep_every, self._expiry = parse_duration(config.silent_grace), parse_duration(config.series_expiry)
-        if checkpoint:
-            stored = MANIFEST.decode(checkpoint.manifest)
-        else:
-            stored = Manifest(config.shards, "", 0, Sources(), NO_POINTS.pack(), b"", NoDataState(), NEVER, 0, {})
+        stored = MANIFEST.decode(checkpoint.manifest) if checkpoint else Manifest(config.shards)
         self.topic_id, self.offset, self.sources = stored.topic_id, stored.offset, stored.sources
-        self.models, self._cursor, self._next_sweep = stored.models, stored.cursor, stored.next_sweep
+        self.models, self._next_sweep = ShardModels(load, stored.models, stored.cursor), stored.next_sweep
         self.no_data = NoDataMonitor(stored.no_data)
-        self.buffer = ReorderBuffer(-(-config.max_held_points // config.shards))
-        self.buffer.add(Columns.unpack(stored.held), np.frombuffer(stored.stamps, "<i8"))
-        rules = Rules(config.rules)
-        self.engine = Engine.restore(checkpoint.engine, rules, self._loaded) if checkpoint else Engine(rules)
-        self.models_changed = True
+        self.buffer = ReorderBuffer(-(-config.max_held_points // config.shards), stored.held)
+        self.engine = self.models.restore_engine(checkpoint.engine, rules) if checkpoint else Engine(rules)
         self.latest = LatestVerdicts(bool(config.export_series))
         self._released: list[Columns] = []
 
     def checkpoint(self) -> Checkpoint:
-        held, stamps = self.buffer.contents()
         manifest = Manifest(
             shards=self._config.shards,
             topic_id=self.topic_id,
             offset=self.offset,
             sources=self.sources,
-            held=held.pack(),
-            stamps=stamps.astype("<i8", copy=False).tobytes(),
+            held=self.buffer.stored(),
             no_data=self.no_data.stored(),
             next_sweep=self._next_sweep,
-            cursor=self._cursor,
-            models=self.models,
+            cursor=self.models.cursor,
+            models=self.models.current,
         )
         return Checkpoint(MANIFEST.encode(manifest), self.engine.snapshot())
 
     def apply(self, messages: Messages, out: Output) -> bool:
         """Go through a stretch of the log, and say whether it held more than watermarks."""
         eventful, events = False, len(out.events)
-        for record in map(_open, messages.values):
+        for record in map(_decode, messages.values):
             if isinstance(record, ModelUpdate):
                 self._score(out)
                 eventful |= self.change_models(record)
             elif record:
                 eventful |= bool(record.names)
-                self._take(record, out)
+                self._apply_block(record, out)
         self._score(out)
         self.offset = messages.end
         return eventful or len(out.events) > events
 
-    def change_models(self, updates: ModelUpdate) -> bool:
-        if updates.cursor < self._cursor:
-            return False
-        self._cursor = updates.cursor
-        changes = {series: told for series, told in updates.models.items() if told != self.models.get(series, (0, 0))}
-        for series, (version, _) in changes.items():
-            if not version:
-                del self.models[series]
-                self.engine.uninstall(series)
-                self.no_data.abandon(int(self.engine.rows([series])[0]))
-        self._install({series: told for series, told in changes.items() if told[0]})
-        self.models_changed |= bool(changes)
-        metrics.MODEL_CHANGES.inc(len(changes))
+    def change_models(self, update: ModelUpdate) -> bool:
+        changes = self.models.apply(update, self.engine)
+        for row in self.engine.rows([series for series, version in changes.items() if not version]).tolist():
+            self.no_data.abandon(row)
         return bool(changes)
 
-    def _install(self, models: dict[str, tuple[int, int]]) -> None:
-        for model in self._loaded([(series, version) for series, (version, _) in models.items()]):
-            if model:
-                self.engine.install(model)
-                self.models[model.series] = models[model.series]
-
-    def _loaded(self, wanted: list[tuple[str, int]]) -> Iterable[Model | None]:
-        gone, neural = [], False
-        for start in range(0, len(wanted), LOAD_AT_ONCE):
-            part = wanted[start : start + LOAD_AT_ONCE]
-            for (series, version), model in zip(part, self._load(part), strict=True):
-                if model and not can_run(model):
-                    model, neural = None, True
-                if model is None:
-                    gone.append(series)
-                    if self.models.get(series, (0, 0))[0] == version:
-                        del self.models[series]
-                yield model
-        if gone:
-            cause = NEEDS_TORCH if neural else "missing or corrupt"
-            report("model_unreadable", f"Going on without {len(gone)} model(s), first that of {gone[0]!r}: {cause}")
-
-    def _take(self, block: Block, out: Output) -> None:
+    def _apply_block(self, block: Block, out: Output) -> None:
         if block.names:
-            self._admit(block, out)
+            self._buffer_points(block, out)
         self.no_data.tick(block.progress.ticks)
-        self.sources.hear(block.progress)
+        self.sources.update(block.progress)
         watermark = self.sources.lowest_watermark
         released, early = self.buffer.release(-NEVER if self._config.keyed else watermark, len(self.engine.names))
         if released:
@@ -146,7 +105,7 @@ class Shard:
             self._score(out)
             self._sweep(watermark, out)
 
-    def _admit(self, block: Block, out: Output) -> None:
+    def _buffer_points(self, block: Block, out: Output) -> None:
         """Drop what ingest has delivered before, and give the rest their rows."""
         points, run = Columns.unpack(block.points), np.frombuffer(block.run, "<i4")
         position, expected = np.frombuffer(block.position, "<i8"), self.sources.next_position
@@ -167,7 +126,7 @@ class Shard:
 
         stamps = [each.stamp for each in block.runs]
         names = self.engine.names
-        out.events += self.no_data.hear(points.series, points.times, max(stamps), block.progress.ticks, names)
+        out.events += self.no_data.record_points(points.series, points.times, max(stamps), block.progress.ticks, names)
         if self.buffer or not self._config.keyed:
             self.buffer.add(points, np.array(stamps)[run])
         elif points:
@@ -196,7 +155,7 @@ class Shard:
         )
 
     def _score(self, out: Output) -> None:
-        """Judge what has been released. Doing so once for many blocks changes nothing but the cost."""
+        """Score what has been released. Doing so once for many blocks changes nothing but the cost."""
         if not self._released:
             return
         points, self._released = Columns.join(self._released), []
@@ -213,16 +172,17 @@ class Shard:
         expired, resolved = self.no_data.expire(overview, watermark, self._expiry, names)
         if len(expired):
             out.events += resolved
-            trained = {names[row]: self.models[names[row]] for row in expired.tolist() if names[row] in self.models}
+            current = self.models.current
+            trained = {names[row]: current[names[row]] for row in expired.tolist() if names[row] in current}
             self.engine.forget(expired)
             self.latest.forget(expired)
             # A series that returns must find its model.
-            self._install(trained)
-            self.models_changed = True
+            self.models.install(trained, self.engine)
+            self.models.changed = True
             metrics.EXPIRED.inc(len(expired))
 
 
-def _open(value: bytes | None) -> Block | ModelUpdate | None:
+def _decode(value: bytes | None) -> Block | ModelUpdate | None:
     try:
         return RECORD.decode(value or b"")
     except NewerFormat:

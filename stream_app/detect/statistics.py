@@ -46,7 +46,7 @@ class ShardStatistics:
 
     @classmethod
     def of(cls, owned_shards: Collection[OwnedShard], config: WorkerConfig) -> "ShardStatistics":
-        """Belongs in the shards' executor."""
+        """Belongs in the detect stage's executor."""
         statistics = cls()
         for owned in owned_shards:
             statistics._add(owned.shard, config)
@@ -57,8 +57,8 @@ class ShardStatistics:
         self.phases.update(dict(enumerate(np.bincount(overview.phase[overview.live]).tolist())))
         shard.latest.update()
         self.held += len(shard.buffer)
-        if shard.models:
-            oldest = min(published for _, published in shard.models.values())
+        if shard.models.current:
+            oldest = min(published for _, published in shard.models.current.values())
             self.oldest_model = min(oldest, self.oldest_model or oldest)
 
         anomalous, silent = np.flatnonzero(overview.open & overview.live), shard.no_data.silent_rows()

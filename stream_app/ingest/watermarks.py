@@ -1,4 +1,4 @@
-"""Ingest's side of ordering: a watermark for each input partition, and pausing those that run ahead of the slowest."""
+"""A watermark for each input partition, and pausing the partitions that run ahead of the slowest."""
 
 from collections import deque
 from collections.abc import Mapping
@@ -13,8 +13,8 @@ from stream_app.kafka.fetching import Slice
 from stream_app.kafka.topics import Topic
 from stream_app.wire.blocks import Progress, Run
 
-LEAD_POINTS = 50_000  # that one partition may be ahead by: a few fetches, so that reading is seldom held up
-LEAD_PATIENCE = MINUTE  # a slowest watermark that stands still for longer than any handover stops pausing the others
+LEAD_POINTS = 50_000  # that one partition may be ahead by: a few fetches, so that progress is seldom held up
+MAX_PAUSE = MINUTE  # a slowest watermark that stands still for longer than any handover stops pausing the others
 CLOCK_SKEW = 5 * MINUTE  # a point further ahead of this machine's clock says nothing of the time
 # Which of a fetch's distinct seconds are told, counted from the newest: densely where silence is being decided.
 _TICKS = np.unique(np.geomspace(1, 2**20, 48).astype(int))[::-1]
@@ -32,47 +32,47 @@ class Watermarks:
     def __init__(self, inputs: tuple[Topic, ...], partitions: list[TopicPartition], hold: int, max_held: int) -> None:
         topics = {topic.name: topic for topic in inputs}
         self._inputs, self._hold = inputs, hold
-        self._readings = {each: _PartitionProgress(topics[each.topic].source(each.partition)) for each in partitions}
+        self._partitions = {each: _PartitionProgress(topics[each.topic].source(each.partition)) for each in partitions}
         sources = {topic.source(number) for topic in inputs for number in range(topic.partitions)}
-        self._foreign = sources - {reading.source for reading in self._readings.values()}
+        self._foreign = sources - {progress.source for progress in self._partitions.values()}
         self._lead = min(LEAD_POINTS, max_held // (4 * len(sources)))
         self._slowest, self._slowest_since = NEVER, NEVER
 
     def advance(self, piece: Slice, points: int, now: int) -> Run:
         """Take in what a fetch brought of one partition."""
-        reading, times = self._readings[piece.partition], piece.messages.times
-        reading.at_end = not piece.behind
+        progress, times = self._partitions[piece.partition], piece.messages.times
+        progress.at_end = not piece.behind
         # A run at the end of its log waits from now, so that `hold` also covers a producer whose records are old.
         stamp = now
-        if reading.at_end:
-            reading.watermark = piece.as_of - self._hold
+        if progress.at_end:
+            progress.watermark = piece.as_of - self._hold
         elif len(times):
-            stamp, reading.watermark = min(int(times.max()), now), min(int(times[-1]), piece.as_of) - self._hold
+            stamp, progress.watermark = min(int(times.max()), now), min(int(times[-1]), piece.as_of) - self._hold
         if points:
-            reading.ahead.append((stamp, points))
-        return Run(reading.source, stamp)
+            progress.ahead.append((stamp, points))
+        return Run(progress.source, stamp)
 
     def progress(self, times: Times, now: int) -> Progress:
         """`times` are the own times of the fetch's points."""
         seconds = np.unique(times[times <= now + CLOCK_SKEW] // SECOND)
         ticks = seconds[-_TICKS[len(seconds) >= _TICKS]] * SECOND
-        readings = self._readings.values()
-        watermarks = {reading.source: reading.watermark for reading in readings}
-        return Progress(self._inputs, watermarks, all(reading.at_end for reading in readings), ticks.tolist())
+        progresses = self._partitions.values()
+        watermarks = {progress.source: progress.watermark for progress in progresses}
+        return Progress(self._inputs, watermarks, all(progress.at_end for progress in progresses), ticks.tolist())
 
-    def wanted(self, heard: Mapping[str, int] | None, now: int) -> list[TopicPartition]:
-        """The partitions to fetch, slowest first. `heard` has other workers' watermarks, if this one owns a shard."""
-        watermarks = [reading.watermark for reading in self._readings.values()]
+    def wanted(self, others: Mapping[str, int] | None, now: int) -> list[TopicPartition]:
+        """The partitions to fetch, slowest first. `others` has other workers' watermarks, if this one owns a shard."""
+        watermarks = [progress.watermark for progress in self._partitions.values()]
         slowest = min(
-            watermarks if heard is None else watermarks + [heard.get(source, NEVER) for source in self._foreign]
+            watermarks if others is None else watermarks + [others.get(source, NEVER) for source in self._foreign]
         )
         if slowest != self._slowest or self._slowest_since == NEVER:
             self._slowest, self._slowest_since = slowest, now
-        patient = now - self._slowest_since < LEAD_PATIENCE
+        pausing = now - self._slowest_since < MAX_PAUSE
         wanted = []
-        for partition, reading in sorted(self._readings.items(), key=lambda item: item[1].watermark):
-            while reading.ahead and (reading.ahead[0][0] < slowest or reading.watermark == slowest or not patient):
-                reading.ahead.popleft()
-            if sum(points for _, points in reading.ahead) <= self._lead:
+        for partition, progress in sorted(self._partitions.items(), key=lambda item: item[1].watermark):
+            while progress.ahead and (progress.ahead[0][0] < slowest or progress.watermark == slowest or not pausing):
+                progress.ahead.popleft()
+            if sum(points for _, points in progress.ahead) <= self._lead:
                 wanted.append(partition)
         return wanted

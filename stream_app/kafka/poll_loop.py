@@ -17,14 +17,14 @@ Plan = Callable[[list[TopicPartition]], tuple[list[TopicPartition], int]]
 
 
 class PollLoop:
-    """Feeds one agent."""
+    """Polls for one stage."""
 
-    def __init__(self, app: App, stage: str, plan: Plan, least_round: int, downtime: Downtime) -> None:
-        self.stage, self._app, self._plan, self._least_round, self._downtime = stage, app, plan, least_round, downtime
+    def __init__(self, app: App, stage: str, plan: Plan, min_round: int, downtime: Downtime) -> None:
+        self.stage, self._app, self._plan, self._min_round, self._downtime = stage, app, plan, min_round, downtime
         self.moved: float | None = time.monotonic()  # when it last made progress; None while it has no partitions
         self._delivery: asyncio.Task[None] | None = None
 
-    async def feed(self, positions: Mapping[TopicPartition, int]) -> None:
+    async def run(self, positions: Mapping[TopicPartition, int]) -> None:
         """Until cancelled."""
         lag = metrics.LAG.labels(self.stage)
         lag.set(0)
@@ -35,8 +35,8 @@ class PollLoop:
         async with Fetcher(self._app.config, positions, self._downtime) as fetcher:
             while True:
                 began = time.monotonic()
-                wanted, patience = self._plan(wanted)
-                if slices := await fetcher.fetch(wanted, patience):
+                wanted, wait = self._plan(wanted)
+                if slices := await fetcher.fetch(wanted, wait):
                     behind |= {piece.partition: piece.behind for piece in slices}
                     lag.set(sum(behind.values()))
                     self._delivery = asyncio.create_task(self._app.deliver(Fetch(slices)))
@@ -44,11 +44,11 @@ class PollLoop:
                 # Pausing for another worker's partitions is no fault of this one.
                 if slices or not wanted:
                     self.moved = time.monotonic()
-                rest = began + self._least_round / SECOND - time.monotonic()
+                rest = began + self._min_round / SECOND - time.monotonic()
                 if rest > 0 and not any(piece.behind for piece in slices):
                     await asyncio.sleep(rest)
 
     async def drain(self) -> None:
-        """After `feed` has ended, wait for the fetch that the agent still has."""
+        """After `run` has ended, wait for the fetch that the agent still has."""
         if self._delivery:
             await self._delivery

@@ -6,14 +6,12 @@ import logging
 import signal
 from contextlib import suppress
 
-import numpy as np
-
 from detectors.core.errors import OutvoteError
-from detectors.core.rules import Rules
-from detectors.engine import Engine
+from stream_app.agents import add_agents
 from stream_app.config import WorkerConfig
+from stream_app.kafka.faust_driver import App
 from stream_app.kafka.topics import prepare_topics
-from stream_app.monitoring.faults import RedisCalls
+from stream_app.redis_calls import RedisCalls
 from stream_app.runtime.probes import serving
 from stream_app.runtime.worker import Worker
 from training.members import resolve
@@ -31,14 +29,15 @@ def run_worker(config: WorkerConfig) -> None:
     for rule in config.rules:
         resolve(rule.members or ["default"])
     config.check()
-    redis = RedisCalls(connect(config.redis))
+    redis = RedisCalls(connect(config.redis), config.name)
     prepare_topics(config)
     # Not asyncio.run, which would wait for the clients' tasks, and those wait for a Kafka that may be gone.
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     try:
         with config.explained("serve this worker"):
-            loop.run_until_complete(_run(Worker(config, redis)))
+            app = App(config)
+            loop.run_until_complete(_run(Worker(app, add_agents(app, redis))))
     finally:
         redis.abandon()
 
@@ -49,7 +48,8 @@ async def _run(worker: Worker) -> None:
         asyncio.get_running_loop().add_signal_handler(number, asked_to_stop.set)
     async with serving(worker) as port:
         log.info("Serving /metrics, /healthz and /readyz on http://%s:%d", worker.config.host, port)
-        await worker.detect.executor.run(_compile, worker.config)
+        for stage in worker.stages:
+            await stage.prepare()
         gc.freeze()
         gc.set_threshold(YOUNG_OBJECTS)
         await worker.app.start()
@@ -64,12 +64,6 @@ async def _run(worker: Worker) -> None:
         if worker.app.crash_reason:
             raise worker.app.crash_reason
         log.info("Stopped")
-
-
-def _compile(config: WorkerConfig) -> None:
-    """Before joining the group, so that no shard waits for Numba."""
-    engine = Engine(Rules(config.rules))
-    engine.process(engine.rows(["first"]), np.zeros(1, np.int64), np.zeros(1))
 
 
 async def _leave(worker: Worker) -> None:

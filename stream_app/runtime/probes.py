@@ -1,19 +1,17 @@
 """The three endpoints that a worker serves."""
 
-import asyncio
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from detectors.core.errors import OutvoteError
-from stream_app.detect.statistics import ShardStatistics
 from stream_app.monitoring import metrics
 from stream_app.runtime.worker import Worker
 
-STATISTICS_SECONDS = 2  # if the shards' executor is busy for longer, a scrape shows the last statistics
+SHUTDOWN_SECONDS = 2  # for a scrape that is under way
 
 
 @asynccontextmanager
@@ -22,11 +20,8 @@ async def serving(worker: Worker) -> AsyncIterator[int]:
     config = worker.config
 
     async def scrape(_: web.Request) -> web.Response:
-        owned_shards = list(worker.detect.owned_shards.values())
-        with suppress(TimeoutError):
-            async with asyncio.timeout(STATISTICS_SECONDS):
-                statistics = await worker.detect.executor.run(ShardStatistics.of, owned_shards, config)
-            statistics.publish(owned_shards, config.max_exported_series)
+        for stage in worker.stages:
+            await stage.update_metrics()
         metrics.READY.set(worker.ready)
         metrics.HEALTHY.set(not worker.stalled)
         return web.Response(body=generate_latest(metrics.REGISTRY), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
@@ -43,7 +38,7 @@ async def serving(worker: Worker) -> AsyncIterator[int]:
 
     site = web.Application()
     site.add_routes([web.get("/metrics", scrape), web.get("/healthz", health), web.get("/readyz", readiness)])
-    runner = web.AppRunner(site, access_log=None, shutdown_timeout=STATISTICS_SECONDS)
+    runner = web.AppRunner(site, access_log=None, shutdown_timeout=SHUTDOWN_SECONDS)
     await runner.setup()
     try:
         try:

@@ -1,4 +1,4 @@
-"""The records of the internal topic: blocks of points as packed columns, and updates of models."""
+"""The records of the internal topic: blocks of points as packed columns, and model updates."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,10 +31,12 @@ class Columns:
         return len(self.series)
 
     def __getitem__(self, part: slice | Flags | NDArray[np.intp]) -> "Columns":
-        return Columns(*[column[part] for column in self._all()])
+        return Columns(*[column[part] for column in self.arrays()])
 
     def pack(self) -> list[bytes]:
-        return [column.astype(kind, copy=False).tobytes() for column, kind in zip(self._all(), self.TYPES, strict=True)]
+        return [
+            column.astype(kind, copy=False).tobytes() for column, kind in zip(self.arrays(), self.TYPES, strict=True)
+        ]
 
     @classmethod
     def unpack(cls, packed: Sequence[bytes]) -> Self:
@@ -44,9 +46,9 @@ class Columns:
     def join(cls, parts: Sequence["Columns"]) -> "Columns":
         if len(parts) == 1:
             return parts[0]
-        return cls(*map(np.concatenate, zip(*(part._all() for part in parts or [NO_POINTS]), strict=True)))
+        return cls(*map(np.concatenate, zip(*(part.arrays() for part in parts or [NO_POINTS]), strict=True)))
 
-    def _all(self) -> tuple[NDArray[Any], ...]:
+    def arrays(self) -> tuple[NDArray[Any], ...]:
         return self.series, self.times, self.values, self.counters, self.produced
 
 
@@ -84,9 +86,9 @@ class Block(msgspec.Struct, frozen=True, gc=False, tag="block"):
 
 
 class ModelUpdate(msgspec.Struct, frozen=True, gc=False, tag="models"):
-    cursor: int  # the registry's, so that what a slow worker tells late is passed over
+    cursor: int  # the registry's, so that a stale update from a slow worker is ignored
     # By series, its version and when that was published, as an emptied Redis numbers versions anew. Version 0: deleted.
     models: dict[str, tuple[int, int]]
 
 
-RECORD: Envelope[Block | ModelUpdate] = Envelope("block", b"OVbl", 1, Block | ModelUpdate)  # type: ignore[arg-type]
+RECORD: Envelope[Block | ModelUpdate] = Envelope("block", b"OVbl", Block | ModelUpdate)  # type: ignore[arg-type]

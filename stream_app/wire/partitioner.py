@@ -1,4 +1,4 @@
-"""Dividing the points of a fetch among the shards."""
+"""Dividing the points of a fetch among the shards, and encoding each shard's as blocks."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -14,5 +14,5 @@ def reject_record(
     headers.update(zip(("topic", "partition", "offset"), origin, strict=True))
     if len(value) > MAX_RECORD_BYTES:
         headers["truncated_from"] = len(value)
-    spelled = [(name, str(text).encode(errors="replace")) for name, text in headers.items()]
-    return OutgoingRecord(topic, value[:MAX_RECORD_BYTES], headers=spelled)
+    encoded = [(name, str(text).encode(errors="replace")) for name, text in headers.items()]
+    return OutgoingRecord(topic, value[:MAX_RECORD_BYTES], headers=encoded)

@@ -16,9 +16,11 @@ from detectors.core.points import Series
 from detectors.core.rules import Policy, Rule, Rules
 from detectors.core.verdicts import COLUMNS, Change, Phase, Status, Verdicts
 from detectors.engine import Engine
-from detectors.model import Model
+from detectors.members import Kernel
+from detectors.model import Model, pack
 from tests.support.shapes import PER_DAY, STEP, days, traffic
 from training.fitting import fit
+from training.replay import replay
 
 HISTORY = 4 * PER_DAY
 TIMES = days(7)
@@ -186,11 +188,64 @@ def test_a_model_comes_back_from_its_bytes_and_damage_is_named():
         Model.from_bytes(stored[:4] + b"\x09" + stored[5:])
 
 
-def test_a_warm_state_that_ends_within_a_record_is_refused():
-    model = model_of("trained")
-    cut = replace(model, warm_state=model.warm_state | {"tails": model.warm_state["tails"][:-8]})
-    with pytest.raises(OutvoteError, match="its tails have the wrong size"):
-        Engine().install(cut, in_sample=True)
+def with_member(model, **changes):
+    return replace(model, members=(replace(model.members[0], **changes), *model.members[1:]))
+
+
+def with_baseline(model, **changes):
+    return replace(model, baseline=replace(model.baseline, **changes))
+
+
+def with_tails(model, **changes):
+    return replace(model, warm_state=model.warm_state | {"tails": replace(model.warm_state["tails"], **changes)})
+
+
+DAMAGE = [
+    (lambda model: with_tails(model, data=model.warm_state["tails"].data[:-8]), "its tails have the wrong size"),
+    (lambda model: with_tails(model, dtype='{"names": 1}'), "its tails cannot be read"),
+    (lambda model: replace(model, members=model.members[1:]), "have the wrong size"),
+    (lambda model: replace(model, members=model.members * 4), "more than 32 members"),
+    (lambda model: with_member(model, numbers=model.members[0].numbers[:-4]), "member iforest is malformed"),
+    (lambda model: with_member(model, numbers=pack(np.full(582, np.nan))), "not finite"),
+    (lambda model: with_member(model, kernel=Kernel.FILTER, numbers=pack([65, 0, 1, *range(65)])), "malformed"),
+    (lambda model: with_member(model, kernel=Kernel.NEAREST, numbers=pack([2, 0, 1, 9, 0, 0])), "malformed"),
+    (lambda model: with_member(model, kernel=Kernel.FORECAST, numbers=pack([9, 1000, 0])), "malformed"),
+    (lambda model: with_member(model, views=()), "malformed"),
+    (lambda model: with_baseline(model, seasons=model.baseline.seasons * 4), "more than 3 seasons"),
+    (lambda model: with_baseline(model, seasons=(replace(model.baseline.seasons[0], profile=b""),)), "seasons is mal"),
+    (lambda model: with_baseline(model, unit=0.0), "scale"),
+    (lambda model: with_baseline(model, timezone="Mars/Olympus"), "unknown time zone"),
+    (lambda model: replace(model, threshold=np.nan), "threshold"),
+]
+
+
+@pytest.mark.parametrize(("damage", "cause"), DAMAGE)
+def test_a_malformed_model_is_refused_when_it_is_installed_and_changes_nothing(damage, cause):
+    engine, points = started(), messy_points(0)
+    with pytest.raises(OutvoteError, match=f"the model of 'trained' cannot be used: .*{cause}"):
+        engine.install(damage(model_of("trained")))
+    assert_same(engine.process(*points), started().process(*points))
+
+
+@quick
+@given(st.integers(0, 1000))
+def test_explaining_changes_no_verdict_and_accounts_for_the_expected_value_and_the_votes(seed):
+    points = messy_points(seed)
+    explained = started().process(*points, explain=True)
+    assert_same(explained, started().process(*points))
+    np.testing.assert_allclose(explained.trend + explained.seasonal, explained.expected)
+    scores, votes = explained.scores_by_member(), explained.votes_by_member()
+    assert scores.keys() == votes.keys() >= {"iforest", "surprise"}
+    assert not scores["iforest"][explained.version == 0].any()
+    assert all((scores[member][votes[member]] > 0.5).all() for member in votes)
+
+
+def test_a_replay_alerts_once_for_an_incident_that_is_open_when_its_model_takes_over():
+    values = traffic(TIMES, np.random.default_rng(5))
+    values[HISTORY - 3 : HISTORY + 3] += 300
+    verdicts = replay(Series("trained", TIMES, values), model_of("trained"), Policy())
+    assert np.flatnonzero(verdicts.change[HISTORY - 50 :] == Change.OPENED).tolist() == [47]
+    assert verdicts.anomaly[HISTORY : HISTORY + 3].all() and verdicts.version[HISTORY] == 1
 
 
 def test_scoring_with_a_default_model_imports_no_fitting_library(tmp_path):
@@ -198,7 +253,9 @@ def test_scoring_with_a_default_model_imports_no_fitting_library(tmp_path):
     program = """
 import sys, numpy as np
 from detectors.engine import Engine
-from detectors.model import Model
+from detectors.model import Model, pack
+from detectors.members import Kernel
+from training.replay import replay
 model, engine = Model.from_bytes(open(sys.argv[1], "rb").read()), Engine()
 engine.install(model)
 assert engine.process(np.zeros(1), np.array([model.end + 1]), np.ones(1)).anomaly[0]

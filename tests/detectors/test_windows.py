@@ -6,6 +6,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from detectors.stages.scoring.window_stage import SIGNIFICANCE
 from msgspec.structs import replace
 from scipy import stats
 
@@ -16,12 +17,11 @@ from detectors.core.rules import Policy, Rule, Rules
 from detectors.engine import Engine
 from detectors.members import WINDOW, View
 from detectors.stages.scoring import windows as kernels
-from detectors.stages.scoring.window_stage import SIGNIFICANCE
 from detectors.state.rings import RING
 from detectors.state.snapshot import SNAPSHOT
 from tests.support.subjects import LIVE, PAST, changed, distances, engine, judge, model, needs_torch, policy
-from training.evaluation.replay import replay
-from training.fitting import fit, study
+from training.fitting import fit, extract_features
+from training.replay import replay
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def rough():
 
 def windows_of(series):
     """Each point from the first that has enough of a window, that window in spreads, and the spread."""
-    past = study(series, model("residual"), Policy())
+    past = extract_features(series, model("residual"), Policy())
     for point in range(kernels.LEAST_POINTS - 1, 700):
         spread = past.expected["spread"][point]
         yield point, past.views[max(0, point + 1 - WINDOW) : point + 1, View.RESIDUAL] / spread, spread
@@ -118,7 +118,7 @@ def test_series_that_read_no_window_pay_nothing():
 
 def test_a_model_brings_the_window_that_ended_its_history():
     shaken = changed(PAST, len(PAST) - 4, PAST.values[-4:] + 10 * (-1) ** np.arange(4))
-    scores = replay(LIVE, fit(shaken, policy("pca")), policy("pca")).verdicts.score
+    scores = replay(LIVE, fit(shaken, policy("pca")), policy("pca")).score
     assert scores[0] > 1 > scores[WINDOW]
 
 

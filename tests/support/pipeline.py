@@ -1,4 +1,4 @@
-"""Ingest and one shard with lists for topics and a clock that the test moves, to reach any interleaving quickly."""
+"""Router and one shard with lists for topics and a clock that the test moves, to reach any interleaving quickly."""
 
 import uuid
 
@@ -8,14 +8,14 @@ from aiokafka import TopicPartition
 
 from stream_app.config import WorkerConfig
 from stream_app.detect.shard import Output, Shard
-from stream_app.ingest.stage import Ingest
+from stream_app.ingest.router import Router
 from stream_app.kafka.fetching import Slice
 from stream_app.kafka.records import Messages
 from stream_app.kafka.topics import Topic
 from stream_app.model_updates import ModelUpdateFeed
-from stream_app.monitoring.faults import RedisCalls
+from stream_app.redis_calls import RedisCalls
 from tests.support import fleet
-from training.store.registry import Registry, connect
+from training.store.registry import connect
 
 
 def as_messages(values, start=0, times=None):
@@ -26,19 +26,19 @@ def as_messages(values, start=0, times=None):
 class Pipeline:
     def __init__(self, redis_url, monkeypatch, partitions=2, **settings):
         self.config = WorkerConfig(name=uuid.uuid4().hex, shards=1, **settings)
-        self.redis = RedisCalls(connect(redis_url))
-        self.registry = Registry(self.redis.client, self.config.name)
+        self.redis = RedisCalls(connect(redis_url), self.config.name)
+        self.registry = self.redis.registry
         self.clock = 1_800_000_000_000
-        monkeypatch.setattr("stream_app.ingest.stage.now", lambda: self.clock)
+        monkeypatch.setattr("stream_app.ingest.router.now", lambda: self.clock)
         self.inputs, self.log, self.rejects = [[] for _ in range(partitions)], [], []
         self.start_ingest([0] * partitions)
 
     def start_ingest(self, offsets, rewound=()):
         topic = Topic("metrics", "an-id", len(self.inputs))
         self.partitions = [TopicPartition(topic.name, number) for number in range(topic.partitions)]
-        self.ingest, self.offsets = Ingest(self.config), list(offsets)
-        feed = ModelUpdateFeed(self.config, self.registry, self.redis)
-        self.ingest.take((topic,), self.partitions, [topic.source(number) for number in rewound], feed)
+        self.ingest, self.offsets = Router(self.config), list(offsets)
+        feed = ModelUpdateFeed(self.config, self.redis)
+        self.ingest.assign((topic,), self.partitions, [topic.source(number) for number in rewound], feed)
 
     def train(self, names, seed=0):
         return [self.registry.publish(fleet.model(name, seed)) for name in names]

@@ -17,8 +17,7 @@ from detectors.members import ONLINE
 from detectors.neural import NEEDS_TORCH
 from detectors.state.store import SeriesState
 from tests.support.shapes import PER_DAY, daily, days
-from training.evaluation.replay import trace
-from training.fitting import Hyperparameters, extract_features, fit
+from training.fitting import Hyperparameters, extract_features, fit, traces
 from training.members import FITTED
 
 NEURAL = [name for name, module in FITTED.items() if module.startswith("neural.")]
@@ -75,5 +74,5 @@ def distances(member, series=PAST):
     member, seen = ONLINE.get(member, member) if isinstance(member, str) else member, []
     state = SeriesState.of_one(replace(model("residual"), members=(member,), warm_state={}), Policy())
     with mock.patch.object(pipeline, "calibrate", lambda *arguments: seen.append(arguments[-2][:, 0].copy())):
-        trace(state, series)
-    return seen[0]
+        list(traces(state, series))
+    return np.concatenate(seen)

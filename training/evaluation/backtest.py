@@ -26,6 +26,7 @@ class Backtest:
     models: dict[str, Model]  # a series that has none was scored by the online members
     rules: Rules
     in_sample: bool = False  # the models were fitted on the points that they scored
+    counters: Collection[str] = ()  # the series that their producer declares counters
 
     @classmethod
     def run(
@@ -49,7 +50,7 @@ class Backtest:
             columns = columns or {name: np.empty(len(points), getattr(verdicts, name).dtype) for name in COLUMNS}
             for name, column in columns.items():
                 column[first : first + len(part)] = getattr(verdicts, name)
-        return cls(points, Verdicts(**columns, ensembles=verdicts.ensembles), by_name, rules, in_sample)
+        return cls(points, Verdicts(**columns, ensembles=verdicts.ensembles), by_name, rules, in_sample, counters)
 
 
 def backtest(

@@ -10,7 +10,7 @@ from detectors.core.rules import Policy
 from detectors.core.verdicts import Verdicts
 from detectors.model import Model
 from training.evaluation.backtest import Backtest
-from training.evaluation.replay import Replay, replay
+from training.replay import replay
 
 
 @dataclass(frozen=True)
@@ -22,25 +22,18 @@ class Breakdown:
     model: Model | None
     policy: Policy
     in_sample: bool
+    counter: bool  # as its producer declares
 
-    def replay(self) -> Replay:
-        """A backtest keeps only the verdicts. What led to them is worked out again when it is wanted."""
-        return replay(self.series, self.model, self.policy, self.in_sample)
-
-    def votes(self) -> dict[str, Flags]:
-        """Where each member said yes."""
-        verdicts, votes = self.verdicts, dict[str, Flags]()
-        for ensemble in np.unique(verdicts.ensemble).tolist():
-            bits = np.where(verdicts.ensemble == ensemble, verdicts.votes, 0)
-            for slot, name in enumerate(verdicts.ensembles[ensemble]):
-                votes[name] = (bits >> slot & 1).astype(bool) | votes.get(name, False)
-        return votes
+    def explained(self) -> Verdicts:
+        """The same verdicts with each member's score, the trend and the season, which a backtest does not keep."""
+        return replay(self.series, self.model, self.policy, self.in_sample, self.counter, explain=True)
 
 
 def break_down(backtest: Backtest) -> Iterator[Breakdown]:
     for name, own in backtest.points.places().items():
         series, model = backtest.points[own].as_series(name), backtest.models.get(name)
-        yield Breakdown(series, backtest.verdicts[own], model, backtest.rules.policy(name), backtest.in_sample)
+        policy, counter = backtest.rules.policy(name), name in backtest.counters
+        yield Breakdown(series, backtest.verdicts[own], model, policy, backtest.in_sample, counter)
 
 
 def runs(flags: Flags) -> tuple[np.ndarray, np.ndarray]:

@@ -106,9 +106,9 @@ def evaluate(backtest: Backtest) -> pd.DataFrame:
     tallies: dict[str, _Tally] = defaultdict(_Tally)
     for breakdown in break_down(backtest):
         labels, times, verdicts = np.asarray(breakdown.series.labels, bool), breakdown.series.times, breakdown.verdicts
-        member_scores, votes = breakdown.replay().member_scores, breakdown.votes()
+        member_scores, votes = breakdown.explained().scores_by_member(), verdicts.votes_by_member()
         tallies[ENSEMBLE].add(labels, times, verdicts.anomaly, verdicts.alert, verdicts.score, _run_time(breakdown))
-        for name in (name for name in member_scores if name in votes):
+        for name in member_scores:
             seconds = _run_time(_alone(breakdown, name))
             tallies[name].add(labels, times, votes[name], _onsets(votes[name]), member_scores[name], seconds)
     figures = {name: tally.figures() for name, tally in tallies.items()}
@@ -117,15 +117,15 @@ def evaluate(backtest: Backtest) -> pd.DataFrame:
 
 def _alone(breakdown: Breakdown, member: str) -> Breakdown:
     """Good for timing only: the member starts cold."""
-    model = breakdown.model and msgspec.structs.replace(
-        breakdown.model, members=tuple(each for each in breakdown.model.members if each.name == member), warm_state={}
-    )
+    model = breakdown.model
+    members = tuple(each for each in model.members if each.name == member) if model else ()
+    model = msgspec.structs.replace(model, members=members, warm_state={}) if model and members else None
     return replace(breakdown, model=model, policy=replace(breakdown.policy, members=(member,)))
 
 
 def _run_time(breakdown: Breakdown) -> float:
     started = time.process_time()
-    breakdown.replay()
+    breakdown.explained()
     return time.process_time() - started
 
 

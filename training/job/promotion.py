@@ -1,10 +1,13 @@
 """Whether a refit may replace the current model."""
 
+import numpy as np
+
 from detectors.core.durations import format_duration
 from detectors.core.points import Series
 from detectors.core.rules import Policy
+from detectors.core.verdicts import Status
 from detectors.model import Model
-from training.evaluation.replay import mean_absolute_error
+from training.replay import replay
 
 LATEST_SHARE = 0.2  # of the history: the part that says most about what comes next
 CLEARLY_WORSE = 1.5  # times the current model's error. The refit has seen these points, so it starts with an advantage
@@ -24,7 +27,13 @@ def why_worse(refit: Model, current: Model, series: Series, policy: Policy) -> s
             return f"{format_duration(span)} of history is too little to learn the current model's period of {season}"
     normal = series if series.labels is None else series[~series.labels]
     latest = normal[int(len(normal) * (1 - LATEST_SHARE)) :]
-    new, old = mean_absolute_error(refit, latest, policy), mean_absolute_error(current, latest, policy)
+    new, old = _mean_absolute_error(refit, latest, policy), _mean_absolute_error(current, latest, policy)
     if new > CLEARLY_WORSE * old + NEGLIGIBLE * current.baseline.unit:
         return f"the refit misses the latest points by {new:.3g} on average, and the current model by {old:.3g}"
     return None
+
+
+def _mean_absolute_error(model: Model, series: Series, policy: Policy) -> float:
+    verdicts = replay(series, model, policy, in_sample=True)
+    errors = np.abs(verdicts.value - verdicts.expected)[verdicts.status == Status.SCORED]
+    return float(errors.mean()) if len(errors) else 0.0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from detectors.core.points import Flags, Times, Values
-from detectors.jit import Records
+from detectors.core.records import Records
 from detectors.members import View
 from detectors.model import Baseline
 from detectors.stages.views import spread_of

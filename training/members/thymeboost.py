@@ -7,11 +7,10 @@ import warnings
 
 import numpy as np
 
-from detectors.core.calendars import Clock, read_clock
+from detectors.core.calendars import YEAR, Clock, read_clock
 from detectors.core.points import Values
 from detectors.members import Kernel, Member
 from detectors.model import pack
-from detectors.stages.baseline.seasonality import YEAR
 from training.members.history import History
 
 with warnings.catch_warnings():  # importing it silences every warning in the process

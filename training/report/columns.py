@@ -40,7 +40,8 @@ def points_to_show(breakdown: Breakdown, allowance: int) -> Indexes:
 
 def packed_series(breakdown: Breakdown, shown: Indexes) -> str:
     """Base64 of zlib of the columns and then JSON. Columns are float64, with like bytes together to compress well."""
-    verdicts, replay, votes = breakdown.verdicts[shown], breakdown.replay(), breakdown.votes()
+    verdicts, votes = breakdown.explained()[shown], breakdown.verdicts.votes_by_member()
+    assert verdicts.trend is not None and verdicts.seasonal is not None
     band = verdicts.upper - verdicts.lower
     columns = {
         "time": np.diff(verdicts.times, prepend=0),
@@ -48,8 +49,8 @@ def packed_series(breakdown: Breakdown, shown: Indexes) -> str:
         "expected": _rounded(verdicts.expected, band),
         "lower": _rounded(verdicts.lower, band),
         "upper": _rounded(verdicts.upper, band),
-        "trend": _rounded(replay.trend[shown], band),
-        "seasonal": _rounded(replay.seasonal[shown], band),
+        "trend": _rounded(verdicts.trend, band),
+        "seasonal": _rounded(verdicts.seasonal, band),
         "score": np.floor(verdicts.score / RESOLUTION) * RESOLUTION,
         "votes": sum(yes[shown] * 2.0**slot for slot, yes in enumerate(votes.values())),
     }

@@ -1,12 +1,13 @@
-"""What a series learns about each hour of the day between trainings: a correction, and how noisy the hour is."""
+"""The hour-of-day profile, learned online: a correction to the seasons, and how noisy each hour is."""
 
 from detectors.core.durations import DAY, HOUR
-from detectors.jit import Record, inline, record
+from detectors.core.records import Record, record
+from detectors.jit import inline
 from detectors.stages.baseline.level import CLIP_SPREADS, clip, spread_rate
 from detectors.stages.interpolation import blend, place
 
 HOURS = 24
-SLOWEST_STEP = 6 * HOUR  # a slower series has no daily round to learn
+SLOWEST_STEP = 6 * HOUR  # a slower series has no daily cycle to learn
 CORRECTION_RATE = 0.12  # share of an hour's error that is state in a day
 FIRST_RATE = 0.4  # the same on the first day, from which it falls like that of a plain mean
 NOISE_RATE = 0.2  # share of an hour's spread that is state in a day
@@ -39,7 +40,10 @@ def learn_hour(hours: Record, levels: Record, point: Record, usual_step: float) 
     hours.plain_error += (abs(clip(levels, plain, 2 * levels.spread)) - hours.plain_error) * rate
     hours.corrected_error += (abs(clip(levels, plain - correction, 2 * levels.spread)) - hours.corrected_error) * rate
 
-    share, days = min(1.0, usual_step / HOUR), levels.points * usual_step / DAY  # share: of the hour's daily clipped
+    share, days = (
+        min(1.0, usual_step / HOUR),
+        levels.points * usual_step / DAY,
+    )  # share: of what the hour learns in a day
     clipped = (
         clip(levels, plain - correction, levels.spread) * share * max(CORRECTION_RATE, 1 / (days + 1 / FIRST_RATE))
     )

@@ -1,11 +1,15 @@
-"""Learning a series' level and spread. Each learns from a clipped error, so that an incident barely moves it."""
+"""A series' level and spread, as EWMAs of clipped errors, so that an incident barely moves them.
+
+The spread is a mean absolute deviation. A shift that lasts is accepted as the new level.
+"""
 
 import numpy as np
 
 from detectors.core.durations import DAY, HOUR, MINUTE
-from detectors.jit import Record, inline, record
+from detectors.core.records import Record, record
+from detectors.jit import inline
 
-# Spans are in points at a five-minute step, and are multiplied by the span_scale.
+# EWMA spans are in points at a five-minute step, and are scaled for other steps by `span_scale_of`.
 LEVEL_SPAN = 180.0
 ANCHOR_SPAN = 1100.0
 ANCHOR_TIME = 3 * DAY  # at least, as the anchor ignores seasons and has to outlast them

@@ -1,16 +1,17 @@
-"""The second stage: what a point was expected to be.
+"""Forecasting the baseline: the stored trend and seasons, plus what the series has learned since its training.
 
-The stored trend and seasons are read by time. On top of them the series keeps learning its level, the strength of
-its seasons and its daily round, so that it follows drift between trainings.
+It keeps learning its level, the amplitude of its seasons and an hour-of-day profile, so that it follows drift.
 """
 
 import numpy as np
 
 from detectors.core.durations import DAY, HOUR
 from detectors.core.points import Rows, Times
+from detectors.core.records import Record, Records, new_records, record
 from detectors.core.verdicts import Status
-from detectors.jit import Numbers, Record, Records, inline, kernel, record, wipe
+from detectors.jit import Numbers, inline, kernel, reset
 from detectors.prefetch import ahead, prefetch
+from detectors.stages.baseline.dst import DST, track_dst
 from detectors.stages.baseline.hour_of_day import HOUR_PROFILE, SLOWEST_STEP, learn_hour, read_hour
 from detectors.stages.baseline.level import (
     LEVEL_STATE,
@@ -20,7 +21,7 @@ from detectors.stages.baseline.level import (
     learn_levels,
     span_scale_of,
 )
-from detectors.stages.baseline.seasonality import DST, Moment, find_bins, read_seasons, track_dst
+from detectors.stages.baseline.seasonality import Moment, find_bins, read_seasons
 from detectors.stages.preprocess.flatline import Motion
 
 GAIN_POINTS = 80.0  # the seasons' strength is state over this many points
@@ -42,6 +43,7 @@ BASELINE_STATE = record(
     last_value="f8",
     hours=HOUR_PROFILE,
 )
+_NEW_STATE = new_records(BASELINE_STATE)
 EXPECTED = record(
     # In the series' own units:
     trend="f8",  # with the level
@@ -84,7 +86,7 @@ def forecast_baseline(
             prefetch(numbers, find_bins(baselines[rows[soon]], each, (times[soon], wall[soon], calendar[soon]), 0)[0])
 
         if preprocessed[i].restart:
-            wipe(baseline_states, rows[i])
+            reset(baseline_states, rows[i], _NEW_STATE)
         if preprocessed[i].status == Status.SCORED:
             baseline, state, moment = baselines[rows[i]], baseline_states[rows[i]], (times[i], wall[i], calendar[i])
             season = _predict(baseline, numbers, state, moment, preprocessed[i], expected[i])

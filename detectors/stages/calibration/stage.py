@@ -1,6 +1,7 @@
-"""The fifth stage: each member's distance becomes a score, on which 1 is the threshold.
+"""Calibration: dividing each member's distance by its threshold.
 
-A member is judged by its own past on the series, high and low apart, plus a margin that keeps the false-alert budget.
+The threshold comes from the member's own past on the series, high and low apart, plus a margin for the false-alert
+budget.
 """
 
 import numpy as np
@@ -8,8 +9,9 @@ from numpy.typing import NDArray
 
 from detectors.core.durations import DAY
 from detectors.core.points import Rows, Values
+from detectors.core.records import Record, Records, new_records, record
 from detectors.core.verdicts import Status
-from detectors.jit import Record, Records, inline, kernel, record, wipe
+from detectors.jit import inline, kernel, reset
 from detectors.members import Kernel
 from detectors.prefetch import ahead, prefetch
 from detectors.stages.calibration.tails import (
@@ -39,16 +41,17 @@ SPAN_POWER = 0.03
 ABOVE_USUAL = 0.8  # as a log: the least threshold over the usual size, so that plain Gaussian noise stays quiet
 SLOW_POWER = 0.07  # gives back part of the margin of a short budget, for such noise alone
 YOUNG_POINTS = 22.0  # the margin is doubled at this age, and falls as the series' past grows
-FIRST_DAYS = 2.0  # until a series has shown its daily round, a new level is less of a surprise
+FIRST_DAYS = 2.0  # until a series has shown its daily cycle, a new level is less of a surprise
 FIRST_DAYS_MARGIN = 1.5  # as a log: what is added at the start to the thresholds of members that watch the level
 MEAN_FLOOR = 1.3  # share of the usual residual: a mean below this is what noise alone would give
 
 CALIBRATION = record(points="i8", tail_weight="f8")
 SCORE_SCALE = record(factor=("f8", 2), largest=("f8", 2))
-"""What each point needs of a slot, high side first: one over the threshold, and the block's largest distance so far."""
+"""Per member and direction, high first: 1 / threshold, and the largest distance in the current block."""
 BAND_WIDTHS = record(above="f8", below="f8", tail_weight="f8")
-"""The band of a isolated residual, and the tail_weight of the noise in it."""
+"""How far an isolated residual may go each way before it is anomalous, and the tail weight of the residuals."""
 TAILS = record(high=TAIL, low=TAIL)
+_NEW_CALIBRATION, _NEW_SCALE, _NEW_TAILS = map(new_records, (CALIBRATION, SCORE_SCALE, TAILS))
 
 
 @kernel
@@ -75,9 +78,9 @@ def calibrate(
 
         row = rows[i]
         if preprocessed[i].restart:
-            wipe(calibrations, row)
-            wipe(scales, row)
-            wipe(tails, row)
+            reset(calibrations, row, _NEW_CALIBRATION)
+            reset(scales, row, _NEW_SCALE)
+            reset(tails, row, _NEW_TAILS)
         if preprocessed[i].status != Status.SCORED:
             continue
         band, inverse_threshold = counts[row], 1 / params[row].threshold

@@ -1,20 +1,21 @@
-"""What a member remembers of its distances on one side, and the threshold that follows from it. Sizes here are logs.
+"""The tail of a member's distances in one direction, and the threshold that follows from it. Sizes here are logs.
 
-It keeps the peaks of its largest excursions, and sets the threshold at one of the lesser of them, so that a few incidents
-cannot deafen it. How long peaks are kept depends on the everyday noise. Where that is heavy-tailed, a large peak is
-more of the same and is kept. Where it is light-tailed, a large peak was an incident, and is soon forgotten.
+The largest peaks are kept, and the threshold is one of the lesser of them, so that a few incidents cannot raise it.
+Peaks decay at a rate set by the tail weight. In heavy-tailed noise a large peak is ordinary, and decays slowly. In
+light-tailed noise it was an incident, and is soon forgotten.
 """
 
 import numpy as np
 
-from detectors.jit import Record, inline, record
+from detectors.core.records import Record, record
+from detectors.jit import inline
 from detectors.stages.interpolation import blend
 
 WARM_UP = 32  # points before a series with no model is judged
 BLOCK = 8  # points: a tail learns from the largest distance in each block
 NOTHING = -300.0  # a threshold that anything clears
 
-# The everyday noise is two running quantiles of the blocks. The distance between them is its tail_weight.
+# The everyday noise is two running quantiles of the blocks. The distance between them is its tail weight.
 USUAL_SHARE = 0.54  # of blocks pass the usual size
 HIGH_SHARE = 0.1  # of blocks pass the high size
 USUAL_RATE = 0.03  # how far one block can move the usual size
@@ -22,7 +23,7 @@ HIGH_RATE = 0.035  # and the high size
 FIRST_TAIL_WEIGHT = 0.55  # assumed at the start
 LEAST_TAIL_WEIGHT = 0.2  # Gaussian noise has about 0.5
 MOST_TAIL_WEIGHT = 2.5  # and Cauchy noise about 2
-TAIL_WEIGHT_POWER = 3  # the peaks' span grows as this power of the tail_weight
+TAIL_WEIGHT_POWER = 3  # the peaks' span grows as this power of the tail weight
 
 PEAKS = 10  # a few more than the rank needs
 EXCURSION_FALL = 0.2  # an excursion ends at a block this far below its peak
@@ -48,7 +49,7 @@ TAIL = record(
 
 @inline
 def learn_block(tail: Record, largest: float, age: int, span: float, sparsity: float) -> None:
-    """`age` is the series' number of points, and `span` that of the peaks at a tail_weight of 1."""
+    """`age` is the series' number of points, and `span` that of the peaks at a tail weight of 1."""
     size = np.log(largest) if largest else -np.inf
     if largest and not tail.moves:
         tail.high, tail.usual = size, size - FIRST_TAIL_WEIGHT
@@ -63,7 +64,7 @@ def learn_block(tail: Record, largest: float, age: int, span: float, sparsity: f
 
 @inline
 def is_known(tail: Record, opposite: Record) -> bool:
-    """Moves to either side count, or a young series whose few blocks are shared between the two would have no threshold."""
+    """Moves in both directions count, or a young series with a few in each would have no threshold."""
     return tail.moves + opposite.moves >= LEAST_MOVES and tail.moves >= opposite.moves
 
 

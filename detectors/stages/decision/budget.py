@@ -1,25 +1,24 @@
 """Keeping the false-alert budget on a series whose noise throws isolated spikes.
 
-Noise nears the threshold often, and for one point at a time; an incident mostly clears it by far, or lasts. Each isolated
-excursion near the threshold is a level that time pays off, and a series in level asks more of a isolated point, the more so the
-heavier its noise. Two points in a row meet the usual threshold.
+A leaky bucket counts isolated excursions near the threshold, and leaks at the budget's rate. When it overflows, the
+threshold for isolated points rises, the more so the heavier the noise's tail. Two high points in a row are not
+isolated, so an incident that lasts still meets the usual threshold.
 """
 
 import numpy as np
 
-from detectors.jit import Record, inline, record
+from detectors.core.records import Record, record
+from detectors.jit import inline
 
-SUSTAINED = (
-    0.11  # share of the band that two residuals in a row must pass, on one side, for the second not to be isolated
-)
+SUSTAINED = 0.11  # share of the band: two residuals in a row beyond it, on one side, are not isolated
 ALIKE = 0.2  # and share of the greater of the two that the lesser must reach
 NEAR_SCORE = 0.75  # near misses count too, as they are many and so tell the rate sooner
-FAR_SCORE = 2.0  # times the tail_weight squared: an excursion this far beyond the threshold is not taken for noise
+FAR_SCORE = 2.0  # times the tail weight squared: an excursion this far beyond the threshold is not taken for noise
 EXCURSION_POINTS = 8  # quiet ones, that end an excursion
-LEAK_RATE = 0.75  # excursions paid off per budget
-BUCKET_SIZE = 10.0  # excursions, which may well have been incidents
-OVERFLOW_STEP = 0.4  # what each further one adds to the log of the threshold, where the noise is heavy
-LIGHT_TAIL = 0.4  # a tail_weight at which nothing is added; one more than this is heavy
+LEAK_RATE = 0.75  # excursions per `false_alert_every`
+BUCKET_SIZE = 10.0  # excursions, as the first few may well have been incidents
+OVERFLOW_STEP = 0.4  # what each further one adds to the log of the threshold, for a heavy tail
+LIGHT_TAIL = 0.4  # a tail weight at which nothing is added; one more than this is heavy
 
 BUCKET = record(level="f8", reach="f8", peak="f8", below="i8", lasted="?")
 

@@ -1,13 +1,14 @@
-"""From a score to a verdict: the user's rule has the last word, and the point gets its kind and its band."""
+"""Classifying a scored point: the rule's filters, then its kind and its band."""
 
 import numpy as np
 
+from detectors.core.records import Record, record
 from detectors.core.verdicts import Kind
-from detectors.jit import Record, inline, record
+from detectors.jit import inline
 
 PLAIN_DEVIATION = 0.5  # share of the band's width from which a person would call a point a spike or a dip
 PLAIN_SPREADS = 5.0  # or this many of the series' spreads, if that is less
-OVERRULED = 0.99  # the most that a point scores when a rule lets it pass
+OVERRULED = 0.99  # the most that a point scores when a rule filters it out
 SEVERE = 1.5  # times what was extreme in training, at which a point that the vote lets pass still scores 0.75
 MOST_WIDENING = 2.0  # of the band, as a multiple of the point's deviation
 
@@ -26,13 +27,15 @@ DECISION = record(
 
 
 @inline
-def classify(point: Record, rule: Record, value: float, above: float, below: float, hint: int, seen: Record) -> None:
-    """`above` and `below` are the band's widths, and `hint` the kind that the loudest member suggests."""
+def classify(
+    point: Record, params: Record, value: float, above: float, below: float, hint: int, forecast: Record
+) -> None:
+    """`above` and `below` are the band's widths, and `hint` the kind that the strongest member suggests."""
     deviation = value - point.expected
     size, width = abs(deviation), above if deviation > 0 else below
-    plain = hint == Kind.DIP or size > min(PLAIN_DEVIATION * width, PLAIN_SPREADS * seen.spread * seen.unit)
-    least = max(rule.min_absolute, rule.min_relative * abs(point.expected))
-    watched = (rule.up and rule.down) or (plain and (rule.up if deviation > 0 else rule.down))
+    plain = hint == Kind.DIP or size > min(PLAIN_DEVIATION * width, PLAIN_SPREADS * forecast.spread * forecast.unit)
+    least = max(params.min_absolute, params.min_relative * abs(point.expected))
+    watched = (params.up and params.down) or (plain and (params.up if deviation > 0 else params.down))
     if size < least or not watched:
         point.score = min(point.score, OVERRULED)
     point.anomaly = point.score >= 1
@@ -40,13 +43,13 @@ def classify(point: Record, rule: Record, value: float, above: float, below: flo
         sudden = Kind.SPIKE.value if deviation > 0 else Kind.DIP.value
         point.kind = sudden if plain and hint != Kind.STUCK else hint
 
-    # The band is drawn for a isolated point, while the vote also knows the points before it. Where the two disagree, the
-    # band moves to where the vote would have tipped.
+    # The band is that of an isolated point, while the vote also knows the points before it. Where the two disagree,
+    # the band moves to where the vote would have tipped.
     if point.anomaly and plain and size <= width:
         width = size / max(point.score, 1 / OVERRULED)
     elif not point.anomaly and size > width:
         width = size / max(point.score, 1 / MOST_WIDENING)
-    # Thresholds adapt, so the vote fades in a long incident. The scale from training does not, and it ranks what is left.
-    point.vote, point.score = point.score, max(point.score, OVERRULED * np.tanh(seen.severity / SEVERE))
+    # Thresholds adapt, so the vote fades in a long incident. Below 1, points are ranked on the fixed training scale.
+    point.vote, point.score = point.score, max(point.score, OVERRULED * np.tanh(forecast.severity / SEVERE))
     point.upper = point.expected + max(least, width if deviation > 0 else above)
     point.lower = point.expected - max(least, below if deviation > 0 else width)

@@ -1,12 +1,13 @@
-"""Noticing that a series has stopped being measured: it repeats one value, or runs along a ruled line.
+"""Flatlines: a series that repeats one value, or runs along a straight line, is no longer being measured.
 
-A frozen agent does the first, and a store that fills a gap does the second. Nothing is learned from such points.
+A frozen agent does the first, and a store that interpolates over a gap does the second. Nothing is learned from either.
 """
 
 from enum import IntEnum
 
 from detectors.core.durations import DAY
-from detectors.jit import Record, inline, record
+from detectors.core.records import Record, record
+from detectors.jit import inline
 
 FREE_POINTS = 6  # that any series may spend on a line
 RUN_RATIO = 8.0  # beyond those, as a multiple of the series' longest earlier run

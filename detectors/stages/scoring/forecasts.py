@@ -1,6 +1,7 @@
 """A member that is stored as a seasonal forecast of its own. Only the forecast's bias is learned online."""
 
-from detectors.jit import Numbers, Record, inline, record
+from detectors.core.records import Record, record
+from detectors.jit import Numbers, inline
 from detectors.stages.interpolation import blend, place
 
 FORECAST_HEADER = 2  # bins, and milliseconds per bin

@@ -1,11 +1,12 @@
-"""The fourth stage: each member's distance from normal, signed by whether the point is high or low."""
+"""Scoring: each member's distance from normal, signed by whether the point is high or low."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from detectors.core.points import Rows, Values
+from detectors.core.records import Records, record
 from detectors.core.verdicts import Status
-from detectors.jit import Numbers, Records, kernel, record
+from detectors.jit import Numbers, kernel
 from detectors.members import Kernel
 from detectors.prefetch import AHEAD, ahead, prefetch
 from detectors.stages.preprocess.flatline import Motion

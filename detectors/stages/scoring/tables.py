@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from detectors.jit import Numbers, Record, inline, record
+from detectors.core.records import Record, record
+from detectors.jit import Numbers, inline
 from detectors.prefetch import prefetch
 from detectors.stages.interpolation import blend
 from detectors.stages.views import spread_of

@@ -5,14 +5,16 @@ that go by its shape give a distance in the residual's units, and carry on with 
 Those that go by rank measure the window by itself, so their distance has no unit.
 """
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from detectors.core.points import Flags, Rows, Values
+from detectors.core.records import Record, Records, record, starting_at
 from detectors.core.verdicts import Status
-from detectors.jit import Numbers, Record, Records, inline, kernel
+from detectors.jit import Numbers, inline, kernel
 from detectors.members import WINDOW, Kernel, View
-from detectors.state.rings import NO_RING
 
 FARTHEST = 1e30  # spreads: sums of squares stay finite up to here
 FIRST_MOVE = 100.0  # spreads, which a series' first move counts for by rank
@@ -26,7 +28,14 @@ SPREAD_PER_MAD = 1.1829
 SPREAD_PER_IQR = 0.5915
 SPREAD_PER_SIGMA = 0.7979
 
+SIGNIFICANCE = 0.05  # of the ESD test. It weighs the rounds against each other; calibration sets the threshold
 HEADER = 3  # of the fitted kernels' numbers: the window's length, the usual distance, and a count of parts
+
+NO_RING = -1
+RING = record(count="i8", residuals=("f8", WINDOW), ordered=("f8", WINDOW))
+"""`ordered` holds the same residuals from least to greatest, as keeping them so costs far less than sorting."""
+RING_REF = record(ring=starting_at(NO_RING, "i4"), networks="?")
+"""A row's ring, and whether any network reads it."""
 
 
 @kernel
@@ -214,3 +223,12 @@ def _gaussians(numbers: Numbers, components: int, window: Values) -> float:
             square, start = square + (numbers[start] + _dot(numbers, start + 1, window)) ** 2, start + 1 + len(window)
         log_density = np.logaddexp(log_density, -square / 2)
     return np.sqrt(max(-2 * log_density, 0.0))
+
+
+@cache
+def critical_values() -> Values:
+    """By the number of points, the Student's t beyond which the most extreme of them is an outlier."""
+    from scipy.special import stdtrit
+
+    sizes = np.arange(WINDOW + 1).clip(3)
+    return stdtrit(sizes - 2, 1 - SIGNIFICANCE / (2 * sizes))

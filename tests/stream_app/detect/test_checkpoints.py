@@ -28,10 +28,10 @@ def saved(pipeline):
     flow, points = pipeline(), fleet.live(3, 10)
     flow.train(points.names)
     flow.stream(points)
-    checkpointer = Checkpointer(flow.config, flow.registry, flow.redis)
+    checkpointer = Checkpointer(flow.config, flow.redis)
     owned = checkpointer.claim(0, None, has_history=False)
     flow.detect(owned.shard)
-    checkpointer.save(owned, checkpointer.draft(owned))
+    checkpointer.save(owned, checkpointer.snapshot(owned))
     return flow, checkpointer, owned
 
 
@@ -48,11 +48,11 @@ def test_a_shard_in_memory_is_kept_unless_another_owner_has_gone_further(saved):
     theirs = checkpointer.claim(0, None, has_history=True)
     flow.idle(1)
     flow.detect(theirs.shard)
-    checkpointer.save(theirs, checkpointer.draft(theirs))
+    checkpointer.save(theirs, checkpointer.snapshot(theirs))
     assert checkpointer.claim(0, ours, has_history=True).shard.offset == theirs.shard.offset > ours.shard.offset
 
 
 def test_a_checkpoint_of_another_number_of_shards_is_not_used(saved):
     flow, _, _ = saved
-    checkpointer = Checkpointer(flow.config.model_copy(update={"shards": 2}), flow.registry, flow.redis)
+    checkpointer = Checkpointer(flow.config.model_copy(update={"shards": 2}), flow.redis)
     assert not len(checkpointer.claim(0, None, has_history=False).shard.engine)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from detectors.core.points import Points
-from stream_app.ingest.watermarks import LEAD_PATIENCE
+from stream_app.ingest.watermarks import MAX_PAUSE
 from stream_app.monitoring.metrics import REGISTRY
 from stream_app.wire.blocks import RECORD, ModelUpdate
 from stream_app.wire.partitioner import MAX_RECORD_BYTES, shard_of
@@ -88,7 +88,7 @@ def test_a_partition_that_runs_ahead_is_paused_but_not_for_ever(pipeline):
     assert flow.ingest.wanted({}) == flow.partitions
     flow.fetch(most=90)
     assert flow.ingest.wanted({}) == flow.partitions[:1]
-    flow.clock += LEAD_PATIENCE
+    flow.clock += MAX_PAUSE
     assert flow.ingest.wanted({}) == flow.partitions
 
 

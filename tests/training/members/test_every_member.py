@@ -18,9 +18,9 @@ from tests.support import subjects
 from tests.support.agreement import CHECKS
 from tests.support.shapes import days
 from tests.support.subjects import BRIEF, LIVE, NEURAL, PAST, changed, engine, judge, model, policy
-from training.evaluation.replay import replay
 from training.fitting import Hyperparameters, fit
 from training.members import FITTED, fit_member, search_space
+from training.replay import replay
 from training.store.registry import Registry, connect
 
 EXAMPLE = "kde"  # the member that the manual adds
@@ -99,9 +99,9 @@ def test_scores_are_finite_on_constant_and_extreme_input(name, past):
     wild = np.repeat([values[-1], 1.7e308, -1.7e308, 5e-324, np.nan, np.inf, 0, 1e-12, 5], 20)
     live = np.concatenate([wild, random.permutation(wild), random.normal(5, 1, 40)])
     series = Series("s", times[len(values) :][: len(live)], live)
-    replayed = replay(series, fitted, policy(name))
-    assert np.count_nonzero(replayed.verdicts.status == Status.SCORED) == np.isfinite(live).sum()
-    assert np.isfinite(replayed.member_scores[name]).all() and np.isfinite(replayed.verdicts.score).all()
+    replayed = replay(series, fitted, policy(name), explain=True)
+    assert np.count_nonzero(replayed.status == Status.SCORED) == np.isfinite(live).sum()
+    assert np.isfinite(replayed.scores_by_member()[name]).all() and np.isfinite(replayed.score).all()
 
 
 @every_member
@@ -165,4 +165,4 @@ def test_fitting_is_repeatable_and_takes_the_ends_of_its_search_space(name):
         tuned = fit(PAST, policy(name), Hyperparameters(parameters={name: ends}))
         assert tuned.members[0].numbers not in stored
         stored.add(tuned.members[0].numbers)
-        assert replay(changed(LIVE, AT, np.full(20, 1000)), tuned, policy(name)).verdicts.anomaly[AT : AT + 20].any()
+        assert replay(changed(LIVE, AT, np.full(20, 1000)), tuned, policy(name)).anomaly[AT : AT + 20].any()

@@ -12,9 +12,9 @@ from detectors.engine import Engine
 from detectors.neural import LENGTH
 from tests.support.shapes import PER_DAY, days
 from tests.support.subjects import LIVE, NEURAL, engine, judge, model, module, policy
-from training.evaluation.replay import replay
 from training.fitting import fit
 from training.members import resolve
+from training.replay import replay
 
 torch = pytest.importorskip("torch")
 from detectors.neural.architectures import Autoencoder  # noqa: E402
@@ -35,7 +35,7 @@ def test_alone_it_flags_a_working_day_that_is_twice_as_busy_and_no_other_day(nam
     busy = working & (np.arange(len(times)) // PER_DAY == 24)
     series, split = Series("s", times, values * (1 + busy)), 14 * PER_DAY
 
-    verdicts = replay(series[split:], fit(series[:split], policy(name)), policy(name)).verdicts
+    verdicts = replay(series[split:], fit(series[:split], policy(name)), policy(name))
     assert np.flatnonzero(verdicts.alert).tolist() == [np.argmax(busy) - split]
     assert verdicts.anomaly[busy[split:]].mean() > 0.9
 
