@@ -3,11 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraints constraints.txt
 
-.PHONY: help demo test lint format docs constraints
+.PHONY: help demo test quick upgrade-check lint format docs constraints
 
 help:
 	@echo "make demo         install Outvote in $(VENV) and run the whole pipeline on this machine"
 	@echo "make test         install every extra (torch is several GB) and run the tests"
+	@echo "make quick        run the tests that need no server, browser or torch"
+	@echo "make upgrade-check  let this worker take over from the last release, on real servers"
 	@echo "make lint         ruff, mypy and the import rules"
 	@echo "make format       let ruff rewrite the code"
 	@echo "make docs         rewrite the tables of settings and metrics from the code"
@@ -19,6 +21,12 @@ demo: $(VENV)/.outvote
 test: $(VENV)/.extras
 	.ci/install-system-programs
 	$(BIN)/pytest $(TEST_OPTIONS)
+
+quick: $(VENV)/.dev
+	$(BIN)/pytest -m 'not slow' $(TEST_OPTIONS)
+
+upgrade-check: $(VENV)/.dev
+	$(BIN)/python -m tests.stored.upgrade
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -3,10 +3,14 @@
 import os
 import signal
 import socket
+from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
 from outvote.local import LOOPBACK, Kafka, Redis
+from tests.support.deployment import Deployment
+from tests.support.pipeline import Pipeline
 
 # The developer's own settings must not steer the tests towards real servers.
 for variable in [name for name in os.environ if name.upper().startswith("OUTVOTE_")]:
@@ -36,3 +40,16 @@ def dead_address():
     with socket.socket() as bound:
         bound.bind((LOOPBACK, 0))
         yield f"{LOOPBACK}:{bound.getsockname()[1]}"
+
+
+@pytest.fixture
+def deploy(tmp_path, kafka, redis_url):
+    """Makes deployments with the given settings, and ends their workers."""
+    with ExitStack() as stack:
+        yield lambda **settings: stack.enter_context(Deployment(tmp_path, kafka, redis_url, **settings))
+
+
+@pytest.fixture
+def pipeline(redis_url, monkeypatch):
+    """Makes a pipeline with the given settings."""
+    return partial(Pipeline, redis_url, monkeypatch)
