@@ -17,7 +17,7 @@ from training.evaluation.backtest import Backtest, backtest
 from training.evaluation.output import as_frame
 from training.job.options import TrainingOptions
 from training.sources.labels import label, read_ranges
-from training.sources.tabular.layout import TableOptions
+from training.sources.tabular.options import TableOptions
 from training.sources.tabular.tables import read_frame
 
 Frame: TypeAlias = pd.DataFrame | pd.Series

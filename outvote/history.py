@@ -17,7 +17,7 @@ from outvote.settings import Settings
 from stream_app.clock import now
 from training.sources.merging import merge, of_series, tidied
 from training.sources.tabular.files import STANDARD_INPUT
-from training.sources.tabular.layout import TableOptions
+from training.sources.tabular.options import TableOptions
 from training.sources.tabular.tables import read_unsorted
 
 TOPIC = "kafka:"

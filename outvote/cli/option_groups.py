@@ -11,7 +11,7 @@ from typer import Option
 from outvote.cli.options import FITTING
 from outvote.selection import Selection
 from training.job.options import TrainingOptions
-from training.sources.tabular.layout import TableOptions
+from training.sources.tabular.options import TableOptions
 
 
 class Flag(NamedTuple):

@@ -3,9 +3,9 @@
 import msgspec
 
 from detectors.core.names import series_name
+from stream_app.formats.common.base import Format, Readings, Timestamp
 from stream_app.formats.common.documents import Objects
 from stream_app.formats.common.memo import Memo
-from stream_app.formats.common.readings import Format, Readings, Timestamp
 
 
 class ValueList(msgspec.Struct, gc=False):

@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detectors.core.points import Flags, Rows, Times, Values
-from stream_app.formats.common.catalogue import FILTERED, Catalogue
-from stream_app.formats.common.documents import MAX_NESTING, too_deep
-from stream_app.formats.common.readings import (
+from stream_app.formats.common.base import (
     MALFORMED,
     Limits,
     Readings,
@@ -21,6 +19,8 @@ from stream_app.formats.common.readings import (
     Timestamp,
     TooManyErrors,
 )
+from stream_app.formats.common.catalogue import FILTERED, Catalogue
+from stream_app.formats.common.documents import MAX_NESTING, too_deep
 from stream_app.formats.common.timestamps import SPELLINGS, milliseconds
 from stream_app.formats.table import load_format
 

@@ -1,8 +1,8 @@
 """Graphite plaintext: `web1.cpu.user 12.5 1767225600`, or with tags `cpu.user;host=web1 12.5 1767225600`."""
 
 from detectors.core.names import series_name
+from stream_app.formats.common.base import Format, Readings
 from stream_app.formats.common.memo import Memo
-from stream_app.formats.common.readings import Format, Readings
 
 # Carbon's way of saying "when it arrives".
 NOW = -1

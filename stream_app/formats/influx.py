@@ -3,8 +3,8 @@
 import re
 
 from detectors.core.names import series_name
+from stream_app.formats.common.base import Format, Readings
 from stream_app.formats.common.memo import Memo
-from stream_app.formats.common.readings import Format, Readings
 from stream_app.formats.telegraf import name_prefix
 
 _BOOLEANS = dict.fromkeys(["t", "T", "true", "True", "TRUE"], 1.0) | dict.fromkeys(

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import msgspec
 
+from stream_app.formats.common.base import Format, Readings, Shortcut, Timestamp
 from stream_app.formats.common.documents import LABELS, NO_LABELS, Objects
-from stream_app.formats.common.readings import Format, Readings, Shortcut, Timestamp
 
 
 class Point(msgspec.Struct, gc=False):

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from stream_app.formats.common.base import Format, Readings
 from stream_app.formats.common.distributions import Quantile
 from stream_app.formats.common.documents import NO_LABELS, Objects
 from stream_app.formats.common.otlp import CUMULATIVE, NO_RECORDED_VALUE, Attributes, Resource
-from stream_app.formats.common.readings import Format, Readings
 
 
 class Message(msgspec.Struct, rename="camel", gc=False):

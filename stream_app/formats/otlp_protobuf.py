@@ -11,8 +11,8 @@ from opentelemetry.proto.common.v1 import common_pb2
 from opentelemetry.proto.metrics.v1 import metrics_pb2
 from opentelemetry.proto.resource.v1 import resource_pb2
 
+from stream_app.formats.common.base import Format, Readings
 from stream_app.formats.common.otlp import CUMULATIVE, NO_RECORDED_VALUE, Attributes, Resource
-from stream_app.formats.common.readings import Format, Readings
 
 
 def _with_encoded_attributes() -> Any:

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from detectors.core.errors import OutvoteError
-from stream_app.formats.common.readings import Format
+from stream_app.formats.common.base import Format
 
 # The module that defines each as `FORMAT`. Only those in use are imported, as protobuf is slow to load.
 FORMATS = {

@@ -4,8 +4,8 @@ from types import NoneType
 
 import msgspec
 
+from stream_app.formats.common.base import Format, Readings, Timestamp
 from stream_app.formats.common.documents import LABELS, NO_LABELS, Objects
-from stream_app.formats.common.readings import Format, Readings, Timestamp
 
 
 class Metric(msgspec.Struct, gc=False):

@@ -5,9 +5,9 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from stream_app.formats.common.base import Format, Readings, Timestamp
 from stream_app.formats.common.distributions import Quantile, add_quantiles, add_totals
 from stream_app.formats.common.documents import LABELS, NO_LABELS, Objects, parse_labels
-from stream_app.formats.common.readings import Format, Readings, Timestamp
 
 
 class Number(Struct, gc=False):

@@ -15,7 +15,7 @@ from training.sources.tabular import vocabulary
 from training.sources.tabular.columns import named, spell
 from training.sources.tabular.delimited import unshield
 from training.sources.tabular.files import open_file
-from training.sources.tabular.layout import TableOptions
+from training.sources.tabular.options import TableOptions
 from training.sources.tabular.sql import Table, database, explained
 from training.sources.tabular.tables import open_frame
 from training.sources.tabular.times import read_times

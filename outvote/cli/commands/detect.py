@@ -23,7 +23,7 @@ from outvote.cli.signals import stop_on_signals
 from outvote.cli.targets import check_targets
 from outvote.selection import Selection
 from training.job.options import TrainingOptions
-from training.sources.tabular.layout import TableOptions
+from training.sources.tabular.options import TableOptions
 
 if TYPE_CHECKING:
     from detectors.core.points import Points

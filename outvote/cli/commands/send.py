@@ -9,7 +9,7 @@ from detectors.core.errors import OutvoteError
 from outvote.cli.option_groups import with_groups
 from outvote.cli.options import ConfigOption, KafkaOption
 from outvote.cli.output.printing import count, show_notes
-from training.sources.tabular.layout import TableOptions
+from training.sources.tabular.options import TableOptions
 
 if TYPE_CHECKING:
     from outvote.settings import Settings

@@ -26,7 +26,7 @@ from outvote.cli.signals import stop_on_signals
 from outvote.cli.targets import check_targets
 from outvote.selection import Selection
 from training.job.options import TrainingOptions
-from training.sources.tabular.layout import TableOptions
+from training.sources.tabular.options import TableOptions
 
 RETRY_AFTER = 5 * MINUTE  # a failed round need not leave the models stale for a whole interval
 

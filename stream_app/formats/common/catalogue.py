@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from detectors.core.names import canonical_name
 from detectors.core.rules import glob
-from stream_app.formats.common.readings import Limits, LongName
+from stream_app.formats.common.base import Limits, LongName
 
 FILTERED, TOO_LONG, UNPRINTABLE, TOO_MANY = -1, -2, -3, -4
 

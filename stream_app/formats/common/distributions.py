@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from detectors.core.names import series_name
-from stream_app.formats.common.readings import Readings, Timestamp
+from stream_app.formats.common.base import Readings, Timestamp
 
 
 class Quantile(msgspec.Struct, gc=False):

@@ -9,8 +9,8 @@ import numpy as np
 from msgspec import Raw
 
 from detectors.core.names import series_name
+from stream_app.formats.common.base import MALFORMED, Readings
 from stream_app.formats.common.memo import Memo
-from stream_app.formats.common.readings import MALFORMED, Readings
 
 Shape = TypeVar("Shape")
 Scalar = str | bool | int | float | None

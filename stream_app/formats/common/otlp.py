@@ -4,10 +4,10 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, TypeVar
 
 from detectors.core.names import series_name
+from stream_app.formats.common.base import Readings
 from stream_app.formats.common.distributions import add_quantiles, add_totals
 from stream_app.formats.common.documents import label_text
 from stream_app.formats.common.memo import Memo
-from stream_app.formats.common.readings import Readings
 
 Encoded = TypeVar("Encoded", bound=Hashable)
 Resource = frozenset[tuple[str, str]]  # a set remembers its hash, and this one is part of every point's key

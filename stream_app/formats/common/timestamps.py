@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import numpy as np
 
 from detectors.core.points import Flags, Times
+from stream_app.formats.common.base import Timestamp
 from stream_app.formats.common.memo import Memo
-from stream_app.formats.common.readings import Timestamp
 
 SPELLINGS = "epoch seconds, milliseconds, microseconds or nanoseconds, or RFC 3339, between the years 1678 and 2261"
 # Milliseconds either side of 1970 that 64 bits of nanoseconds can hold, and so any table that users load events into.

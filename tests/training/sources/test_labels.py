@@ -4,7 +4,7 @@ import pytest
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
 from training.sources.labels import Range, label, read_ranges
-from training.sources.tabular.layout import TableOptions
+from training.sources.tabular.options import TableOptions
 
 POINTS = Points(["db", "web1", "web2"], np.tile(np.arange(3, dtype=np.int32), 6), np.arange(6).repeat(3), np.zeros(18))
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from detectors.core.errors import OutvoteError
 from training.sources.tabular.delimited import shield, unshield
-from training.sources.tabular.layout import TableOptions
+from training.sources.tabular.options import TableOptions
 from training.sources.tabular.tables import read_frame, read_tables
 
 

@@ -9,8 +9,8 @@ from detectors.core.errors import OutvoteError
 from detectors.core.names import canonical_name
 from training.sources.tabular import vocabulary
 from training.sources.tabular.delimited import unshield
-from training.sources.tabular.layout import TableOptions
 from training.sources.tabular.numbers import holds_numbers
+from training.sources.tabular.options import TableOptions
 from training.sources.tabular.sql import Column, Table
 from training.sources.tabular.times import holds_times
 from training.sources.tabular.vocabulary import plain

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from detectors.core.errors import OutvoteError
-from training.sources.tabular.layout import TableOptions
+from training.sources.tabular.options import TableOptions
 from training.sources.tabular.sql import Column, Database, Table, literal
 from training.sources.tabular.vocabulary import TIME_NAMES, plain
 

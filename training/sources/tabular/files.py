@@ -17,7 +17,7 @@ from typing import Any
 
 from detectors.core.errors import OutvoteError
 from training.sources.tabular.delimited import open_delimited
-from training.sources.tabular.layout import TableOptions
+from training.sources.tabular.options import TableOptions
 from training.sources.tabular.sql import Column, Database, Table, literal
 
 STANDARD_INPUT = "-"

@@ -16,8 +16,8 @@ from detectors.core.points import Flags, Points
 from training.sources.merging import in_time_order, merge, tidied
 from training.sources.tabular.columns import Roles, assign_roles
 from training.sources.tabular.files import find_files, open_file, open_typed, origin_of
-from training.sources.tabular.layout import TableOptions
 from training.sources.tabular.numbers import find_decimal, read_label, read_number
+from training.sources.tabular.options import TableOptions
 from training.sources.tabular.sql import TEXT, Column, Database, Table, database, explained, literal
 from training.sources.tabular.times import read_times
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from stream_app.formats import Decoder, Reason
-from stream_app.formats.common.readings import MAX_FAULTS
+from stream_app.formats.common.base import MAX_FAULTS
 from tests.stream_app.formats.writers import RECORD_TIME, START, decode, lines
 from training.sources.tabular.tables import read_tables
 
