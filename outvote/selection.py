@@ -2,12 +2,15 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from detectors.core.durations import SECOND, parse_duration
+from detectors.core.durations import parse_duration
 from detectors.core.errors import OutvoteError
+from detectors.core.timestamps import ACCEPTED_YEARS, from_epoch, parse_iso, within_limits
 from stream_app.clock import now
+
+# Of an epoch in seconds, milliseconds, microseconds and nanoseconds since 2001. 20260131 is left to be a date.
+EPOCH_DIGITS = (10, 13, 16, 19)
 
 
 @dataclass(frozen=True)
@@ -20,22 +23,28 @@ class Selection:
     format: str | None = None
 
     def span(self, zone: str) -> tuple[int | None, int | None]:
-        start, end = _moment(self.since, zone), _moment(self.until, zone)
+        start, end = _parse_bound(self.since, zone), _parse_bound(self.until, zone)
         if start is not None and end is not None and start >= end:
             raise OutvoteError("--since must be earlier than --until")
         return start, end
 
 
-def _moment(text: str | None, zone: str) -> int | None:
-    """A date, epoch seconds, or a duration before now."""
+def _parse_bound(text: str | None, zone: str) -> int | None:
     if text is None:
         return None
-    if text.isdecimal() and len(text) == 10:
-        return int(text) * SECOND
+    time = _parse_time(text, zone)
+    if not within_limits(time):
+        raise OutvoteError(f"{text!r} is not {ACCEPTED_YEARS}: give a time that is, or leave the flag out for no limit")
+    return time
+
+
+def _parse_time(text: str, zone: str) -> int:
+    """An epoch, a duration before now, or an ISO 8601 date or time."""
+    if text.isdecimal() and len(text) in EPOCH_DIGITS:
+        return from_epoch(float(text))
     with suppress(OutvoteError):
         return now() - parse_duration(text)
     try:
-        moment = datetime.fromisoformat(text)
+        return parse_iso(text, ZoneInfo(zone))
     except ValueError:
         raise OutvoteError(f"{text!r} is not a time: write how long ago, as in 14d, or 2026-01-31T12:00Z") from None
-    return round(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)).timestamp() * SECOND)

@@ -38,7 +38,7 @@ _SELECTION = {
     "since": Flag(
         str,
         "TIME",
-        "Start here: a date, or how long ago, as in 14d.",
+        "Start here: a date, an epoch, or how long ago, as in 14d.",
         {"show_default": "everything; for Prometheus, 4w"},
     ),
     "until": Flag(str, "TIME", "Stop before this."),

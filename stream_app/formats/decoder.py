@@ -21,7 +21,7 @@ from stream_app.formats.common.base import (
 )
 from stream_app.formats.common.catalogue import FILTERED, Catalogue
 from stream_app.formats.common.documents import MAX_NESTING, too_deep
-from stream_app.formats.common.timestamps import SPELLINGS, milliseconds
+from stream_app.formats.common.timestamps import ACCEPTED_FORMS, milliseconds
 from stream_app.formats.table import load_format
 
 Indexes = NDArray[np.intp]
@@ -159,7 +159,7 @@ class Decoder:
             if code:
                 out.reject(number, Reason.NAME, self._catalogue.refusals[code], count)
             else:
-                out.reject(number, Reason.TIMESTAMP, f"a timestamp must be {SPELLINGS}", count)
+                out.reject(number, Reason.TIMESTAMP, f"a timestamp must be {ACCEPTED_FORMS}", count)
         rejects, filtered = sorted(out.rejects.values()), int(np.count_nonzero(series == FILTERED))
         return Decoded(series[kept], times[kept], values[kept], counters[kept], message[kept], rejects, filtered)
 

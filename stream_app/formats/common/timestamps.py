@@ -1,36 +1,33 @@
-"""Every spelling of a point's time, as milliseconds."""
+"""A column of timestamps, in any accepted form, as epoch milliseconds."""
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
-from datetime import UTC, datetime
 
 import numpy as np
 
+from detectors.core.durations import SECOND
 from detectors.core.points import Flags, Times
+from detectors.core.timestamps import ACCEPTED_YEARS, EPOCH_UNITS, TIME_LIMIT, UNIT_BOUNDARIES, parse_iso, within_limits
 from stream_app.formats.common.base import Timestamp
 from stream_app.formats.common.memo import Memo
 
-SPELLINGS = "epoch seconds, milliseconds, microseconds or nanoseconds, or RFC 3339, between the years 1678 and 2261"
-# Milliseconds either side of 1970 that 64 bits of nanoseconds can hold, and so any table that users load events into.
-FURTHEST = 9_214_646_400_000
-# From 1973 on, each unit has its own range of magnitudes: the sizes at which the next begins, and each in milliseconds.
-_UNIT_STARTS = np.array([1e11, 1e14, 1e17])
-_UNITS = np.array([1e3, 1.0, 1e-3, 1e-6])
+ACCEPTED_FORMS = f"epoch seconds, milliseconds, microseconds or nanoseconds, or RFC 3339, {ACCEPTED_YEARS}"
+_BOUNDARIES = np.array(UNIT_BOUNDARIES)
+_UNITS = np.array(list(EPOCH_UNITS.values()))
 
 
-def _epoch(timestamp: Timestamp) -> float:
-    """NaN for none, and infinity for nonsense."""
-    if not isinstance(timestamp, str):
-        return math.nan if timestamp is None else timestamp
-    with suppress(ValueError):
-        return float(timestamp)
+def _epoch(text: str) -> float:
+    """The epoch that a text stands for, or infinity if it is not a timestamp."""
     try:
-        moment = datetime.fromisoformat(timestamp.upper())
-        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return float(text)
+    except ValueError:
+        pass
+    try:
+        time = parse_iso(text)
     except ValueError:
         return math.inf
-    return seconds if seconds < _UNIT_STARTS[0] else math.inf
+    # In seconds, the only unit that is inferred correctly before 1974. Far past the limits, it too would be mistaken.
+    return time / SECOND if within_limits(time) else math.inf
 
 
 # Series share their timestamps, but only recent ones, so a megabyte is plenty.
@@ -43,7 +40,7 @@ def milliseconds(timestamps: Sequence[Timestamp], fallback: Times) -> tuple[Time
         epochs = np.fromiter(timestamps, np.float64, len(timestamps))
     except ValueError:
         epochs = np.array([_EPOCHS[each] if type(each) is str else each for each in timestamps], np.float64)
-    times = np.rint(epochs * _UNITS[np.searchsorted(_UNIT_STARTS, np.abs(epochs), "right")])
+    times = np.rint(epochs * _UNITS[np.searchsorted(_BOUNDARIES, np.abs(epochs), "right")])
     times = np.where(np.isnan(times), fallback, times)
-    valid = np.abs(times) < FURTHEST
+    valid = np.abs(times) < TIME_LIMIT
     return np.where(valid, times, 0).astype(np.int64), valid

@@ -6,15 +6,13 @@ from datetime import datetime
 
 from detectors.core.durations import DAY
 from detectors.core.errors import OutvoteError
+from detectors.core.timestamps import EPOCH_UNITS, TIME_LIMIT, UNIT_BOUNDARIES
 from training.sources.tabular.sql import Column, Table, literal
 
 Reading = Callable[[str], str]
 """From the SQL of a cell's text to the SQL of its time."""
 
-EARLIEST, LATEST = -8_520_336_000_000, 7_258_118_400_000  # 1700 and 2200: beyond them, a year has been misread
 SERIAL_DAYS = (20_000, 80_000)  # 1954 to 2119, as spreadsheets count
-UNITS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}  # in milliseconds
-LARGEST_EPOCH = 1e11  # in each unit. It is the year 5138, and 1973 in the next unit
 
 _COMPACT = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _CLOCKS = (" %H:%M:%S", " %H:%M", "", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p")
@@ -56,8 +54,8 @@ def holds_times(table: Table, column: Column) -> bool:
 
 
 def _named(time_format: str) -> Reading:
-    if time_format in UNITS:
-        return lambda cell: _epoch(cell, str(UNITS[time_format]))
+    if time_format in EPOCH_UNITS:
+        return lambda cell: _epoch(cell, str(EPOCH_UNITS[time_format]))
     if time_format == "excel":
         seconds = f"try_cast(try_cast(replace({{}}, ',', '.') AS DOUBLE) * {DAY // 1000} AS BIGINT)"
         return lambda cell: _milliseconds(f"try(TIMESTAMP '1899-12-30' + to_seconds({seconds.format(cell)}))")
@@ -82,8 +80,10 @@ def _of_numbers(table: Table, text: str, number: str, sample: list[str]) -> str:
             "give --time-format excel or --time-format s"
         )
     size = f"abs(try_cast({number} AS DOUBLE))"
-    units = " ".join(f"WHEN {size} < {round(LARGEST_EPOCH * 1e3 / unit)} THEN {unit}" for unit in UNITS.values())
-    return f"coalesce({_epoch(number, f'CASE {units} END')}, {_iso(text)})"
+    *coarser, finest = EPOCH_UNITS.values()
+    cases = (f"WHEN {size} < {round(below)} THEN {unit}" for below, unit in zip(UNIT_BOUNDARIES, coarser, strict=True))
+    unit = f"CASE {' '.join(cases)} ELSE {finest} END"
+    return f"coalesce({_epoch(number, unit)}, {_iso(text)})"
 
 
 def _is_compact(cell: str, compact: str) -> bool:
@@ -137,14 +137,14 @@ def _spelled(date: str, clocks: tuple[str, ...]) -> Reading:
 
 
 def _epoch(cell: str, unit: str) -> str:
-    return _plausible(f"try_cast(try_cast({cell} AS DOUBLE) * {unit} AS BIGINT)")
+    return _within_limits(f"try_cast(try_cast({cell} AS DOUBLE) * {unit} AS BIGINT)")
 
 
 def _milliseconds(moment: str) -> str:
     """Rounded to the nearest, as in the stream."""
-    return _plausible(f"try((epoch_us({moment}::TIMESTAMPTZ) / 1000)::BIGINT)")
+    return _within_limits(f"try((epoch_us({moment}::TIMESTAMPTZ) / 1000)::BIGINT)")
 
 
-def _plausible(time: str) -> str:
+def _within_limits(time: str) -> str:
     # As a list of one, so that it is worked out once. CASE and nullif would do so each time that they name it.
-    return f"list_filter([{time}], lambda t: t > {EARLIEST} AND t < {LATEST})[1]"
+    return f"list_filter([{time}], lambda t: t > {-TIME_LIMIT} AND t < {TIME_LIMIT})[1]"
