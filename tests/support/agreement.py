@@ -6,7 +6,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from detectors import neural
 from detectors.members import WINDOW, Kernel, View
-from tests.support.subjects import distances, history, module
+from tests.support.subjects import distances, history
+from training.members import load_member
 from training.members.table import Plane
 from training.members.windows import normal_windows
 
@@ -22,14 +23,14 @@ def table(member):
     points = np.column_stack([past.views[SETTLED, view] / past.spread(view)[SETTLED] for view in member.views])
     points /= plane.units
     inside = ((plane.low <= points) & (points <= plane.high)).all(axis=1)
-    wanted = module(member.name).distance(plane, **member.parameters)(points)
+    wanted = load_member(member.name).distance(plane, **member.parameters)(points)
     errors = np.abs(np.abs(distances(member)[SETTLED]) / spread / plane.units[0] - wanted)[inside]
     assert inside.mean() > 0.95 and wanted.std() > 2 * TABLE_MEAN
     assert errors.mean() < TABLE_MEAN and np.quantile(errors, 0.99) < TABLE_MOST
 
 
 def forecast(member):
-    library, past = module(member.name), history()
+    library, past = load_member(member.name), history()
     bins, width, cells = library.regular_cells(past)
     season = library.decompose(cells, bins, member.parameters["fourier_order"])["seasonality"]
     wanted = season[np.round(past.times[SETTLED] / width).astype(int) % bins]
@@ -39,14 +40,14 @@ def forecast(member):
 
 def linear_filter(member):
     """The library's Kalman filter, given the same window."""
-    library, stored = module(member.name), distances(member) / history().expected["spread"].clip(1e-9)
+    library, stored = load_member(member.name), distances(member) / history().expected["spread"].clip(1e-9)
     process = library.learn(library.latest_residuals(history()), **member.parameters)
     for window, error in zip(_windows(WINDOW)[::100], stored[SETTLED][::100], strict=True):
         assert error == pytest.approx(window[-1] - process.apply(window[:-1]).forecast(1)[0], abs=FLOAT32)
 
 
 def window_distance(member):
-    library = module(member.name)
+    library = load_member(member.name)
     normal = normal_windows(history(), library.LENGTH)
     learned = library.learn(normal, **member.parameters)
     _assert_excess(member, library.distance(learned, _windows(library.LENGTH)), library.distance(learned, normal))
@@ -54,7 +55,7 @@ def window_distance(member):
 
 def network(member):
     normal = normal_windows(history(), neural.LENGTH)
-    learned = module(member.name).learn(normal, **member.parameters)
+    learned = load_member(member.name).learn(normal, **member.parameters)
     _assert_excess(
         member, *(learned.distances(each) * float(learned.unit) for each in (_windows(neural.LENGTH), normal))
     )

@@ -1,7 +1,6 @@
 """Members fitted on a generated series, and what the engine makes of them."""
 
 from functools import cache
-from importlib import import_module
 from importlib.util import find_spec
 from unittest import mock
 
@@ -46,10 +45,6 @@ def model(*names):
 @cache
 def history():
     return extract_features(PAST, model("residual"), Policy())
-
-
-def module(name):
-    return import_module(f"training.members.{FITTED[name]}")
 
 
 def engine(*names, trained=True):

@@ -6,7 +6,7 @@ imported only when its member is used, as the libraries behind them are slow to 
 
 from collections.abc import Iterable, Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from detectors.core.errors import OutvoteError
 from detectors.core.verdicts import MAX_MEMBERS
@@ -29,13 +29,13 @@ FITTED = {
     "pca": "pca",
     "elliptic": "elliptic",
     "tadgan": "neural.tadgan",
-    "autoencoder": "neural.autoencoder",
-    "lstm_ae": "neural.lstm_ae",
-    "conv_ae": "neural.conv_ae",
+    "autoencoder": "neural.autoencoders:DENSE",
+    "lstm_ae": "neural.autoencoders:LSTM",
+    "conv_ae": "neural.autoencoders:CONVOLUTIONAL",
     "usad": "neural.usad",
     "deepant": "neural.deepant",
 }
-"""A member's name, and its module in this package."""
+"""A member's name, and its module in this package, or `module:object` where several members share a module."""
 
 FIVE = ("iforest", "dbscan", "thymeboost", "ocsvm", "lof")
 MEMBER_SETS = {"default": (*FIVE, "level", "burst", "stuck", "zero"), "full": (*FIVE, "tadgan")}
@@ -55,12 +55,19 @@ def resolve(names: Iterable[str]) -> tuple[str, ...]:
     return members
 
 
+def load_member(name: str) -> Any:
+    """The module, or the object in one, that has a fitted member's `fit`."""
+    path, _, attribute = FITTED[name].partition(":")
+    module = import_module(f"{__name__}.{path}")
+    return getattr(module, attribute) if attribute else module
+
+
 def fit_member(name: str, history: "History", parameters: Mapping[str, float | int | str]) -> Member:
     if name in ONLINE:
         return ONLINE[name]
-    return import_module(f"{__name__}.{FITTED[name]}").fit(history, **parameters)
+    return load_member(name).fit(history, **parameters)
 
 
 def search_space(name: str) -> SearchSpace:
     """For each parameter that tuning may set, its range or its choices."""
-    return getattr(import_module(f"{__name__}.{FITTED[name]}"), "SEARCH_SPACE", {}) if name in FITTED else {}
+    return getattr(load_member(name), "SEARCH_SPACE", {}) if name in FITTED else {}

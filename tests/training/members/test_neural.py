@@ -42,7 +42,7 @@ def test_alone_it_flags_a_working_day_that_is_twice_as_busy_and_no_other_day(nam
 
 @pytest.mark.parametrize("name", NEURAL)
 def test_training_teaches_it_a_shape_so_that_another_of_the_same_size_stands_out(name):
-    network = module(name).learn(waves(600), 12 if name == "tadgan" else 40)
+    network = load_member(name).learn(waves(600), 12 if name == "tadgan" else 40)
     shuffled = np.random.default_rng(0).permuted(waves(100), axis=1)
     assert np.median(network.distances(shuffled)) > np.quantile(network.distances(waves(100)), 0.95)
 
@@ -60,19 +60,19 @@ def test_training_stops_early_on_noise_and_tells_of_its_progress(monkeypatch, ca
 def test_the_callers_seed_and_threads_are_left_alone():
     torch.manual_seed(5)
     before = torch.get_rng_state().tolist(), torch.get_num_threads()
-    module("autoencoder").learn(waves(100), 1)
+    load_member("autoencoder").learn(waves(100), 1)
     judge(engine("autoencoder"), LIVE)
     assert (torch.get_rng_state().tolist(), torch.get_num_threads()) == before
 
 
 @pytest.mark.parametrize("name", ["conv_ae", "deepant", "tadgan"])
 def test_convolutions_are_fitted_repeatably_on_whichever_device_there_is(name):
-    assert len({module(name).learn(waves(600), 2).to_bytes() for _ in range(2)}) == 1
+    assert len({load_member(name).learn(waves(600), 2).to_bytes() for _ in range(2)}) == 1
 
 
 def test_fits_in_threads_side_by_side_are_repeatable():
     with ThreadPoolExecutor(3) as pool:
-        assert len(set(pool.map(lambda _: module("autoencoder").learn(waves(600), 5).to_bytes(), range(3)))) == 1
+        assert len(set(pool.map(lambda _: load_member("autoencoder").learn(waves(600), 5).to_bytes(), range(3)))) == 1
 
 
 def test_without_torch_the_error_gives_the_install_command(monkeypatch):
