@@ -58,5 +58,5 @@ def _environment(scratch: Path) -> dict[str, str]:
     # Maven takes the first Java on PATH when JAVA_HOME is empty.
     environment = os.environ | {"JAVA_HOME": "", "PATH": os.pathsep.join([str(java.parent), *os.get_exec_path()])}
     if java.is_relative_to(cache_root()):
-        environment["MAVEN_OPTS"] = f"{trust_options(scratch / 'trust.jks')} {os.environ.get('MAVEN_OPTS', '')}"
+        environment["MAVEN_OPTS"] = f"{trust_options(java, scratch / 'cacerts')} {os.environ.get('MAVEN_OPTS', '')}"
     return environment

@@ -1,31 +1,46 @@
-"""This machine's certificate authorities, in a form that Java reads.
+"""This machine's certificate authorities, in a trust store that Java reads.
 
 A Java from conda-forge trusts only its own list, so behind a proxy that inspects TLS it could fetch nothing.
 """
 
 import hashlib
+import re
+import shutil
 import ssl
-import struct
+import subprocess
 from pathlib import Path
 
-# The JKS format: a header, the entries, and a digest salted with the password and a fixed phrase.
-_HEADER = struct.pack(">II", 0xFEEDFEED, 2)
-_TRUSTED_CERTIFICATE = 2
-_PASSWORD = "changeit"
-_SALT = _PASSWORD.encode("utf-16-be") + b"Mighty Aphrodite"
+from detectors.core.errors import OutvoteError
+
+_PASSWORD = "changeit"  # that of every Java's cacerts
+_PEM = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
+# Each call of keytool starts a JVM, which is quicker without the optimising compiler.
+_QUICK_START = "-J-XX:TieredStopAtLevel=1"
 
 
-def trust_options(store: Path) -> str:
-    """Write the authorities that Python trusts to `store`, and return options for a Java that runs beside it."""
-    certificates = ssl.create_default_context().get_ca_certs(binary_form=True)
-    if not certificates:
-        return ""
-    body = _HEADER + struct.pack(">I", len(certificates)) + b"".join(map(_entry, certificates))
-    store.write_bytes(body + hashlib.sha1(_SALT + body, usedforsecurity=False).digest())
+def trust_options(java: Path, store: Path) -> str:
+    """Write to `store` the authorities that `java` or Python trusts, and return the options that make Java use it.
+
+    The options name the store without its folder, as MAVEN_OPTS cannot hold a space: run Java in that folder.
+    """
+    home = java.resolve().parents[1]
+    keytool = home / "bin" / "keytool"
+    try:
+        # keytool imports one certificate per call, so start from Java's own list and add only what that lacks.
+        shutil.copyfile(home / "lib" / "security" / "cacerts", store)
+        known = set(map(ssl.PEM_cert_to_DER_cert, _PEM.findall(_run(keytool, store, "-list", "-rfc"))))
+        for certificate in set(ssl.create_default_context().get_ca_certs(binary_form=True)) - known:
+            alias = hashlib.sha256(certificate).hexdigest()
+            _run(keytool, store, "-importcert", "-noprompt", "-alias", alias, stdin=certificate)
+    except OSError as error:
+        raise OutvoteError(f"cannot make a trust store for {java}: {error}") from None
     return f"-Djavax.net.ssl.trustStore={store.name} -Djavax.net.ssl.trustStorePassword={_PASSWORD}"
 
 
-def _entry(certificate: bytes) -> bytes:
-    alias = hashlib.sha256(certificate).hexdigest().encode()
-    layout = f">IH{len(alias)}sQH5sI"
-    return struct.pack(layout, _TRUSTED_CERTIFICATE, len(alias), alias, 0, 5, b"X.509", len(certificate)) + certificate
+def _run(keytool: Path, store: Path, *arguments: str, stdin: bytes = b"") -> str:
+    command = [str(keytool), _QUICK_START, *arguments, "-keystore", str(store), "-storepass", _PASSWORD]
+    result = subprocess.run(command, input=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    output = result.stdout.decode(errors="replace")
+    if result.returncode:
+        raise OutvoteError(f"{keytool} {arguments[0]} failed: {output.strip()}")
+    return output
