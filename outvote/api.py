@@ -1,16 +1,17 @@
 """Outvote from Python, on pandas frames. It reads no settings and needs no server."""
 
+import inspect
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import pandas as pd
 
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
-from detectors.core.rules import Rule
+from detectors.core.rules import Policy, Rule
 from detectors.model import Model
 from outvote.choices import choose_rules
 from training.evaluation.backtest import Backtest, backtest
@@ -22,20 +23,106 @@ from training.sources.tabular.tables import read_frame
 
 Frame: TypeAlias = pd.DataFrame | pd.Series
 Labels: TypeAlias = pd.DataFrame | str | Path
+Names: TypeAlias = str | Sequence[str]
+Vote: TypeAlias = Literal["weighted", "share", "mean", "max"]
+Direction: TypeAlias = Literal["both", "up", "down"]
+SeriesType: TypeAlias = Literal["auto", "gauge", "counter"]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_BACKTEST_DOC = """
+What to fit on (at most one; with none, the result is in-sample):
+    history: A frame of earlier points to fit on.
+    split: The share of each series to fit on. The rest is scored, and 0 fits nothing.
+    models: The result of `fit`, to use in place of fitting.
+"""
+_COMMON_DOC = """
+The data:
+    frame: A long or wide DataFrame, or a Series. The times may be its index.
+    labels: Known incidents: a frame or a file with the columns series, start and end.
+
+How to read it (by default, inferred from the frame):
+    time_column: The column of times, or a date column and a time column.
+    series_column: The column or columns that tell series apart.
+    value_column: The column or columns of values.
+    label_column: The column that is 1 during known incidents.
+    series_name: What to call a frame's only series.
+    time_format: A strptime format such as "%d/%m/%Y %H:%M", or "s", "ms", "us", "ns" or "excel".
+    input_timezone: The zone of times that name none.
+    decimal: The decimal mark of numbers that are text: "." or ",".
+    encoding: The encoding of a `labels` file.
+    skip_bad_rows: Log the rows that cannot be read, and go on without them.
+
+Fitting:
+    trials: The tuning budget for each series with labels. 0 turns tuning off.
+    seed: The seed for tuning.
+    jobs: The most processes. None is one per core, within a memory budget.
+    dask: The address of a Dask scheduler to fit on.
+
+Detection, for every series (None leaves the choice to `rules`, and then to the default):
+    members: The members that vote, as a list or with commas. "default" and "full" name sets of them.
+    vote: How the members' scores are combined.
+    share: With the "share" vote, the share of members that must say yes.
+    false_alert_every: Sensitivity, as the time between false alerts on one series, such as "30d".
+    direction: Which deviations count.
+    min_absolute: The least distance from the expected value that counts, in the series' units.
+    min_relative: The least distance that counts, as a share of the expected value.
+    type: "counter" scores a cumulative count as a rate, and "auto" decides for each series.
+    timezone: The zone whose clock the daily and weekly seasons follow.
+
+Detection, for some series:
+    rules: A list of `Rule`. Each field comes from the first matching rule that sets it.
+
+Bad input raises `OutvoteError`.
+"""
 
 
-def fit(frame: Frame, *, labels: Labels | None = None, **options: Any) -> dict[str, Model]:
-    """A model for each series of a long or wide frame, by name. A series that gets none is named in a warning.
+def _documented(*sections: str) -> Callable[[_Function], _Function]:
+    """Append the descriptions of shared parameters to a function's docstring."""
 
-    `labels` is a frame or a file of known incidents, with the columns series, start and end. The options are the
-    command line's, with underscores: those for tables (`time_column`), for fitting (`trials`, `jobs`), the fields of a
-    rule (`members`, `vote`, `timezone`), and `rules`, a list of `Rule`.
-    """
-    run = _Run(options)
+    def append(function: _Function) -> _Function:
+        function.__doc__ = inspect.cleandoc(function.__doc__ or "") + "\n" + "".join(sections)
+        return function
+
+    return append
+
+
+@_documented(_COMMON_DOC)
+def fit(
+    frame: Frame,
+    *,
+    labels: Labels | None = None,
+    time_column: Names = (),
+    series_column: Names = (),
+    value_column: Names = (),
+    label_column: str | None = None,
+    series_name: str | None = None,
+    time_format: str | None = None,
+    input_timezone: str = TableOptions.input_timezone,
+    decimal: str | None = None,
+    encoding: str = TableOptions.encoding,
+    skip_bad_rows: bool = False,
+    trials: int = TrainingOptions.trials,
+    seed: int = TrainingOptions.seed,
+    jobs: int | None = None,
+    dask: str | None = None,
+    members: Names | None = None,
+    vote: Vote | None = None,
+    share: float | None = None,
+    false_alert_every: str | None = None,
+    direction: Direction | None = None,
+    min_absolute: float | None = None,
+    min_relative: float | None = None,
+    type: SeriesType | None = None,
+    timezone: str | None = None,
+    rules: Sequence[Rule] = (),
+) -> dict[str, Model]:
+    """A model for each series of a long or wide frame, by name. A series that gets none is named in a warning."""
+    run = _Run(locals())
     (points,) = run.read([frame], labels)
     return {model.series: model for model in run.train(points)}
 
 
+@_documented(_BACKTEST_DOC, _COMMON_DOC)
 def detect(
     frame: Frame,
     *,
@@ -44,15 +131,39 @@ def detect(
     models: Mapping[str, Model] | None = None,
     labels: Labels | None = None,
     report: str | Path | None = None,
-    **options: Any,
+    time_column: Names = (),
+    series_column: Names = (),
+    value_column: Names = (),
+    label_column: str | None = None,
+    series_name: str | None = None,
+    time_format: str | None = None,
+    input_timezone: str = TableOptions.input_timezone,
+    decimal: str | None = None,
+    encoding: str = TableOptions.encoding,
+    skip_bad_rows: bool = False,
+    trials: int = TrainingOptions.trials,
+    seed: int = TrainingOptions.seed,
+    jobs: int | None = None,
+    dask: str | None = None,
+    members: Names | None = None,
+    vote: Vote | None = None,
+    share: float | None = None,
+    false_alert_every: str | None = None,
+    direction: Direction | None = None,
+    min_absolute: float | None = None,
+    min_relative: float | None = None,
+    type: SeriesType | None = None,
+    timezone: str | None = None,
+    rules: Sequence[Rule] = (),
 ) -> pd.DataFrame:
     """A row per scored point, in time order, with the columns of `outvote detect --output`.
 
-    Points are replayed as the stream would, with `models` from `fit`, or with models fitted on `history` or on the
-    first `split` of each series. With none of the three, the result is in-sample, and `attrs["in_sample"]` says so.
-    `report` names an HTML page to write. The other options are those of `fit`.
+    Points are replayed as the stream would score them. `attrs["in_sample"]` says whether they were also fitted on.
+
+    Output:
+        report: The path of an HTML report to write as well.
     """
-    result = _Run(options).backtest(frame, history, split, models, labels)
+    result = _Run(locals()).backtest(frame, history, split, models, labels)
     if report is not None:
         from training.report import write_report
 
@@ -62,6 +173,7 @@ def detect(
     return table
 
 
+@_documented(_BACKTEST_DOC, _COMMON_DOC)
 def evaluate(
     frame: Frame,
     *,
@@ -69,49 +181,73 @@ def evaluate(
     split: float | None = None,
     models: Mapping[str, Model] | None = None,
     labels: Labels | None = None,
-    **options: Any,
+    time_column: Names = (),
+    series_column: Names = (),
+    value_column: Names = (),
+    label_column: str | None = None,
+    series_name: str | None = None,
+    time_format: str | None = None,
+    input_timezone: str = TableOptions.input_timezone,
+    decimal: str | None = None,
+    encoding: str = TableOptions.encoding,
+    skip_bad_rows: bool = False,
+    trials: int = TrainingOptions.trials,
+    seed: int = TrainingOptions.seed,
+    jobs: int | None = None,
+    dask: str | None = None,
+    members: Names | None = None,
+    vote: Vote | None = None,
+    share: float | None = None,
+    false_alert_every: str | None = None,
+    direction: Direction | None = None,
+    min_absolute: float | None = None,
+    min_relative: float | None = None,
+    type: SeriesType | None = None,
+    timezone: str | None = None,
+    rules: Sequence[Rule] = (),
 ) -> pd.DataFrame:
     """Run `detect`, and measure it against the labels: a row for the ensemble, and one for each member."""
-    result = _Run(options).backtest(frame, history, split, models, labels)
+    result = _Run(locals()).backtest(frame, history, split, models, labels)
     if result.points.labels is None:
         raise OutvoteError("evaluation needs labels: a column named label, or the argument labels")
     return _evaluate(result)
 
 
 def _evaluate(result: Backtest) -> pd.DataFrame:
-    from training.evaluation import metrics as evaluation
+    from training.evaluation import metrics
 
-    return evaluation.evaluate(result)
+    return metrics.evaluate(result)
 
 
 class _Run:
-    """One call's options, sorted by what they steer."""
+    """One call of the API. Each of its arguments goes to the dataclass that has a field of that name."""
 
-    def __init__(self, options: dict[str, Any]) -> None:
-        def take(kind: type) -> dict[str, Any]:
-            return {field.name: options.pop(field.name) for field in fields(kind) if field.name in options}
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        def fields_of(kind: type) -> dict[str, Any]:
+            return {field.name: arguments[field.name] for field in fields(kind)}
 
-        for name in options.keys() & {"time_column", "series_column", "value_column"}:
-            options[name] = (options[name],) if isinstance(options[name], str) else tuple(options[name])
-        self._layout, self._effort = TableOptions(**take(TableOptions)), TrainingOptions(**take(TrainingOptions))
-        rules: Sequence[Rule] = options.pop("rules", ())
-        self._rules = choose_rules(rules, **options)
+        table = fields_of(TableOptions)
+        for name in ("time_column", "series_column", "value_column"):
+            table[name] = (table[name],) if isinstance(table[name], str) else tuple(table[name])
+        self._table_options = TableOptions(**table)
+        self._training_options = TrainingOptions(**fields_of(TrainingOptions))
+        self._rules = choose_rules(arguments["rules"], **fields_of(Policy))
 
     def read(self, frames: list[Frame], labels: Labels | None) -> list[Points]:
         for frame in frames:
             if not isinstance(frame, Frame):
                 raise OutvoteError(f"expected a pandas DataFrame or Series, not {type(frame).__name__}")
-        sets = [read_frame(pd.DataFrame(frame), self._layout) for frame in frames]
+        sets = [read_frame(pd.DataFrame(frame), self._table_options) for frame in frames]
         if labels is None:
             return sets
         if not isinstance(labels, Labels):
             raise OutvoteError("labels must be a frame or a file of ranges: put a label per point in a column instead")
-        return label(sets, read_ranges(Path(labels) if isinstance(labels, str) else labels, self._layout))
+        return label(sets, read_ranges(Path(labels) if isinstance(labels, str) else labels, self._table_options))
 
     def train(self, points: Points) -> list[Model]:
         from training.job.run import train
 
-        outcomes = sorted(train(points, self._rules, self._effort), key=lambda outcome: outcome.series)
+        outcomes = sorted(train(points, self._rules, self._training_options), key=lambda outcome: outcome.series)
         if lacking := [outcome for outcome in outcomes if outcome.model is None]:
             more = f" (nor have {len(lacking) - 1:,} more)" if lacking[1:] else ""
             warnings.warn(f"{lacking[0].series!r} has no model{more}: {lacking[0].reason}", stacklevel=3)

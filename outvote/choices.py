@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from detectors.core.errors import OutvoteError
-from detectors.core.rules import Policy, Rule, Rules
+from detectors.core.rules import Rule, Rules
 from training.members import resolve
 
 
@@ -16,8 +16,6 @@ def choose_rules(rules: Sequence[Rule], members: str | Sequence[str] | None = No
     if members is not None:
         names = members.split(",") if isinstance(members, str) else members
         fields["members"] = tuple(name.strip() for name in names)
-    if unknown := sorted(fields.keys() - Policy.__dataclass_fields__.keys()):
-        raise OutvoteError(f"unknown option {unknown[0]}")
     if not isinstance(rules, Sequence) or not all(isinstance(rule, Rule) for rule in rules):
         raise OutvoteError("rules must be a list of outvote.Rule")
     try:

@@ -1,23 +1,35 @@
 import doctest
+import inspect
 import io
+import re
 import subprocess
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import outvote
+from detectors.core.rules import Policy
+from outvote.api import Names
 from tests.support import history
 from tests.support.history import DAY, long_frame
+from training.job.options import TrainingOptions
+from training.sources.tabular.options import TableOptions
 
 FRAME = long_frame(spike_at=6 * DAY)
+MANUAL = Path(__file__).parents[2] / "docs" / "python.md"
+OPTIONS = [
+    *fields(TableOptions),
+    *fields(TrainingOptions),
+    *(field for field in fields(outvote.Rule) if field.name in Policy.__dataclass_fields__),
+]
 
 
 def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
-    page = Path(__file__).parents[2] / "docs" / "python.md"
     monkeypatch.chdir(tmp_path)
-    examples = doctest.DocTestParser().get_doctest(page.read_text().replace("```", ""), {}, page.name, str(page), 0)
+    examples = doctest.DocTestParser().get_doctest(MANUAL.read_text().replace("```", ""), {}, MANUAL.name, None, 0)
     result = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(examples)
     assert result.attempted
     assert not result.failed
@@ -53,8 +65,11 @@ def test_a_series_that_gets_no_model_is_named_in_a_warning():
     [
         ([1, 2], {}, "not list"),
         (FRAME[:0], {}, "no rows"),
-        (FRAME, {"memebrs": "lof"}, "unknown option memebrs"),
-        (FRAME, {"match": "web"}, "unknown option match"),
+        (FRAME, {"vote": "loudest"}, "vote: .*'weighted'"),
+        (FRAME, {"share": 2}, "share must be"),
+        (FRAME, {"members": "oracle"}, "unknown member 'oracle'"),
+        (FRAME, {"decimal": ";"}, "the decimal mark is"),
+        (FRAME, {"time_column": "when"}, "no column 'when'"),
         (FRAME, {"rules": outvote.Rule()}, "a list of outvote.Rule"),
         (FRAME, {"rules": [outvote.Rule(direction="Up")]}, "direction: .*'up'"),
         (FRAME, {"labels": FRAME.value > 90}, "a frame or a file of ranges"),
@@ -67,6 +82,37 @@ def test_a_series_that_gets_no_model_is_named_in_a_warning():
 def test_a_mistake_is_named(frame, options, cause):
     with pytest.raises(outvote.OutvoteError, match=cause):
         outvote.detect(frame, **options)
+
+
+@pytest.mark.parametrize("keyword", ["memebrs", "match"])
+def test_an_unknown_keyword_is_named(keyword):
+    with pytest.raises(TypeError, match=f"unexpected keyword argument '{keyword}'"):
+        outvote.detect(FRAME, **{keyword: "lof"})
+
+
+@pytest.mark.parametrize(
+    ("function", "own"),
+    [
+        (outvote.fit, []),
+        (outvote.detect, ["history", "split", "models", "report"]),
+        (outvote.evaluate, ["history", "split", "models"]),
+    ],
+)
+def test_the_signature_the_docstring_and_the_dataclasses_agree(function, own):
+    parameters = inspect.signature(function).parameters
+    assert set(parameters) == {"frame", "labels", "rules", *own, *(field.name for field in OPTIONS)}
+    assert sorted(re.findall(r"^    (\w+): \S", function.__doc__, re.MULTILINE)) == sorted(parameters)
+    # Where a field holds a tuple of names, the caller may give one name or any sequence.
+    widened = {tuple[str, ...]: Names, tuple[str, ...] | None: Names | None}
+    for field in OPTIONS:
+        parameter = parameters[field.name]
+        assert parameter.kind == parameter.KEYWORD_ONLY
+        assert (parameter.annotation, parameter.default) == (widened.get(field.type, field.type), field.default)
+
+
+def test_the_manual_lists_every_option():
+    table = [line for line in MANUAL.read_text().partition("## Options")[2].splitlines() if line.startswith("|")]
+    assert set(re.findall(r"`(\w+)`", "".join(table))) == {"rules", *(field.name for field in OPTIONS)}
 
 
 def test_importing_the_package_loads_no_library():
