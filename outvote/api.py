@@ -214,9 +214,9 @@ def evaluate(
 
 
 def _evaluate(result: Backtest) -> pd.DataFrame:
-    from training.evaluation import metrics
+    from training.evaluation.metrics import evaluate
 
-    return metrics.evaluate(result)
+    return evaluate(result)
 
 
 class _Run:

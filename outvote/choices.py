@@ -1,4 +1,4 @@
-"""Flags and keyword arguments as a rule that goes before the settings' own."""
+"""Flags and keyword arguments as a rule that takes precedence over the configured rules."""
 
 from collections.abc import Sequence
 from dataclasses import asdict

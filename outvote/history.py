@@ -27,25 +27,27 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class History:
+class SourcePoints:
     points: Points
     counters: set[str] = field(default_factory=set)  # the series that their producer calls counters
 
 
-def read_history(sources: Sequence[str], selection: Selection, layout: TableOptions, settings: Settings) -> History:
-    start, end = selection.span(layout.input_timezone)
+def read_history(
+    sources: Sequence[str], selection: Selection, table_options: TableOptions, settings: Settings
+) -> SourcePoints:
+    start, end = selection.span(table_options.input_timezone)
     files = [source for source in sources if not source.startswith((TOPIC, *PROMETHEUS))]
     if selection.query and not all(file == STANDARD_INPUT or Path(file).exists() for file in files):
         # The source is not repeated, as it could hold a password.
         raise OutvoteError("a source is neither a file nor a URL: write Prometheus' address as http://host:9090")
-    parts = [History(read_unsorted(files, layout))] if files else []
+    parts = [SourcePoints(read_unsorted(files, table_options))] if files else []
     for source in sources:
         if source.startswith(TOPIC):
             parts.append(
                 _from_topic(source.removeprefix(TOPIC).removeprefix("//"), start, end, selection.format, settings)
             )
         elif source.startswith(PROMETHEUS):
-            parts.append(_from_prometheus(source, start, end, selection, layout, settings))
+            parts.append(_from_prometheus(source, start, end, selection, table_options, settings))
     points = parts[0].points if len(parts) == 1 else merge([part.points for part in parts])
     if selection.match:
         points = of_series(points, glob(*selection.match))
@@ -55,10 +57,12 @@ def read_history(sources: Sequence[str], selection: Selection, layout: TableOpti
         points = tidied(points[points.times < end])
     if not len(points):
         raise OutvoteError("--match, --since and --until leave no points")
-    return History(points, {name for part in parts for name in part.counters})
+    return SourcePoints(points, {name for part in parts for name in part.counters})
 
 
-def _from_topic(topic: str, start: int | None, end: int | None, format_: str | None, settings: Settings) -> History:
+def _from_topic(
+    topic: str, start: int | None, end: int | None, format_: str | None, settings: Settings
+) -> SourcePoints:
     from stream_app.kafka.history_reader import read_topic
 
     format_ = format_ or next((each.format for each in settings.inputs if each.topic == topic), "outvote")
@@ -66,12 +70,12 @@ def _from_topic(topic: str, start: int | None, end: int | None, format_: str | N
     found = read_topic(settings, topic, settings.decoder(format_), start, now() if end is None else end)
     if found.rejected:
         log.warning("%s: unreadable points: %d. The first: %s", topic, found.rejected.total(), found.first_reject)
-    return History(found.points, found.counters)
+    return SourcePoints(found.points, found.counters)
 
 
 def _from_prometheus(
-    url: str, start: int | None, end: int | None, selection: Selection, layout: TableOptions, settings: Settings
-) -> History:
+    url: str, start: int | None, end: int | None, selection: Selection, table_options: TableOptions, settings: Settings
+) -> SourcePoints:
     from training.sources.prometheus import Prometheus
 
     if not selection.query:
@@ -81,4 +85,6 @@ def _from_prometheus(
     end = now() if end is None else end
     start = end - parse_duration(PROMETHEUS_SINCE) if start is None else start
     with closing(Prometheus(url, settings)) as server:
-        return History(merge([server.read(query, start, end, step, layout.series_name) for query in selection.query]))
+        return SourcePoints(
+            merge([server.read(query, start, end, step, table_options.series_name) for query in selection.query])
+        )

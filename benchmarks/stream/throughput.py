@@ -58,7 +58,7 @@ def _peer(rig: Rig, name: str, topic: str) -> float:
         peer.child.wait()
         word, speed = peer.output().split()[-2:]
         if word != "speed":
-            raise SystemExit(f"{title} failed: {peer.last_words()}")
+            raise SystemExit(f"{title} failed: {peer.failure_line()}")
         return float(speed)
 
 

@@ -46,7 +46,7 @@ _SELECTION = {
     "step": Flag(str, "DURATION", "The step of a query that is not a plain selector."),
     "format": Flag(str, "NAME", "How a topic's messages are written.", {"show_default": "as in the settings"}),
 }
-_EFFORT = {
+_TRAINING = {
     "trials": Flag(int, None, "Tuning's budget for each series with labels; 0 turns it off.", {"min": 0}),
     "seed": Flag(int, None, "Tuning's seed.", {"min": 0, "max": 2**32 - 1}),
     "jobs": Flag(int, None, "The most processes.", {"min": 1, "show_default": "one per core, within 4 GB"}),
@@ -55,7 +55,7 @@ _EFFORT = {
 _GROUPS = {
     TableOptions: ("Tables", _TABLES),
     Selection: ("Which points", _SELECTION),
-    TrainingOptions: (FITTING, _EFFORT),
+    TrainingOptions: (FITTING, _TRAINING),
 }
 """By dataclass, its panel in the help and a flag for each of its fields."""
 
@@ -87,8 +87,8 @@ def _as_field(value: object) -> object:
 def _parameters(group: type) -> list[inspect.Parameter]:
     (panel, flags), parameters = _GROUPS[group], []
     for field in fields(group):
-        flag, spelled = flags[field.name], f"--{field.name.replace('_', '-')}"
-        option = Option(spelled, metavar=flag.placeholder, help=flag.help, rich_help_panel=panel, **flag.more or {})
+        flag, name = flags[field.name], f"--{field.name.replace('_', '-')}"
+        option = Option(name, metavar=flag.placeholder, help=flag.help, rich_help_panel=panel, **flag.more or {})
         annotation = Annotated[flag.type | None, option]  # type: ignore[name-defined]
         default = None if field.default == () else field.default
         parameters.append(

@@ -1,4 +1,4 @@
-"""One way out of a command that runs until it is stopped."""
+"""Signal handling for commands that run until they are stopped."""
 
 import signal
 

@@ -7,7 +7,7 @@ from detectors.core.errors import OutvoteError
 
 
 def check_targets(targets: Sequence[Path | None], sources: Sequence[str]) -> None:
-    """Refuse before the work what could not be written after it, or would overwrite what is read."""
+    """Fail early on an output path that cannot be written, or that is also an input."""
     for target in filter(None, targets):
         if target.is_dir() or not target.parent.is_dir():
             raise OutvoteError(f"cannot write {target}: name a file in a folder that exists")

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from detectors.core.durations import SECOND, format_duration
 from detectors.core.events import Event, rfc3339
-from outvote.cli.output.event_lines import spell_number, spell_votes
+from outvote.cli.output.event_lines import format_number, format_votes
 from outvote.demo.faults import Planted
 from outvote.demo.vitals import Vitals
 
@@ -64,9 +64,9 @@ class Board:
 
     def _cells(self, event: Event, when: str) -> tuple[Text, Text]:
         state, style = ("resolved", "green") if event.incident in self._resolved else ("open", "bold red")
-        verdict = _two_lines(f"{event.kind}, {when}", f"{spell_votes(event)} votes, {state}")
+        verdict = _two_lines(f"{event.kind}, {when}", f"{format_votes(event)} votes, {state}")
         verdict.stylize(style)
-        return verdict, _two_lines(spell_number(event.value), spell_number(event.expected))
+        return verdict, _two_lines(format_number(event.value), format_number(event.expected))
 
 
 def _two_lines(first: str, second: str) -> Text:

@@ -1,4 +1,4 @@
-"""What goes wrong at the shop, and planting it in the metrics."""
+"""The demo's faults, and their injection into the generated metrics."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace

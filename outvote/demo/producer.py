@@ -1,4 +1,4 @@
-"""The shop's metrics on the real clock."""
+"""The demo's metrics, produced in real time."""
 
 import asyncio
 import time

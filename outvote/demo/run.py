@@ -24,8 +24,8 @@ from stream_app.config import WorkerConfig
 from stream_app.kafka.event_consumer import open_watcher
 from stream_app.kafka.point_producer import open_sender
 from training.evaluation.backtest import Backtest
-from training.job import run as job
 from training.job.options import TrainingOptions
+from training.job.run import train
 from training.report import write_report
 from training.store.registry import Registry, connect
 
@@ -73,7 +73,7 @@ def _step(console: Console, doing: str) -> Iterator[None]:
 
 def _train(history: Points, registry: Registry) -> list[Model]:
     models = []
-    for outcome in job.train(history, Rules(), TrainingOptions()):
+    for outcome in train(history, Rules(), TrainingOptions()):
         if outcome.model is None:
             raise OutvoteError(f"cannot train {outcome.series}: {outcome.reason}")
         models.append(registry.publish(outcome.model))

@@ -1,4 +1,4 @@
-"""Generated metrics of a small web shop on its good days. A given minute always has the same values."""
+"""Generated metrics of a small web shop with no faults. A given minute always has the same values."""
 
 from collections.abc import Iterator
 
@@ -35,7 +35,7 @@ def _day(day: int) -> Iterator[tuple[str, Values]]:
     random = np.random.default_rng(day)
 
     def wobble(size: float) -> Values:
-        """Noise around 1 that lingers for a few steps, as that of real metrics does."""
+        """Multiplicative AR(1) noise, as real metrics are autocorrelated."""
         return np.exp(lfilter([size], [1, -0.6], random.standard_normal(len(times))))
 
     traffic = _traffic(times) * wobble(0.015)

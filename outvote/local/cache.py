@@ -16,8 +16,8 @@ def cache_root() -> Path:
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
     """The cache's directory `name`, which `fill` fills on first use.
 
-    A lock makes concurrent first uses wait for one another, and a mark written last tells a whole directory from an
-    interrupted one. Filling elsewhere and renaming would not do: conda packages record where they were installed.
+    A lock makes concurrent first uses wait for one another, and a marker file written last shows that the download is
+    complete. Filling elsewhere and renaming would not work: conda packages record where they were installed.
     """
     directory = cache_root() / name
     complete = directory / ".complete"

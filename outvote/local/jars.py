@@ -12,7 +12,7 @@ from outvote.local.truststore import trust_options
 
 KAFKA_VERSION = "4.4.0"
 
-# The broker's jar brings no logger with it, and would start in silence.
+# The broker's jar brings no logger with it, and would log nothing.
 _PROJECT = f"""\
 <project>
   <modelVersion>4.0.0</modelVersion>
@@ -50,7 +50,7 @@ def _fetch(jars: Path) -> None:
         ]
         with Process(command, scratch / "maven.log", _environment(scratch)) as maven:
             if maven.child.wait():
-                raise OutvoteError(f"cannot fetch Kafka {KAFKA_VERSION} from Maven Central: {maven.last_words()}")
+                raise OutvoteError(f"cannot fetch Kafka {KAFKA_VERSION} from Maven Central: {maven.failure_line()}")
 
 
 def _environment(scratch: Path) -> dict[str, str]:

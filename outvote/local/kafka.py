@@ -81,4 +81,4 @@ class Kafka(Server):
         options = [f"--cluster-id={cluster}", f"--config={config}", *self._format_options]
         with Process([*java, "kafka.tools.StorageTool", "format", *options], self.directory / "format.log") as tool:
             if tool.child.wait():
-                raise OutvoteError(f"cannot prepare Kafka's directory {self.directory}: {tool.last_words()}")
+                raise OutvoteError(f"cannot prepare Kafka's directory {self.directory}: {tool.failure_line()}")

@@ -6,7 +6,7 @@ import socket
 from detectors.core.errors import OutvoteError
 
 LOOPBACK = "127.0.0.1"
-# Below the range that systems lend to outgoing connections, one of which could take a restarting server's port.
+# Below the ephemeral range, where an outgoing connection could take a restarting server's port.
 CANDIDATE_PORTS = range(15_000, 32_000)
 
 # Seeded by the system, so that processes that seed `random` alike still try different ports.

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Self
 
 # Seconds that a process gets to obey a signal before it is killed.
-PATIENCE = 30
+STOP_TIMEOUT = 30
 # Bytes at the end of a log in which to look for the cause of a failure.
 LOG_TAIL = 20_000
 
 # Java and Maven name the cause first and add traces and advice. Other programs end with it.
-_COMPLAINT = re.compile(r"] ERROR |^\[ERROR]|Exception:")
+_ERROR_LINE = re.compile(r"] ERROR |^\[ERROR]|Exception:")
 # The guard leads the child's process group and blocks on a pipe from us. However we end, even by SIGKILL,
 # the pipe closes and the guard kills the group: itself, the child and the child's own children.
 _GUARD = ("/bin/sh", "-c", "trap '' HUP; read _; kill -KILL 0")
@@ -51,17 +51,17 @@ class Process:
             file.seek(self._log_start)
             return file.read().decode(errors="replace")
 
-    def last_words(self) -> str:
+    def failure_line(self) -> str:
         """The line of output that most likely says why the process failed."""
         lines = [line.strip() for line in self.output()[-LOG_TAIL:].splitlines() if line.strip()]
-        complaints = [line for line in lines if _COMPLAINT.search(line)]
-        return complaints[0] if complaints else lines[-1] if lines else "it wrote nothing"
+        errors = [line for line in lines if _ERROR_LINE.search(line)]
+        return errors[0] if errors else lines[-1] if lines else "it wrote nothing"
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
         """End the process and all that it started, and return its exit status. Safe to repeat."""
         try:
             self.child.send_signal(how)
-            self.child.wait(PATIENCE)
+            self.child.wait(STOP_TIMEOUT)
         except subprocess.TimeoutExpired:
             pass
         finally:

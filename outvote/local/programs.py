@@ -1,4 +1,4 @@
-"""The programs that the local servers need: from PATH if fit, else from conda-forge."""
+"""The programs that the local servers need: from PATH if recent enough, else from conda-forge."""
 
 import asyncio
 import re

@@ -57,13 +57,15 @@ class Server(ABC):
         while not self.is_ready(process):
             self.check()
             if time.monotonic() > deadline:
-                raise OutvoteError(f"{type(self).__name__} did not start in {START_TIMEOUT} s: {process.last_words()}")
+                raise OutvoteError(
+                    f"{type(self).__name__} did not start in {START_TIMEOUT} s: {process.failure_line()}"
+                )
             time.sleep(POLL_SECONDS)
 
     def check(self) -> None:
         """Raise if the server has ended by itself."""
         if self.process and not self.process.running:
-            raise OutvoteError(f"{type(self).__name__} at {self.address} stopped: {self.process.last_words()}")
+            raise OutvoteError(f"{type(self).__name__} at {self.address} stopped: {self.process.failure_line()}")
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
         if self.process:

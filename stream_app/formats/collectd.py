@@ -3,7 +3,7 @@
 import msgspec
 
 from detectors.core.names import series_name
-from stream_app.formats.common.base import Format, Readings, Timestamp
+from stream_app.formats.common.base import Format, PointBuffer, Timestamp
 from stream_app.formats.common.documents import Objects
 from stream_app.formats.common.memo import Memo
 
@@ -23,7 +23,7 @@ _LABEL_NAMES = ("host", "plugin_instance", "type_instance")
 _LABELS = Memo[tuple[str, str, str], str](lambda texts: series_name("", dict(zip(_LABEL_NAMES, texts, strict=True))))
 
 
-def _read_list(item: ValueList, out: Readings) -> None:
+def _read_list(item: ValueList, out: PointBuffer) -> None:
     if len(item.values) != len(item.dsnames):
         raise ValueError("`values` and `dsnames` differ in length")
     name = item.plugin if item.plugin == item.type else f"{item.plugin}_{item.type}"

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from detectors.core.points import Flags, Rows, Times, Values
 from stream_app.formats.common.base import (
     MALFORMED,
+    FastPath,
     Limits,
-    Readings,
+    PointBuffer,
     Reason,
     Reject,
-    Shortcut,
     Timestamp,
     TooManyErrors,
 )
@@ -78,39 +78,39 @@ class Decoder:
     def decode(self, messages: Sequence[bytes | None], record_times: Times) -> Decoded:
         """`record_times` has a time per message, for points without one. An empty message holds no point."""
         self._catalogue.make_room()
-        out = Readings(self._catalogue.__getitem__, self._limits)
-        admitted = self._admit(messages, out)
+        out = PointBuffer(self._catalogue.__getitem__, self._limits)
+        checked = self._check_limits(messages, out)
         parts: list[_Columns] = []
-        rest: Sequence[int] = range(len(admitted))
-        if self._format.shortcut:
-            parts, rest = self._read_singles(self._format.shortcut, admitted)
+        rest: Sequence[int] = range(len(checked))
+        if self._format.fast_path:
+            parts, rest = self._read_singles(self._format.fast_path, checked)
         if rest or not parts:
-            parts.append(self._read_each(admitted, rest, out))
+            parts.append(self._read_each(checked, rest, out))
         return self._finish(parts[0] if len(parts) == 1 else _merge(*parts), np.asarray(record_times), out)
 
-    def _admit(self, messages: Sequence[Any], out: Readings) -> Sequence[bytes]:
+    def _check_limits(self, messages: Sequence[Any], out: PointBuffer) -> Sequence[bytes]:
         """The messages, with those past a limit emptied."""
         limit = self._limits.max_message_bytes
         # A level of nesting takes two bytes, so short messages need no closer look.
         harmless = min(limit, 2 * MAX_NESTING) if self._format.json else limit
         if all(messages) and max(map(len, messages), default=0) <= harmless:
             return messages
-        admitted = [message or b"" for message in messages]
-        for number, message in enumerate(admitted):
+        checked = [message or b"" for message in messages]
+        for number, message in enumerate(checked):
             if len(message) > limit:
                 out.reject(number, Reason.SIZE, f"{len(message):,} bytes is more than max_message_bytes, {limit:,}")
-                admitted[number] = b""
+                checked[number] = b""
             elif len(message) > harmless and too_deep(message):
                 out.reject(number, Reason.NESTING, f"JSON is nested more than {MAX_NESTING} levels deep")
-                admitted[number] = b""
-        return admitted
+                checked[number] = b""
+        return checked
 
-    def _read_singles(self, shortcut: Shortcut, messages: Sequence[bytes]) -> tuple[list[_Columns], Sequence[int]]:
+    def _read_singles(self, fast_path: FastPath, messages: Sequence[bytes]) -> tuple[list[_Columns], Sequence[int]]:
         """The messages that hold one well-formed point, and the numbers of the rest."""
         points: list[Any] = []
         rest: list[int] = []
         # Each message is parsed alone. Joining them would be quicker, but lets two bad halves pass as one point.
-        parsed = map(shortcut.parse, messages)
+        parsed = map(fast_path.parse, messages)
         while len(points) + len(rest) < len(messages):
             try:
                 points.extend(parsed)
@@ -118,14 +118,14 @@ class Decoder:
                 rest.append(len(points) + len(rest))
         try:
             values = np.fromiter([point.value for point in points], np.float64, len(points))
-            series = np.fromiter(map(self._catalogue.__getitem__, shortcut.names(points)), np.int32, len(points))
+            series = np.fromiter(map(self._catalogue.__getitem__, fast_path.names(points)), np.int32, len(points))
         except MALFORMED:
             return [], range(len(messages))
         numbers = np.delete(np.arange(len(messages)), rest) if rest else np.arange(len(messages))
         timestamps = [point.timestamp for point in points]
         return [_Columns(series, timestamps, values, np.zeros(len(points), bool), numbers)] if points else [], rest
 
-    def _read_each(self, messages: Sequence[bytes], numbers: Sequence[int], out: Readings) -> _Columns:
+    def _read_each(self, messages: Sequence[bytes], numbers: Sequence[int], out: PointBuffer) -> _Columns:
         read, fields = self._format.read, out.fields
         for number in numbers:
             if message := messages[number]:
@@ -146,11 +146,11 @@ class Decoder:
             np.fromiter(message_numbers, np.intp),
         )
 
-    def _finish(self, columns: _Columns, record_times: Times, out: Readings) -> Decoded:
+    def _finish(self, columns: _Columns, record_times: Times, out: PointBuffer) -> Decoded:
         series, timestamps, values, counters, message = columns
-        times, timely = milliseconds(timestamps, record_times[message])
+        times, valid = milliseconds(timestamps, record_times[message])
         values[np.isinf(values)] = np.nan
-        kept = timely & (series >= 0)
+        kept = valid & (series >= 0)
         if kept.all() and not out.rejects:
             return Decoded(series, times, values, counters, message, [], 0)
         refused = ~kept & (series != FILTERED)

@@ -1,7 +1,7 @@
 """Graphite plaintext: `web1.cpu.user 12.5 1767225600`, or with tags `cpu.user;host=web1 12.5 1767225600`."""
 
 from detectors.core.names import series_name
-from stream_app.formats.common.base import Format, Readings
+from stream_app.formats.common.base import Format, PointBuffer
 from stream_app.formats.common.memo import Memo
 
 # Carbon's way of saying "when it arrives".
@@ -21,7 +21,7 @@ def _name(path: str) -> str:
 _TAGGED = Memo(_name)
 
 
-def _read_line(line: str, out: Readings) -> None:
+def _read_line(line: str, out: PointBuffer) -> None:
     match line.split():
         case [path, value, time]:
             epoch = float(time)
@@ -30,7 +30,7 @@ def _read_line(line: str, out: Readings) -> None:
             raise ValueError("a line must be a path, a value and a time")
 
 
-def read(message: bytes, out: Readings) -> None:
+def read(message: bytes, out: PointBuffer) -> None:
     out.each(_read_line, message.decode(errors="surrogateescape").rstrip().split("\n"))
 
 

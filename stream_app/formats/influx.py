@@ -3,7 +3,7 @@
 import re
 
 from detectors.core.names import series_name
-from stream_app.formats.common.base import Format, Readings
+from stream_app.formats.common.base import Format, PointBuffer
 from stream_app.formats.common.memo import Memo
 from stream_app.formats.telegraf import name_prefix
 
@@ -44,7 +44,7 @@ def _parse_head(head: str) -> tuple[str, str]:
 _HEADS = Memo(_parse_head)
 
 
-def _read_line(line: str, out: Readings) -> None:
+def _read_line(line: str, out: PointBuffer) -> None:
     line = line.strip()
     if not line or line[0] == "#":
         return
@@ -73,7 +73,7 @@ def _read_line(line: str, out: Readings) -> None:
             out.add(f"{prefix}{_unescape(key) if escaped else key}{labels}", timestamp, value)
 
 
-def read(message: bytes, out: Readings) -> None:
+def read(message: bytes, out: PointBuffer) -> None:
     text = message.decode(errors="surrogateescape").rstrip()
     out.each(_read_line, _LINES.findall(text) if '"' in text else text.split("\n"))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from stream_app.formats.common.base import Format, Readings, Shortcut, Timestamp
+from stream_app.formats.common.base import FastPath, Format, PointBuffer, Timestamp
 from stream_app.formats.common.documents import LABELS, NO_LABELS, Objects
 
 
@@ -15,7 +15,7 @@ class Point(msgspec.Struct, gc=False):
     labels: msgspec.Raw = NO_LABELS
 
 
-def _read_point(point: Point, out: Readings) -> None:
+def _read_point(point: Point, out: PointBuffer) -> None:
     name = point.series if point.labels is NO_LABELS else point.series + LABELS[bytes(point.labels)]
     out.add(name, point.timestamp, None if point.value is None else float(point.value))
 
@@ -26,4 +26,4 @@ def _names(points: list[Point]) -> Iterable[str]:
     ]
 
 
-FORMAT = Format(Objects(Point, _read_point), json=True, shortcut=Shortcut(msgspec.json.Decoder(Point).decode, _names))
+FORMAT = Format(Objects(Point, _read_point), json=True, fast_path=FastPath(msgspec.json.Decoder(Point).decode, _names))

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from stream_app.formats.common.base import Format, Readings
+from stream_app.formats.common.base import Format, PointBuffer
 from stream_app.formats.common.distributions import Quantile
 from stream_app.formats.common.documents import NO_LABELS, Objects
 from stream_app.formats.common.otlp import CUMULATIVE, NO_RECORDED_VALUE, Attributes, Resource
@@ -103,22 +103,22 @@ def _parse_attributes(text: bytes) -> Iterator[tuple[str, Any]]:
 _ATTRIBUTES = Attributes(_parse_attributes)
 
 
-def _read_number(name: str, resource: Resource, counter: bool, text: Raw, out: Readings) -> None:
+def _read_number(name: str, resource: Resource, counter: bool, text: Raw, out: PointBuffer) -> None:
     point = _parse_point(text)
     value = point.as_int if point.as_double is None else point.as_double
-    labels = _ATTRIBUTES.spelled[resource, bytes(point.attributes)]
+    labels = _ATTRIBUTES.formatted[resource, bytes(point.attributes)]
     out.add(name + labels, point.time_unix_nano or None, None if point.flags & NO_RECORDED_VALUE else value, counter)
 
 
 def _read_distribution(
-    name: str, resource: Resource, cumulative: bool, absent_sum: float | None, text: Raw, out: Readings
+    name: str, resource: Resource, cumulative: bool, absent_sum: float | None, text: Raw, out: PointBuffer
 ) -> None:
     point = _parse_point(text)
     total = absent_sum if point.sum is None else point.sum
     _ATTRIBUTES.add_distribution(out, name, (resource, bytes(point.attributes)), point, total, cumulative)
 
 
-def _read_metric(resource: Resource, text: Raw, out: Readings) -> None:
+def _read_metric(resource: Resource, text: Raw, out: PointBuffer) -> None:
     metric = _parse_metric(text)
     out.check_name(metric.name)
     if data := metric.gauge or metric.sum:
@@ -129,7 +129,7 @@ def _read_metric(resource: Resource, text: Raw, out: Readings) -> None:
         out.each(partial(_read_distribution, metric.name, resource, True, 0.0), data.data_points)
 
 
-def _read_source(source: Source, out: Readings) -> None:
+def _read_source(source: Source, out: PointBuffer) -> None:
     read_metric = partial(_read_metric, _ATTRIBUTES.resource(bytes(source.resource.attributes), out))
     for scope in source.scope_metrics:
         out.each(read_metric, scope.metrics)

@@ -11,7 +11,7 @@ from opentelemetry.proto.common.v1 import common_pb2
 from opentelemetry.proto.metrics.v1 import metrics_pb2
 from opentelemetry.proto.resource.v1 import resource_pb2
 
-from stream_app.formats.common.base import Format, Readings
+from stream_app.formats.common.base import Format, PointBuffer
 from stream_app.formats.common.otlp import CUMULATIVE, NO_RECORDED_VALUE, Attributes, Resource
 
 
@@ -58,20 +58,20 @@ _MetricsData = _with_encoded_attributes()
 _ATTRIBUTES = Attributes(_parse_attributes)
 
 
-def _read_number(name: str, resource: Resource, counter: bool, point: Any, out: Readings) -> None:
+def _read_number(name: str, resource: Resource, counter: bool, point: Any, out: PointBuffer) -> None:
     field = point.WhichOneof("value")
     value = getattr(point, field) if field and not point.flags & NO_RECORDED_VALUE else None
-    labels = _ATTRIBUTES.spelled[resource, tuple(point.attributes[:])]
+    labels = _ATTRIBUTES.formatted[resource, tuple(point.attributes[:])]
     out.add(name + labels, point.time_unix_nano or None, value, counter)
 
 
-def _read_distribution(name: str, resource: Resource, cumulative: bool, point: Any, out: Readings) -> None:
+def _read_distribution(name: str, resource: Resource, cumulative: bool, point: Any, out: PointBuffer) -> None:
     # A summary always has a sum. A histogram has none if its values can be negative.
     total = point.sum if hasattr(point, "quantile_values") or point.HasField("sum") else None
     _ATTRIBUTES.add_distribution(out, name, (resource, tuple(point.attributes[:])), point, total, cumulative)
 
 
-def _read_metric(resource: Resource, metric: Any, out: Readings) -> None:
+def _read_metric(resource: Resource, metric: Any, out: PointBuffer) -> None:
     if kind := metric.WhichOneof("data"):
         name, data = metric.name, getattr(metric, kind)
         out.check_name(name)
@@ -82,13 +82,13 @@ def _read_metric(resource: Resource, metric: Any, out: Readings) -> None:
             out.each(partial(_read_distribution, name, resource, cumulative), data.data_points)
 
 
-def _read_resource(source: Any, out: Readings) -> None:
+def _read_resource(source: Any, out: PointBuffer) -> None:
     read_metric = partial(_read_metric, _ATTRIBUTES.resource(tuple(source.resource.attributes[:]), out))
     for scope in source.scope_metrics:
         out.each(read_metric, scope.metrics)
 
 
-def read(message: bytes, out: Readings) -> None:
+def read(message: bytes, out: PointBuffer) -> None:
     sources = _parse(_MetricsData, message).resource_metrics
     if not sources:
         raise ValueError("no resource_metrics in the message")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from stream_app.formats.common.base import Format, Readings, Shortcut, Timestamp
+from stream_app.formats.common.base import FastPath, Format, PointBuffer, Timestamp
 from stream_app.formats.common.documents import LABELS, Objects
 
 
@@ -15,7 +15,7 @@ class Sample(msgspec.Struct, gc=False):
     timestamp: Timestamp
 
 
-def _read_sample(sample: Sample, out: Readings) -> None:
+def _read_sample(sample: Sample, out: PointBuffer) -> None:
     out.add(sample.name + LABELS[bytes(sample.labels)], sample.timestamp, float(sample.value))
 
 
@@ -24,5 +24,5 @@ def _names(samples: list[Sample]) -> Iterable[str]:
 
 
 FORMAT = Format(
-    Objects(Sample, _read_sample), json=True, shortcut=Shortcut(msgspec.json.Decoder(Sample).decode, _names)
+    Objects(Sample, _read_sample), json=True, fast_path=FastPath(msgspec.json.Decoder(Sample).decode, _names)
 )

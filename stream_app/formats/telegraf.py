@@ -4,7 +4,7 @@ from types import NoneType
 
 import msgspec
 
-from stream_app.formats.common.base import Format, Readings, Timestamp
+from stream_app.formats.common.base import Format, PointBuffer, Timestamp
 from stream_app.formats.common.documents import LABELS, NO_LABELS, Objects
 
 
@@ -24,7 +24,7 @@ def name_prefix(measurement: str) -> str:
     return "" if measurement == "prometheus" else f"{measurement}_"
 
 
-def _read_metric(metric: Metric, out: Readings) -> None:
+def _read_metric(metric: Metric, out: PointBuffer) -> None:
     prefix, labels = name_prefix(metric.name), LABELS[bytes(metric.tags)]
     out.check_name(prefix, labels)
     for field, value in metric.fields.items():
@@ -36,7 +36,7 @@ _METRICS = Objects(Metric, _read_metric)
 _BATCHES = Objects(Batch, lambda batch, out: out.each(_METRICS.read_one, batch.metrics))
 
 
-def read(message: bytes, out: Readings) -> None:
+def read(message: bytes, out: PointBuffer) -> None:
     batched = message.lstrip(b"{ \t\r\n").startswith(b'"metrics"')
     (_BATCHES if batched else _METRICS)(message, out)
 

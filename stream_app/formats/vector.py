@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from stream_app.formats.common.base import Format, Readings, Timestamp
+from stream_app.formats.common.base import Format, PointBuffer, Timestamp
 from stream_app.formats.common.distributions import Quantile, add_quantiles, add_totals
 from stream_app.formats.common.documents import LABELS, NO_LABELS, Objects, parse_labels
 
@@ -53,7 +53,7 @@ class Metric(Struct, gc=False):
     metric: "Metric | None" = None
 
 
-def _read_event(event: Metric, out: Readings) -> None:
+def _read_event(event: Metric, out: PointBuffer) -> None:
     metric = event.metric or event
     if not (metric.name and metric.kind):
         raise ValueError("a metric event has a `name` and a `kind`")

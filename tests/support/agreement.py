@@ -32,7 +32,7 @@ def table(member):
 def forecast(member):
     library, past = load_member(member.name), history()
     bins, width, cells = library.regular_cells(past)
-    season = library.decompose(cells, bins, member.parameters["fourier_order"])["seasonality"]
+    season = library.seasonal_component(cells, bins, member.parameters["fourier_order"])
     wanted = season[np.round(past.times[SETTLED] / width).astype(int) % bins]
     stored = (past.expected["detrended"] - distances(member))[SETTLED]
     assert np.ptp(stored - wanted) < FORECAST_MOST * np.ptp(wanted)

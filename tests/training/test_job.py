@@ -8,25 +8,24 @@ from detectors.core.errors import OutvoteError
 from detectors.core.rules import Rules
 from outvote.local import LOOPBACK
 from tests.support.history import DAY, long_frame, points_of
-from training.job import executors as pools
-from training.job import run as job
+from training.job import executors, run
 from training.job.options import TrainingOptions
 from training.job.run import Result
 
 POINTS = points_of(long_frame(["a", "b", "c"], days=3))
 
 
-def outcomes(points=POINTS, effort=TrainingOptions(), **options):  # noqa: B008
-    return {outcome.series: outcome for outcome in job.train(points, Rules(), effort, **options)}
+def outcomes(points=POINTS, training_options=TrainingOptions(), **options):  # noqa: B008
+    return {outcome.series: outcome for outcome in run.train(points, Rules(), training_options, **options)}
 
 
 def test_one_bad_series_is_reported_and_does_not_stop_the_rest(monkeypatch):
-    def fit(series, *arguments, fit=job.fit):
+    def fit(series, *arguments, fit=run.fit):
         if series.name == "a":
             raise np.linalg.LinAlgError("singular")
         return fit(series, *arguments)
 
-    monkeypatch.setattr(job, "fit", fit)
+    monkeypatch.setattr(run, "fit", fit)
     found = outcomes(POINTS[: 2 * 3 * DAY + 5])
     assert [found[name].result for name in "abc"] == [Result.FAILED, Result.FITTED, Result.ONLINE]
     assert found["a"].reason == "LinAlgError: singular"
@@ -46,9 +45,9 @@ def test_a_series_that_its_producer_calls_a_counter_is_fitted_as_one():
 
 def test_a_pool_gives_the_same_models(monkeypatch):
     alone = outcomes()
-    monkeypatch.setattr(job, "POOL_WORTH", 1)
-    monkeypatch.setattr(job, "fit", None)  # so only other processes can succeed
-    assert outcomes(effort=TrainingOptions(jobs=2)) == alone
+    monkeypatch.setattr(run, "POINTS_PER_PROCESS", 1)
+    monkeypatch.setattr(run, "fit", None)  # so only other processes can succeed
+    assert outcomes(training_options=TrainingOptions(jobs=2)) == alone
 
 
 @pytest.mark.parametrize(
@@ -56,21 +55,21 @@ def test_a_pool_gives_the_same_models(monkeypatch):
     [(64, 10_000, None, 5), (64, 1000, None, 7), (2, 10_000, None, 2), (64, 10_000, 32, 32), (64, 20, None, 1)],
 )
 def test_memory_bounds_the_processes_unless_their_number_is_given(monkeypatch, cores, series, jobs, processes):
-    monkeypatch.setattr(job, "cpu_count", lambda: cores)
-    assert job.count_processes(series, series * 4032, False, TrainingOptions(jobs=jobs)) == processes
+    monkeypatch.setattr(run, "cpu_count", lambda: cores)
+    assert run.count_processes(series, series * 4032, False, TrainingOptions(jobs=jobs)) == processes
 
 
 def test_a_dask_cluster_gives_the_same_models(monkeypatch):
     alone = outcomes()
-    monkeypatch.setattr(job, "fit", None)
+    monkeypatch.setattr(run, "fit", None)
     with LocalCluster(n_workers=1, threads_per_worker=1, host=LOOPBACK, dashboard_address=f"{LOOPBACK}:0") as cluster:
-        assert outcomes(effort=TrainingOptions(dask=cluster.scheduler_address)) == alone
+        assert outcomes(training_options=TrainingOptions(dask=cluster.scheduler_address)) == alone
 
 
 def test_an_unreachable_dask_scheduler_is_named(monkeypatch, dead_address):
-    monkeypatch.setattr(pools, "DASK_SECONDS", 0.2)
+    monkeypatch.setattr(executors, "DASK_SECONDS", 0.2)
     with pytest.raises(OutvoteError, match=f"no Dask scheduler answers at {dead_address}"):
-        outcomes(effort=TrainingOptions(dask=dead_address))
+        outcomes(training_options=TrainingOptions(dask=dead_address))
 
 
 class TestRefit:

@@ -11,8 +11,8 @@ MOST_CELLS = 1 << 15  # keeps the transforms to a few milliseconds
 PEAKS_TRIED = 6  # of the spectrum, strongest first
 LEAST_CYCLES = 4  # with fewer, a wandering series passes for periodic
 LEAST_RISE = 0.2  # of the autocorrelation, from the trough before a period to the period
-ECHO = 0.9  # multiples of a period correlate as well as it does, so a shorter lag that comes this close wins
-HARMONICS = 8  # a train of pulses may be strongest at this multiple of its frequency
+MULTIPLE_SHARE = 0.9  # multiples of a period correlate as well as it does, so a shorter lag that comes this close wins
+HARMONICS = 8  # a pulse train may be strongest at this multiple of its frequency
 
 
 def find_periods(times: Times, values: Values, step: int) -> list[float]:
@@ -30,23 +30,27 @@ def find_periods(times: Times, values: Values, step: int) -> list[float]:
     peaks = peaks[length / peaks <= len(grid) / LEAST_CYCLES]
     confirmed: dict[float, float] = {}
     for peak in peaks[np.argsort(-power[peaks])[:PEAKS_TRIED]]:
-        lags = [_summit(correlation, multiple * length / peak) for multiple in range(1, HARMONICS + 1)]
+        lags = [_peak_near(correlation, multiple * length / peak) for multiple in range(1, HARMONICS + 1)]
         lags = [lag for lag in lags if 2 <= lag <= len(grid) / LEAST_CYCLES]
         best = max((correlation[lag] for lag in lags), default=0)
-        lag = next((lag for lag in lags if correlation[lag] >= ECHO * best), 0)
+        lag = next((lag for lag in lags if correlation[lag] >= MULTIPLE_SHARE * best), 0)
         least = max(LEAST_RISE, 4 / np.sqrt(len(grid)))
         if lag and min(correlation[lag], correlation[lag] - correlation[:lag].min()) >= least:
             confirmed[_refine(correlation, lag, grid.step)] = correlation[lag]
 
-    def echoes(period: float, shorter: float) -> bool:
+    def is_multiple(period: float, shorter: float) -> bool:
         cycles = period / shorter
-        return cycles > 1.5 and abs(cycles - round(cycles)) < 0.1 and confirmed[shorter] >= ECHO * confirmed[period]
+        return (
+            cycles > 1.5
+            and abs(cycles - round(cycles)) < 0.1
+            and confirmed[shorter] >= MULTIPLE_SHARE * confirmed[period]
+        )
 
-    own = [period for period in confirmed if not any(echoes(period, shorter) for shorter in confirmed)]
+    own = [period for period in confirmed if not any(is_multiple(period, shorter) for shorter in confirmed)]
     return sorted(own, key=lambda period: -confirmed[period])
 
 
-def _summit(correlation: Values, lag: float, reach: float = 0.04) -> int:
+def _peak_near(correlation: Values, lag: float, reach: float = 0.04) -> int:
     """The best correlated lag near `lag`, or 0 past the end."""
     low, high = int(lag * (1 - reach) + 0.5), int(lag * (1 + reach) + 1.5)
     return low + int(np.argmax(correlation[low:high])) if high <= len(correlation) else 0
@@ -57,10 +61,10 @@ def _refine(correlation: Values, lag: int, step: int) -> float:
     period, cycles = float(lag), 1
     while 2 * cycles * period < len(correlation) * 0.7:
         cycles *= 2
-        period = _summit(correlation, cycles * period, reach=min(0.04, 0.25 / cycles)) / cycles
-    doubt = max(1.0, 0.02 * period) / cycles * step
+        period = _peak_near(correlation, cycles * period, reach=min(0.04, 0.25 / cycles)) / cycles
+    tolerance = max(1.0, 0.02 * period) / cycles * step
     for unit in (HOUR, 5 * MINUTE, step):
         rounded = round(period * step / unit) * unit
-        if rounded and abs(rounded - period * step) <= doubt:
+        if rounded and abs(rounded - period * step) <= tolerance:
             return float(rounded)
     return period * step

@@ -20,7 +20,7 @@ class Grid:
 
     @classmethod
     def of(cls, times: Times, values: Values, step: int, most: int) -> "Grid":
-        """Average into at most `most` cells of a whole number of steps, and bridge empty cells with a line."""
+        """Average into at most `most` cells of a whole number of steps, and interpolate empty cells linearly."""
         step *= int((times[-1] - times[0]) // step // most + 1)
         cells = (times - times[0] + step // 2) // step
         counts = np.bincount(cells)

@@ -22,18 +22,18 @@ FINER_GAIN = 0.01  # share of the error that a finer profile must remove
 SPIKES_GAIN = 0.01  # the same for a few sharp spikes, which add no noise elsewhere
 SPIKE_DEVIATIONS = 6.0  # mean deviations between cycles, from which a bin is a spike
 SAME_PERIOD = 0.15  # periods within this share of each other are one, whose shape has changed
-MOST_OPTIMISM = 2.0  # two cycles give about this; more means that one of them held an incident
+MOST_HOLDOUT_RATIO = 2.0  # two cycles give about this; more means that one of them held an incident
 LEVEL_CELLS = 4096  # the level between cycles needs no finer grid
 
 
 class _Fit(NamedTuple):
     profile: Values
     error: float  # on cycles that were held out
-    holdout_ratio: float  # that error over the one on its own cycles
+    holdout_ratio: float  # that error over the in-sample error
 
 
 def fit_seasons(times: Times, values: Values, step: int, zone: str) -> tuple[tuple[Season, ...], Values, float]:
-    """The series' seasons, its values without them, and how much larger those would be on new cycles."""
+    """The series' seasons, its deseasonalised values, and the ratio of holdout error to in-sample error."""
     seasons: list[Season] = []
     holdout_ratio = 1.0
 
@@ -46,25 +46,25 @@ def fit_seasons(times: Times, values: Values, step: int, zone: str) -> tuple[tup
         if fit:
             seasons.append(Season(period, clock, pack(fit.profile)))
             values = values - _read(fit.profile, shown / period)
-            holdout_ratio = min(holdout_ratio * fit.holdout_ratio, MOST_OPTIMISM)
+            holdout_ratio = min(holdout_ratio * fit.holdout_ratio, MOST_HOLDOUT_RATIO)
         return fit is not None
 
     if step >= 28 * DAY:
         attempt(12 * MONTH, Clock.MONTH_OF_YEAR)
         return tuple(seasons), values, holdout_ratio
     # A short period goes first: a daily profile could learn it too, but from far fewer cycles.
-    for period in find_periods(times, _tame(values), step)[:1]:
+    for period in find_periods(times, _winsorise(values), step)[:1]:
         if period < DAY * (1 - SAME_PERIOD):
             attempt(period, Clock.ABSOLUTE)
     attempt(DAY, Clock.WALL)
     attempt(WEEK, Clock.WALL)
     if not attempt(MONTH, Clock.DAY_OF_MONTH):
-        for period in find_periods(times, _tame(values), step)[:2]:
+        for period in find_periods(times, _winsorise(values), step)[:2]:
             attempt(period, Clock.ABSOLUTE)
     return tuple(seasons), values, holdout_ratio
 
 
-def _tame(values: Values) -> Values:
+def _winsorise(values: Values) -> Values:
     """Clip the rare extremes, which would otherwise outweigh every cycle."""
     return np.clip(values, *np.quantile(values, [0.005, 0.995]))
 
@@ -78,24 +78,24 @@ def _fit_profile(times: Times, shown: Times, values: Values, step: int, period: 
     if len(times) < 8:
         return None
     swings = values - _level(times, values, step, period)
-    best, to_beat = None, _scatter(swings) * (1 - LEAST_GAIN - 1 / np.sqrt(len(times)))
+    best, to_beat = None, _mean_deviation(swings) * (1 - LEAST_GAIN - 1 / np.sqrt(len(times)))
     finest = min(round(period / step), MOST_BINS.get(int(period), MOST_OTHER_BINS))
     for bins in sorted({finest // share for share in (1, 3, 12, 36) if finest // share >= 12} | {finest}):
-        fit = _validated(_consensus, position, swings, bins)
+        fit = _cross_validate(_trimmed_mean, position, swings, bins)
         if fit.error < to_beat:
             best, to_beat = fit, fit.error * (1 - FINER_GAIN)
     if not best or len(best.profile) < finest:
         smooth = _read(best.profile, np.arange(finest) / finest) if best else np.zeros(finest)
         rest = swings - _read(smooth, position)
-        spikes = _validated(_spikes, position, rest - np.median(rest), finest)
-        if spikes.profile.any() and spikes.error < _scatter(rest) * (1 - SPIKES_GAIN):
+        spikes = _cross_validate(_spikes, position, rest - np.median(rest), finest)
+        if spikes.profile.any() and spikes.error < _mean_deviation(rest) * (1 - SPIKES_GAIN):
             return (best or spikes)._replace(profile=smooth + spikes.profile)
     return best
 
 
 def _level(times: Times, values: Values, step: int, period: float) -> Values:
-    """What is left of the series when each whole cycle is averaged."""
-    grid = Grid.of(times, _tame(values), step, LEVEL_CELLS)
+    """A centred moving average over one period."""
+    grid = Grid.of(times, _winsorise(values), step, LEVEL_CELLS)
     cells = min(round(period / grid.step), len(grid) // 2)
     if cells < 2:
         return np.interp(times, grid.times, grid.values)
@@ -114,10 +114,10 @@ def _fold(position: Values, values: Values, bins: int) -> tuple[Values, Times]:
         return (np.bincount(cell, values, size) / np.bincount(cell, minlength=size)).reshape(-1, bins), cycle
 
 
-def _consensus(cycles: Values) -> Values:
+def _trimmed_mean(cycles: Values) -> Values:
     """The mean of the middle half of each bin's cycles.
 
-    Of two cycles that disagree one may hold an incident, so there the smaller swing is believed.
+    Of only two cycles one may hold an incident, so there it is the median of both and zero.
     """
     counts = np.isfinite(cycles).sum(axis=0)
     ordered = np.sort(np.vstack([cycles, np.where(counts == 2, 0.0, np.nan)]), axis=0)
@@ -131,11 +131,11 @@ def _consensus(cycles: Values) -> Values:
 
 def _spikes(cycles: Values) -> Values:
     """Only the bins that stand far out in cycle after cycle, as a nightly job does."""
-    profile = _consensus(cycles)
+    profile = _trimmed_mean(cycles)
     return np.where(np.abs(profile) > SPIKE_DEVIATIONS * np.nanmean(np.abs(cycles - profile)), profile, 0)
 
 
-def _validated(estimate: Callable[[Values], Values], position: Values, values: Values, bins: int) -> _Fit:
+def _cross_validate(estimate: Callable[[Values], Values], position: Values, values: Values, bins: int) -> _Fit:
     cycles, cycle = _fold(position, values, bins)
     profile, folds = estimate(cycles), min(len(cycles), 4)
     if folds < 2:
@@ -144,11 +144,11 @@ def _validated(estimate: Callable[[Values], Values], position: Values, values: V
     for fold in range(folds):
         held = cycle % folds == fold
         errors[held] = values[held] - _read(estimate(cycles[np.arange(len(cycles)) % folds != fold]), position[held])
-    error, own_error = _scatter(errors), _scatter(values - _read(profile, position))
+    error, own_error = _mean_deviation(errors), _mean_deviation(values - _read(profile, position))
     return _Fit(profile, error, max(1.0, error / own_error) if own_error else 1.0)
 
 
-def _scatter(values: Values) -> float:
+def _mean_deviation(values: Values) -> float:
     return float(np.abs(values - np.median(values)).mean())
 
 

@@ -15,7 +15,7 @@ PARTS = 3  # the slope must hold in each part, so that one level shift is not ta
 
 
 def fit_slope(times: Times, values: Values, step: int) -> float:
-    """The change per millisecond, or 0 if the series is stationary or merely wanders."""
+    """The change per millisecond, or 0 if the series is stationary or a random walk."""
     grid = Grid.of(times, values, step, CELLS)
     if len(grid) < 4 * PARTS or np.ptp(grid.values) == 0 or _is_stationary(grid.values):
         return 0.0

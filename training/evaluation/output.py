@@ -14,7 +14,7 @@ from detectors.core.events import incident_id
 from detectors.core.points import Rows
 from detectors.core.verdicts import NO_INCIDENT, Change
 from training.evaluation.backtest import Backtest
-from training.sources.tabular.delimited import shield
+from training.sources.tabular.delimited import escape_formula
 from training.sources.tabular.sql import database, explained, literal
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def write_output(backtest: Backtest, path: Path) -> None:
         fraction = ".%g" if (columns["timestamp"] % SECOND).any() else ""
         cells["timestamp"] = f"strftime(epoch_ms(timestamp), '%Y-%m-%dT%H:%M:%S{fraction}Z')"
     if "csv" in options:
-        texts["series"] = [shield(name) for name in texts["series"]]
+        texts["series"] = [escape_formula(name) for name in texts["series"]]
     with database() as opened, explained(f"cannot write {path}"):
         opened.connection.register("points", columns)
         for name, choices in texts.items():

@@ -1,6 +1,6 @@
 """Work spread over this machine's cores or a Dask cluster.
 
-Tasks are taken only as there is room, and results are given as they come, so memory does not grow with the job.
+Tasks are submitted lazily and results are yielded as they finish, so memory does not grow with the job.
 """
 
 import os
@@ -35,7 +35,11 @@ def on_cores(work: Callable[[Task], Result], tasks: Iterator[Task], jobs: int) -
         return
     with parallel_config("loky", inner_max_num_threads=1):
         pool = Parallel(
-            jobs, return_as="generator_unordered", max_nbytes=None, initializer=_follow, initargs=(os.getpid(),)
+            jobs,
+            return_as="generator_unordered",
+            max_nbytes=None,
+            initializer=_exit_with_parent,
+            initargs=(os.getpid(),),
         )
         warnings.filterwarnings("ignore", module="joblib.parallel", message=r"\d+ tasks")  # on Ctrl-C, about those left
         try:
@@ -74,7 +78,7 @@ def on_dask(work: Callable[[Task], Result], tasks: Iterator[Task], address: str)
             yield from results
 
 
-def _follow(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end with it even if it is killed."""
 
     def watch() -> None:

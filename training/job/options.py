@@ -1,4 +1,4 @@
-"""How hard training tries, and on which cores."""
+"""The options of a training job: the tuning budget and the parallelism."""
 
 from dataclasses import dataclass
 

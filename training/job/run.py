@@ -20,8 +20,8 @@ from training.job.promotion import why_worse
 from training.tuning import Tuning, tune
 
 # A pool takes seconds to start, as each process imports the libraries. In that time one core fits about this many
-# points, where a series counts for some more than it has, because part of a fit costs the same at any length.
-POOL_WORTH = 3_000_000
+# points, counting POINTS_PER_SERIES more for each series as the fixed cost of a fit.
+POINTS_PER_PROCESS = 3_000_000
 POINTS_PER_SERIES = 15_000
 
 MEMORY_BUDGET = 4_000_000_000  # bytes for a job that is given no `jobs`: what a small container has
@@ -57,7 +57,7 @@ class Task:
 def train(
     history: Points,
     rules: Rules,
-    effort: TrainingOptions,
+    options: TrainingOptions,
     counters: Collection[str] = (),
     current: Callable[[str], Model | None] = lambda series: None,
 ) -> Iterator[Outcome]:
@@ -70,31 +70,31 @@ def train(
                 policy = replace(policy, type="counter")
             yield Task(series, policy, current(series.name))
 
-    one = partial(train_one, effort=effort)
-    if effort.dask:
-        return on_dask(one, tasks(), effort.dask)
+    one = partial(train_one, options=options)
+    if options.dask:
+        return on_dask(one, tasks(), options.dask)
     labelled = history.labels is not None and bool(history.labels.any())
-    return on_cores(one, tasks(), count_processes(len(history.names), len(history), labelled, effort))
+    return on_cores(one, tasks(), count_processes(len(history.names), len(history), labelled, options))
 
 
-def count_processes(series: int, points: int, labelled: bool, effort: TrainingOptions) -> int:
-    """As many as repay their start and, unless `effort` names a number, as the cores and the memory budget allow."""
-    work = (points + POINTS_PER_SERIES * series) * (1 + labelled * effort.trials // 4)
-    useful = min(effort.jobs or cpu_count(), series, 1 + work // POOL_WORTH)
+def count_processes(series: int, points: int, labelled: bool, options: TrainingOptions) -> int:
+    """As many processes as the work justifies, up to `options.jobs` or else the cores and the memory budget."""
+    work = (points + POINTS_PER_SERIES * series) * (1 + labelled * options.trials // 4)
+    useful = min(options.jobs or cpu_count(), series, 1 + work // POINTS_PER_PROCESS)
     held = PROCESS_BYTES + POINT_BYTES * points
     # A history of more than half the budget shows a larger machine, where the pool may take as much again.
     affordable = max(MEMORY_BUDGET - held, held) // PROCESS_BYTES
-    if effort.jobs or useful <= affordable:
+    if options.jobs or useful <= affordable:
         return useful
     log.info("Fitting in %d processes, to spare memory. --jobs %d would be faster", affordable, useful)
     return affordable
 
 
-def train_one(task: Task, effort: TrainingOptions) -> Outcome:
+def train_one(task: Task, options: TrainingOptions) -> Outcome:
     # Sources differ in whether they give missing values or drop them, and the model must not.
     series = task.series[np.isfinite(task.series.values)]
     try:
-        tuning = tune(series, task.policy, effort.trials, effort.seed)
+        tuning = tune(series, task.policy, options.trials, options.seed)
         model = fit(series, task.policy, (tuning and tuning.choices) or Hyperparameters())
         if task.current and (reason := why_worse(model, task.current, series, task.policy)):
             return Outcome(series.name, Result.KEPT, task.current, reason)
@@ -102,6 +102,6 @@ def train_one(task: Task, effort: TrainingOptions) -> Outcome:
         return Outcome(series.name, Result.ONLINE, reason=str(error))
     except OutvoteError as error:
         return Outcome(series.name, Result.FAILED, reason=str(error))
-    except Exception as error:  # a library's own, on a series that nobody foresaw
+    except Exception as error:  # from a fitting library, on an unforeseen series
         return Outcome(series.name, Result.FAILED, reason=f"{type(error).__name__}: {error}")
     return Outcome(series.name, Result.FITTED, model, tuning=tuning)

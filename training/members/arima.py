@@ -1,4 +1,4 @@
-"""ARIMA: the distance from the one-step forecast of the residual. It allows for noise that wanders or swings."""
+"""ARIMA: the distance from the one-step forecast of the residual. It allows for autocorrelated noise."""
 
 import warnings
 
@@ -28,16 +28,16 @@ def fit(history: History, p: int = 2, d: int | None = None, q: int = 1) -> Membe
 
 
 def latest_residuals(history: History) -> Values:
-    """In their own mean size, and missing during incidents."""
+    """Scaled by their mean absolute value, and NaN during incidents."""
     residuals = np.where(history.normal, history.views[:, View.RESIDUAL], np.nan)[-MOST_POINTS:]
     noise = np.random.default_rng(SEED).normal(size=MOST_POINTS)
-    if np.count_nonzero(np.abs(residuals) > 0) < LEAST_WINDOWS:  # a short or constant series: assume plain noise
+    if np.count_nonzero(np.abs(residuals) > 0) < LEAST_WINDOWS:  # a short or constant series: assume white noise
         return noise
     return residuals / np.nanmean(np.abs(residuals)) + JITTER * noise[: len(residuals)]
 
 
 def learn(residuals: Values, p: int, d: int, q: int) -> ARIMAResults:
-    with warnings.catch_warnings(action="ignore"):  # about starting values, and the likelihood's flat top on noise
+    with warnings.catch_warnings(action="ignore"):  # about starting values, and convergence on white noise
         return ARIMA(residuals, order=(p, d, q), trend="n").fit(cov_type="none")
 
 

@@ -24,7 +24,7 @@ def fit(history: History, eps: float | None = None, min_samples: int = 2 * len(V
 
 
 def distance(plane: Plane, eps: float, min_samples: int) -> Scorer:
-    """The way to the nearest core point and on to the middle of its cluster."""
+    """The distance to the nearest core point, plus that point's distance to its cluster's centroid."""
     clusters = DBSCAN(eps=eps, min_samples=min_samples).fit(plane.sample)
     cores, labels = clusters.components_, clusters.labels_[clusters.core_sample_indices_]
     middles = np.array([cores[labels == label].mean(axis=0) for label in range(labels.max() + 1)])

@@ -1,4 +1,4 @@
-"""Gaussian mixture: the last few residuals come from one of a few regimes, and an unlikely run of them is strange."""
+"""Gaussian mixture: the last few residuals come from one of a few regimes, and an unlikely run of them is anomalous."""
 
 import numpy as np
 from scipy.special import logsumexp
@@ -10,7 +10,7 @@ from training.members.history import SEED, History
 from training.members.windows import normal_windows, pack_gaussians
 
 LENGTH = 4
-LEAST_VARIANCE = 0.05  # squared spreads, so that no component closes in on a repeated value
+LEAST_VARIANCE = 0.05  # squared spreads, so that no component collapses onto a repeated value
 SEARCH_SPACE = {"components": (1, 8)}
 
 

@@ -10,7 +10,7 @@ from detectors.members import View
 from detectors.model import Baseline
 from detectors.stages.views import spread_of
 
-FARTHEST = 100  # spreads: after a long rest the spread is next to nothing
+FARTHEST = 100  # spreads. Values are clipped here, as after a long flatline the spread is almost zero
 SEED = 0  # every fit is repeatable
 
 

@@ -1,4 +1,4 @@
-"""Isolation Forest: a point that few random cuts set apart is strange. It reads how sudden a point is."""
+"""Isolation Forest: a point that few random splits isolate is anomalous. It looks for sudden jumps."""
 
 from sklearn.ensemble import IsolationForest
 

@@ -1,4 +1,4 @@
-"""k-means: the history's stretches fall into a few typical shapes, and one far from all of them is strange."""
+"""k-means: the history's windows fall into a few typical shapes, and one far from all of them is anomalous."""
 
 from sklearn.cluster import KMeans
 

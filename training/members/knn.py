@@ -1,4 +1,4 @@
-"""k nearest neighbours: a stretch that is far from every stretch in the history is strange."""
+"""k nearest neighbours: a window that is far from every window in the history is anomalous."""
 
 from sklearn.neighbors import NearestNeighbors
 

@@ -1,4 +1,4 @@
-"""Local Outlier Factor: a point in sparser company than its neighbours is strange. It reads slow departures."""
+"""Local Outlier Factor: a point of lower local density than its neighbours is anomalous. It looks for drift."""
 
 import numpy as np
 from sklearn.neighbors import LocalOutlierFactor

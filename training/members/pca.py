@@ -1,4 +1,4 @@
-"""Principal components: a stretch that the history's main shapes cannot rebuild is strange."""
+"""Principal components: a window that the leading components cannot reconstruct is anomalous."""
 
 import numpy as np
 from sklearn.decomposition import PCA

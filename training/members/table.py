@@ -18,13 +18,13 @@ from training.members.history import SEED, History, sample
 SAMPLE = 400  # points that a library is fitted on: two views need no more
 LEAST_SAMPLE = 12
 RANGE_SHARE = 0.002  # of the points may lie beyond each edge of the table
-JITTER = 0.01  # parts exact repeats, which have no density
+JITTER = 0.01  # separates exact repeats, which have no density
 Scorer = Callable[[Values], Values]
 
 
 @dataclass(frozen=True)
 class Plane:
-    """Two views, each in units of its own usual extreme."""
+    """Two views, each scaled by the 98th percentile of its magnitude."""
 
     views: tuple[View, View]
     units: Values
@@ -35,7 +35,7 @@ class Plane:
     @classmethod
     def of(cls, history: History, views: tuple[View, View]) -> "Plane":
         points, noise = history.standardised(views), np.random.default_rng(SEED)
-        if len(points) < LEAST_SAMPLE:  # a constant series: when it starts to move, assume plain noise
+        if len(points) < LEAST_SAMPLE:  # a constant series: when it starts to move, assume white noise
             points = noise.normal(size=(SAMPLE, 2))
         low, high = np.quantile(points, [RANGE_SHARE, 1 - RANGE_SHARE], axis=0)
         units = np.maximum(np.quantile(np.abs(points), 0.98, axis=0), 0.1)
@@ -45,12 +45,12 @@ class Plane:
             views, units, np.minimum(low / units, 0) - 3 * JITTER, np.maximum(high / units, 0) + 3 * JITTER, chosen
         )
 
-    def as_distance(self, strangeness: Scorer) -> Scorer:
-        """Put a score on a linear scale: the radius that is as rare in the sample as the score is."""
+    def as_distance(self, score: Scorer) -> Scorer:
+        """Put a score on a linear scale, by mapping its quantiles in the sample to those of the radius."""
 
         def distance(points: Values) -> Values:
             # In one call, as a library's cost for a call outweighs that for so few points.
-            of_sample, of_points = np.split(strangeness(np.vstack([self.sample, points])), [len(self.sample)])
+            of_sample, of_points = np.split(score(np.vstack([self.sample, points])), [len(self.sample)])
             return np.interp(of_points, np.sort(of_sample), np.sort(np.hypot(*self.sample.T)))
 
         return distance

@@ -25,7 +25,7 @@ MOST_CYCLES = 12
 def fit(history: History, fourier_order: int = 24) -> Member:
     bins, width, cells = regular_cells(history)
     fourier_order = min(int(fourier_order), (bins - 1) // 2)
-    season = decompose(cells, bins, fourier_order)["seasonality"][:bins] if fourier_order and np.ptp(cells) else [0]
+    season = seasonal_component(cells, bins, fourier_order)[:bins] if fourier_order and np.ptp(cells) else [0]
     parameters: dict[str, float | int | str] = {"seasonal_period": len(season), "fourier_order": fourier_order}
     return Member(
         "thymeboost", Kernel.FORECAST, numbers=pack([len(season), width, *season]), weight=WEIGHT, parameters=parameters
@@ -55,7 +55,7 @@ def regular_cells(history: History) -> tuple[int, float, Values]:
     return bins, width, np.where(counts, cells, usual)
 
 
-def decompose(cells: Values, bins: int, fourier_order: int) -> dict[str, Values]:
+def seasonal_component(cells: Values, bins: int, fourier_order: int) -> Values:
     with warnings.catch_warnings(action="ignore"):
         parts = ThymeBoost(n_rounds=3).fit(
             cells,
@@ -64,4 +64,4 @@ def decompose(cells: Values, bins: int, fourier_order: int) -> dict[str, Values]
             seasonal_period=bins,
             fourier_order=fourier_order,
         )
-    return {name: parts[name].to_numpy() for name in ("trend", "seasonality")}
+    return parts["seasonality"].to_numpy()

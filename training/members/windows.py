@@ -14,8 +14,8 @@ from training.members.history import FARTHEST, SEED, History, sample
 
 MOST_WINDOWS = 2048  # enough for the few thousand numbers of the largest member
 LEAST_WINDOWS = 64
-RANGE_SHARE = 0.002  # of the residuals are cut off, so that a missed incident is not learned as normal
-JITTER = 0.05  # spreads: parts exact repeats, which have no density
+RANGE_SHARE = 0.002  # of the residuals are clipped, so that a missed incident is not learned as normal
+JITTER = 0.05  # spreads: separates exact repeats, which have no density
 
 
 def normal_windows(history: History, length: int) -> Values:
@@ -23,7 +23,7 @@ def normal_windows(history: History, length: int) -> Values:
     spread, noise = history.expected["spread"], np.random.default_rng(SEED)
     abnormal = np.append(0, np.cumsum(~history.normal))
     starts = np.flatnonzero((abnormal[length:] == abnormal[:-length]) & (spread[length - 1 :] > 0))
-    if len(starts) < LEAST_WINDOWS:  # a short or constant series: assume plain noise
+    if len(starts) < LEAST_WINDOWS:  # a short or constant series: assume white noise
         return noise.normal(size=(4 * LEAST_WINDOWS, length))
     starts = evenly(starts, MOST_WINDOWS)
     windows = sliding_window_view(history.views[:, View.RESIDUAL], length)[starts] / spread[starts + length - 1, None]
@@ -32,7 +32,7 @@ def normal_windows(history: History, length: int) -> Values:
 
 
 def evenly(rows: np.ndarray, most: int) -> np.ndarray:
-    """Some rows, in order. They are drawn by chance, as a fixed stride could keep to one phase of a cycle."""
+    """Some rows, in order. They are sampled at random, as a fixed stride could alias with a season."""
     return rows[np.sort(sample(np.arange(len(rows)), most))]
 
 
@@ -48,9 +48,9 @@ def pack_nearest(examples: Values, neighbours: int, distances: Values) -> bytes:
 
 def pack_gaussians(means: Sequence[Values], maps: Sequence[Values], log_peaks: ArrayLike, distances: Values) -> bytes:
     """For `Kernel.GAUSSIANS`: each component's mean, the square map that whitens it, and its peak log density."""
-    handicaps = -2 * (log_peaks - logsumexp(log_peaks))
+    penalties = -2 * (log_peaks - logsumexp(log_peaks))
     parts = (
-        pack(handicap) + pack(np.column_stack([-matrix @ mean, matrix]))
-        for handicap, mean, matrix in zip(handicaps, means, maps, strict=True)
+        pack(penalty) + pack(np.column_stack([-matrix @ mean, matrix]))
+        for penalty, mean, matrix in zip(penalties, means, maps, strict=True)
     )
     return pack([len(means[0]), np.median(distances), len(means)]) + b"".join(parts)

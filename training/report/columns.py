@@ -14,7 +14,7 @@ from detectors.core.verdicts import NO_INCIDENT, Kind
 from training.evaluation.breakdown import Breakdown, runs
 
 COLUMNS = ("time", "value", "expected", "lower", "upper", "trend", "seasonal", "score", "votes")
-# What is worked out, unlike the values, need only be right to the eye: to this share of the band or of the bar.
+# Derived columns are only drawn, so they are rounded to this share of the band or of the threshold.
 RESOLUTION = 1 / 512
 # Higher levels take several times as long and save a tenth.
 ZLIB_LEVEL = 2

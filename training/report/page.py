@@ -1,4 +1,4 @@
-"""Putting the page together. Users' text enters it only as JSON, which the script shows as text."""
+"""Assembles the page. Users' text enters it only as JSON, which the script shows as text."""
 
 import base64
 import hashlib

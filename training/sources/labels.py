@@ -12,8 +12,8 @@ from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
 from detectors.core.rules import glob
 from training.sources.tabular import vocabulary
-from training.sources.tabular.columns import named, spell
-from training.sources.tabular.delimited import unshield
+from training.sources.tabular.columns import format_columns, named
+from training.sources.tabular.delimited import unescape_formula
 from training.sources.tabular.files import open_file
 from training.sources.tabular.options import TableOptions
 from training.sources.tabular.sql import Table, database, explained
@@ -38,11 +38,11 @@ class Range:
     end: int
 
 
-def read_ranges(source: "Path | pd.DataFrame", layout: TableOptions) -> list[Range]:
-    with database(layout.input_timezone) as opened, explained("cannot read the labels"):
+def read_ranges(source: "Path | pd.DataFrame", options: TableOptions) -> list[Range]:
+    with database(options.input_timezone) as opened, explained("cannot read the labels"):
         if isinstance(source, Path):
-            return _ranges(open_file(opened, source, replace(layout, time_column=START_NAMES)), layout)
-        return _ranges(open_frame(opened, source), layout)
+            return _ranges(open_file(opened, source, replace(options, time_column=START_NAMES)), options)
+        return _ranges(open_frame(opened, source), options)
 
 
 def with_ranges(points: Points, ranges: list[Range]) -> Points:
@@ -63,21 +63,23 @@ def with_ranges(points: Points, ranges: list[Range]) -> Points:
 
 
 def label(sets: list[Points], ranges: list[Range]) -> list[Points]:
-    """Label each set of points, and warn if that came to nothing."""
+    """Label each set of points, and warn if no point got a label."""
     labelled = [with_ranges(points, ranges) for points in sets]
     if not any(np.count_nonzero(each.labels) for each in labelled):  # type: ignore[arg-type]
         log.warning("No point lies inside a labelled range: check the labels' series and time zone")
     return labelled
 
 
-def _ranges(table: Table, layout: TableOptions) -> list[Range]:
+def _ranges(table: Table, options: TableOptions) -> list[Range]:
     start, end, series = (named(table.columns, names)[:1] for names in (START_NAMES, END_NAMES, SERIES_NAMES))
     if not start:
-        raise OutvoteError(f"{table.origin} needs the columns series, start and end, and has {spell(table.columns)}")
+        raise OutvoteError(
+            f"{table.origin} needs the columns series, start and end, and has {format_columns(table.columns)}"
+        )
     ends = []
     for columns in (start, end or start):
         # The data's time format need not be the labels', so it serves only where it reads them.
-        stated = read_times(table, columns, layout.time_format) if layout.time_format else "NULL"
+        stated = read_times(table, columns, options.time_format) if options.time_format else "NULL"
         ends.append(stated if table.select(f"count({stated})")[0][0] else read_times(table, columns, None))
     ranges = []
     rows = table.select(f"{series[0].text if series else 'NULL'}, {', '.join(ends)}, {table.blank}")
@@ -88,5 +90,5 @@ def _ranges(table: Table, layout: TableOptions) -> list[Range]:
             raise OutvoteError(
                 f"{table.origin}, {table.place(row)}: a range needs a start, and an end that is no earlier"
             )
-        ranges.append(Range(unshield((name or "").strip()) or "*", first, last))
+        ranges.append(Range(unescape_formula((name or "").strip()) or "*", first, last))
     return ranges

@@ -128,7 +128,7 @@ class Prometheus:
             raise OutvoteError(f"{self}: {error}, {len(PAUSES) + 1} times in a row") from None
 
     def _attempt(self, endpoint: str, form: dict[str, str]) -> list[_Stream]:
-        """Raises ConnectionError for a failure that may pass."""
+        """Raises ConnectionError for a transient failure."""
         try:
             response = self._client.post(f"api/v1/{endpoint}", data=form)
         except httpx.RequestError as error:

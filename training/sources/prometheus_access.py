@@ -1,4 +1,4 @@
-"""The settings for reading history from a Prometheus that asks who is calling."""
+"""The settings for reading history from a Prometheus that needs authentication."""
 
 from pathlib import Path
 

@@ -18,7 +18,7 @@ from detectors.model import Model
 
 KEPT_VERSIONS = 3  # the current one and two to roll back to; each costs Redis a whole model per series
 CONNECT_SECONDS = 5  # short enough for a person who mistyped the address
-ANSWER_SECONDS = 30  # a Redis that is silent for longer is taken for gone
+ANSWER_SECONDS = 30  # a Redis that is silent for longer counts as down
 FIELDS_PER_REQUEST = 1000  # keeps Redis free for the workers between the parts of a large read
 
 _KEYS = ("bytes", "summaries", "kept", "issued", "feed", "pins", "held")
@@ -82,16 +82,15 @@ class Summary(msgspec.Struct, frozen=True, gc=False):
 class Registry:
     """The models of one deployment. Its methods pass the client's errors on, so that a worker can wait and retry."""
 
-    def __init__(self, client: redis.Redis, name: str, kept_versions: int = KEPT_VERSIONS) -> None:
+    def __init__(self, client: redis.Redis, name: str) -> None:
         self._client = client
         self._keys = {key: f"{name}:models:{key}" for key in _KEYS}
         self._script = client.register_script(_SCRIPT)
-        self._kept_versions = kept_versions
 
     def publish(self, model: Model) -> Model:
         """Make a model its series' current one, under a version number that the series never had."""
         summary = msgspec.msgpack.encode(Summary.of(model))
-        version = self._run("publish", model.series, model.to_bytes(), summary, self._kept_versions)
+        version = self._run("publish", model.series, model.to_bytes(), summary, KEPT_VERSIONS)
         return msgspec.structs.replace(model, version=version)
 
     def rollback(self, series: str, version: int | None = None) -> int:
@@ -155,8 +154,8 @@ class Registry:
     def changes(self, after: int = 0) -> tuple[int, dict[str, tuple[int, int]]]:
         """A new cursor, and for each series that changed after the given one, its version and when that was published.
 
-        Version 0 means deleted, and cursor 0 gives every series. A series may be told again although nothing changed.
-        Emptying Redis is told as no change, and starts the numbering anew: the time tells such versions apart.
+        Version 0 means deleted, and cursor 0 gives every series. A series may be listed again with no change.
+        Emptying Redis is reported as no change, and starts the numbering anew: the time tells such versions apart.
         """
         changes = {}
         while True:

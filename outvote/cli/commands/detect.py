@@ -57,9 +57,9 @@ def detect(
     kafka: KafkaOption = None,
     config: ConfigOption = None,
     *,
-    effort: TrainingOptions,
+    training_options: TrainingOptions,
     selection: Selection,
-    layout: TableOptions,
+    table_options: TableOptions,
 ) -> None:
     """Find the incidents in your own data, with no servers.
 
@@ -87,19 +87,19 @@ def detect(
         copy_options(output)
     check_targets([report, None if piped else output], [*sources, *(history or ()), str(labels)])
 
-    live = read_history(sources, selection, layout, settings)
+    live = read_history(sources, selection, table_options, settings)
     sets = [live.points]
     if history:
-        sets.append(read_history(history, replace(selection, since=None, until=None), layout, settings).points)
+        sets.append(read_history(history, replace(selection, since=None, until=None), table_options, settings).points)
     if labels:
-        sets = label(sets, read_ranges(labels, layout))
+        sets = label(sets, read_ranges(labels, table_options))
     training = {}
 
     def trainer(past: "Points") -> Iterator["Model"]:
         from outvote.cli.output.tally import Tally
         from training.job.run import train
 
-        tally, outcomes = Tally(), train(past, rules, effort, live.counters)
+        tally, outcomes = Tally(), train(past, rules, training_options, live.counters)
         yield from (outcome.model for outcome in tally.watch(outcomes, len(past.names)) if outcome.model)
         note(str(tally))
         training.update(tally.describe())

@@ -77,9 +77,11 @@ def show(
         return
     members = facts.pop("members")
     for key, fact in facts.items():
-        print(printable(f"{key.replace('_', ' '):<15}{_spell(fact)}"))
+        print(printable(f"{key.replace('_', ' '):<15}{_format_field(fact)}"))
     print()
-    rows = ((member, _spell(each["weight"]), _spell(each["parameters"])) for member, each in members.items())
+    rows = (
+        (member, _format_field(each["weight"]), _format_field(each["parameters"])) for member, each in members.items()
+    )
     print_table(("member", "weight", "parameters"), rows)
 
 
@@ -140,9 +142,9 @@ def _chosen(registry: "Registry", series: list[str] | None, match: list[str] | N
     return chosen
 
 
-def _spell(fact: Any) -> str:
+def _format_field(fact: Any) -> str:
     if isinstance(fact, dict):
-        return " ".join(f"{key}={_spell(value)}" for key, value in fact.items()) or "-"
+        return " ".join(f"{key}={_format_field(value)}" for key, value in fact.items()) or "-"
     if isinstance(fact, list | tuple):
-        return ", ".join(map(_spell, fact)) or "none"
+        return ", ".join(map(_format_field, fact)) or "none"
     return f"{fact:.4g}" if isinstance(fact, float) else str(fact)

@@ -26,7 +26,7 @@ def send(
     kafka: KafkaOption = None,
     config: ConfigOption = None,
     *,
-    layout: TableOptions,
+    table_options: TableOptions,
 ) -> None:
     """Produce the points of some files to Kafka, keyed by series and in time order.
 
@@ -43,7 +43,7 @@ def send(
     settings = load_settings(config, kafka=kafka)
     settings.check()
     topic = topic or own_input(settings)
-    points = read_tables(files, layout)
+    points = read_tables(files, table_options)
     settings.ensure_topic(topic, settings.shards)
     started, console = time.monotonic(), Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:

@@ -27,7 +27,7 @@ def serve(
 
     settings = load_settings(config, port=port, host=host, kafka=kafka, redis=redis, name=name)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    # The clients log each retry of an outage, and each failure that they then raise. The worker tells of both once.
+    # The clients log each retry of an outage, and each failure that they then raise. The worker logs both once.
     for library in "aiokafka", "kafka", "faust", "mode", "stream_app.kafka.faust_driver":
         logging.getLogger(library).setLevel(logging.CRITICAL)
 

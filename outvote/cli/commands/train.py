@@ -47,9 +47,9 @@ def train(
     name: NameOption = None,
     config: ConfigOption = None,
     *,
-    effort: TrainingOptions,
+    training_options: TrainingOptions,
     selection: Selection,
-    layout: TableOptions,
+    table_options: TableOptions,
 ) -> None:
     """Fit, tune and store a model per series.
 
@@ -74,26 +74,26 @@ def train(
     def train_once() -> None:
         from outvote.cli.output.tally import Tally
         from outvote.history import read_history
-        from training.job import run as job
+        from training.job.run import Result, train
         from training.sources.labels import label, read_ranges
 
-        history = read_history(sources, selection, layout, settings)
-        (points,) = label([history.points], read_ranges(labels, layout)) if labels else [history.points]
+        history = read_history(sources, selection, table_options, settings)
+        (points,) = label([history.points], read_ranges(labels, table_options)) if labels else [history.points]
         note(f"Read {count(len(points), 'point')} of {count(len(points.names), 'series')}.")
         tally, shown = Tally(), []
         with explained(client):
             versions = {} if force else dict(zip(points.names, registry.current(points.names), strict=True))
-            outcomes = job.train(
+            outcomes = train(
                 points,
                 rules,
-                effort,
+                training_options,
                 history.counters,
                 current=lambda series: registry.load([(series, versions[series])])[0] if versions.get(series) else None,
             )
             try:
                 for outcome in tally.watch(outcomes, len(points.names)):
                     model = outcome.model
-                    if model and outcome.result == job.Result.FITTED:
+                    if model and outcome.result == Result.FITTED:
                         model = registry.publish(model)
                     if model and report:
                         shown.append(model)
@@ -106,7 +106,7 @@ def train(
             from training.report import write_report
 
             write_report(Backtest.run(points, shown, rules, True, history.counters), report)
-        failed = tally.results[job.Result.FAILED] or tally.results[job.Result.ONLINE] == len(points.names)
+        failed = tally.results[Result.FAILED] or tally.results[Result.ONLINE] == len(points.names)
         if failed and interval is None:
             raise Exit(1)
 
@@ -118,7 +118,7 @@ def train(
 
 
 def _repeat(train_once: Callable[[], None], interval: int) -> None:
-    """An error in the first round is most likely in the command, and ends it. A later one may well pass."""
+    """An error in the first round is probably a usage error, and ends the command. Later ones are retried."""
     started, wait = time.monotonic(), interval
     train_once()
     while True:

@@ -1,4 +1,4 @@
-"""Events as rows of a table that grows for as long as they come."""
+"""Events as rows of a table that is printed as they arrive."""
 
 from rich.text import Text
 
@@ -14,15 +14,15 @@ HEADING = _ROW.format("time (UTC)", "event", "kind", "value", "expected", "score
 
 def event_line(event: Event) -> Text:
     time = event.timestamp[:19].replace("T", " ")
-    measures = spell_number(event.value), spell_number(event.expected), f"{event.score:.3g}", spell_votes(event)
+    measures = format_number(event.value), format_number(event.expected), f"{event.score:.3g}", format_votes(event)
     line = Text(printable(_ROW.format(time, event.event, event.kind, *measures, event.series)))
     line.stylize(EVENT_STYLES.get(event.event, ""), len(time), len(time) + 2 + len(event.event))
     return line
 
 
-def spell_number(number: float | None) -> str:
+def format_number(number: float | None) -> str:
     """
-    >>> [spell_number(number) for number in (12.3456, 86400.2, 3.2e12, None)]
+    >>> [format_number(number) for number in (12.3456, 86400.2, 3.2e12, None)]
     ['12.35', '86,400', '3.2e+12', '-']
     """
     if number is None:
@@ -30,5 +30,5 @@ def spell_number(number: float | None) -> str:
     return f"{number:,.0f}" if 1e3 <= abs(number) < 1e7 else f"{number:.4g}"
 
 
-def spell_votes(event: Event) -> str:
+def format_votes(event: Event) -> str:
     return f"{sum(event.votes.values())}/{len(event.votes)}" if event.votes else "-"

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TextIO, TypeVar
 
 Item = TypeVar("Item")
-LOG_PROGRESS_SECONDS = 10  # between lines of progress where there is no terminal to draw a bar in
+LOG_PROGRESS_SECONDS = 10  # between lines of progress where there is no terminal to draw a progress bar in
 WIDEST_PADDING = 60  # characters; one long name should not push every row apart
 
 
 def printable(text: str) -> str:
-    r"""Spell out control characters, so that a series' name cannot steer the terminal.
+    r"""Escape control characters, so that a series' name cannot inject terminal commands.
 
     >>> print(printable("a\x1b[2J\nb"))
     a\x1b[2J\nb

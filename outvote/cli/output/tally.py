@@ -1,4 +1,4 @@
-"""What came of training, for the person who started it."""
+"""A summary of a training run's outcomes."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator

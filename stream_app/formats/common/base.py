@@ -1,4 +1,4 @@
-"""What a format is, and where it puts what it reads."""
+"""The interface of a format: `Format`, the buffer that it fills with points, and how it rejects input."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -13,10 +13,10 @@ Item = TypeVar("Item")
 
 # What parsers raise on bad input: `float` overflows, and msgspec recurses.
 MALFORMED = (ValueError, OverflowError, RecursionError, msgspec.DecodeError)
-# Characters of a parser's complaint that are kept, as it may quote a whole line.
+# Characters of a parser's error message that are kept, as it may quote a whole line.
 MAX_DETAIL = 200
 # Unreadable points after which a message is given up: megabytes of garbage would hold a worker for seconds.
-MAX_FAULTS = 10_000
+MAX_ERRORS = 10_000
 
 
 class Reason(StrEnum):
@@ -53,7 +53,7 @@ class TooManyErrors(Exception):
     """Ends the reading of a message."""
 
 
-class Readings:
+class PointBuffer:
     """The points of one fetch, as they are read."""
 
     def __init__(self, number: Callable[[str], int], limits: Limits) -> None:
@@ -71,7 +71,7 @@ class Readings:
         if len(name) + len(labels) > self._max_name_length:
             raise LongName(self._max_name_length)
 
-    def each(self, read: Callable[[Item, "Readings"], None], items: Iterable[Item]) -> None:
+    def each(self, read: Callable[[Item, "PointBuffer"], None], items: Iterable[Item]) -> None:
         """Read every item. A bad one is rejected alone."""
         for item in items:
             try:
@@ -83,8 +83,8 @@ class Readings:
         reason = Reason.NAME if isinstance(error, LongName) else Reason.POINT
         self.reject(self.message, reason, ascii(str(error)[:MAX_DETAIL])[1:-1])
         so_far = self.rejects[self.message, reason]
-        if reason is Reason.POINT and so_far.points == MAX_FAULTS:
-            detail = f"{so_far.detail}; after {MAX_FAULTS:,} faults the rest was not read"
+        if reason is Reason.POINT and so_far.points == MAX_ERRORS:
+            detail = f"{so_far.detail}; after {MAX_ERRORS:,} faults the rest was not read"
             self.rejects[self.message, reason] = so_far._replace(detail=detail)
             raise TooManyErrors
 
@@ -95,7 +95,7 @@ class Readings:
 
 
 @dataclass(frozen=True)
-class Shortcut:
+class FastPath:
     """How to read messages of exactly one point with no Python call per message.
 
     `parse` raises on any other message, which then goes to the format's `read`. It returns an object with a
@@ -108,6 +108,6 @@ class Shortcut:
 
 @dataclass(frozen=True)
 class Format:
-    read: Callable[[bytes, Readings], None]
+    read: Callable[[bytes, PointBuffer], None]
     json: bool = False
-    shortcut: Shortcut | None = None
+    fast_path: FastPath | None = None

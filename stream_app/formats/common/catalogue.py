@@ -1,4 +1,4 @@
-"""Which names are wanted and allowed, and a number for each that is."""
+"""Filters, validates and interns the names of series."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _PRINTABLE = re.compile(r"(?!\{)[^\x00-\x08\x0a-\x1f\x7f-\x9f\ud800-\udfff]+")
 
 
 class Catalogue(dict[str, int]):
-    """A name's index in `names`, or a negative code that says why it has none. Its spellings share the index."""
+    """A name's index in `names`, or a negative code that says why it has none. Equivalent names share the index."""
 
     def __init__(self, include: Sequence[str], exclude: Sequence[str], limits: Limits) -> None:
         self.names: list[str] = []

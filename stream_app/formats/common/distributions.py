@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from detectors.core.names import series_name
-from stream_app.formats.common.base import Readings, Timestamp
+from stream_app.formats.common.base import PointBuffer, Timestamp
 
 
 class Quantile(msgspec.Struct, gc=False):
@@ -15,7 +15,7 @@ class Quantile(msgspec.Struct, gc=False):
 
 
 def add_totals(
-    out: Readings, name: str, labels: str, timestamp: Timestamp, count: float, total: float | None, cumulative: bool
+    out: PointBuffer, name: str, labels: str, timestamp: Timestamp, count: float, total: float | None, cumulative: bool
 ) -> None:
     """Buckets are left out: they would multiply the series, and one incident would alert on most of them."""
     out.add(f"{name}_count{labels}", timestamp, count, cumulative)
@@ -27,8 +27,8 @@ def add_totals(
 
 
 def add_quantiles(
-    out: Readings, name: str, labels: dict[str, str], timestamp: Timestamp, quantiles: Iterable[Quantile]
+    out: PointBuffer, name: str, labels: dict[str, str], timestamp: Timestamp, quantiles: Iterable[Quantile]
 ) -> None:
     for each in quantiles:
-        spelled = repr(each.quantile).removesuffix(".0")
-        out.add(series_name(name, labels | {"quantile": spelled}), timestamp, each.value)
+        formatted = repr(each.quantile).removesuffix(".0")
+        out.add(series_name(name, labels | {"quantile": formatted}), timestamp, each.value)

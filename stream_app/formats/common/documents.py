@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Raw
 
 from detectors.core.names import series_name
-from stream_app.formats.common.base import MALFORMED, Readings
+from stream_app.formats.common.base import MALFORMED, PointBuffer
 from stream_app.formats.common.memo import Memo
 
 Shape = TypeVar("Shape")
@@ -39,14 +39,14 @@ def too_deep(message: bytes) -> bool:
 
 
 def label_text(value: Any) -> str:
-    """A label's value as text: numbers, booleans and lists as JSON spells them."""
+    """A label's value as text: numbers, booleans and lists as JSON."""
     return value if isinstance(value, str) else "" if value is None else msgspec.json.encode(value).decode()
 
 
 def parse_labels(text: bytes) -> dict[str, str]:
     """The labels in a JSON object, but for empty ones and the metric's own name."""
     labels = (_parse_labels(text) if text else None) or {}
-    return {key: spelled for key, value in labels.items() if (spelled := label_text(value)) and key != "__name__"}
+    return {key: formatted for key, value in labels.items() if (formatted := label_text(value)) and key != "__name__"}
 
 
 LABELS = Memo[bytes, str](lambda text: series_name("", parse_labels(text)))
@@ -56,12 +56,12 @@ LABELS = Memo[bytes, str](lambda text: series_name("", parse_labels(text)))
 class Objects(Generic[Shape]):
     """Reads a message of one object, an array of them, or lines of either."""
 
-    def __init__(self, shape: type[Shape], read: Callable[[Shape, Readings], None]) -> None:
+    def __init__(self, shape: type[Shape], read: Callable[[Shape, PointBuffer], None]) -> None:
         self._parse_all = msgspec.json.Decoder(shape | list[shape]).decode_lines  # type: ignore[valid-type]
         self._parse_one = msgspec.json.Decoder(shape).decode
         self._read = read
 
-    def __call__(self, message: bytes, out: Readings) -> None:
+    def __call__(self, message: bytes, out: PointBuffer) -> None:
         try:
             documents = self._parse_all(message)
         except MALFORMED:
@@ -71,12 +71,12 @@ class Objects(Generic[Shape]):
                 documents = [item for each in documents for item in (each if type(each) is list else (each,))]
             out.each(self._read, documents)
 
-    def read_one(self, text: bytes | Raw, out: Readings) -> None:
+    def read_one(self, text: bytes | Raw, out: PointBuffer) -> None:
         self._read(self._parse_one(text), out)
 
 
 def _pieces(message: bytes) -> Iterator[bytes | Raw]:
-    """Cut up a message that has a fault somewhere, so that the fault is confined to one piece."""
+    """Split a malformed message, so that the error is confined to one piece."""
     if b"NaN" in message or b"Infinity" in message:
         message = _NOT_FINITE.sub(lambda found: found[1] or b"null", message)
     documents: Iterable[bytes | Raw]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, TypeVar
 
 from detectors.core.names import series_name
-from stream_app.formats.common.base import Readings
+from stream_app.formats.common.base import PointBuffer
 from stream_app.formats.common.distributions import add_quantiles, add_totals
 from stream_app.formats.common.documents import label_text
 from stream_app.formats.common.memo import Memo
@@ -32,11 +32,11 @@ class Attributes(Generic[Encoded]):
     def __init__(self, parse: Callable[[Encoded], Iterable[tuple[str, Any]]]) -> None:
         self._parse = parse
         self._resources = Memo(self._identify)
-        self.spelled = Memo[tuple[Resource, Encoded], str](lambda key: series_name("", self.labels(*key)))
+        self.formatted = Memo[tuple[Resource, Encoded], str](lambda key: series_name("", self.labels(*key)))
 
-    def resource(self, attributes: Encoded, out: Readings) -> Resource:
-        resource, spelled = self._resources[attributes]
-        out.check_name(spelled)
+    def resource(self, attributes: Encoded, out: PointBuffer) -> Resource:
+        resource, formatted = self._resources[attributes]
+        out.check_name(formatted)
         return resource
 
     def labels(self, resource: Resource, attributes: Encoded) -> dict[str, str]:
@@ -51,10 +51,16 @@ class Attributes(Generic[Encoded]):
         return {key: text for key, value in self._parse(attributes) if (text := label_text(value))}
 
     def add_distribution(
-        self, out: Readings, name: str, key: tuple[Resource, Encoded], point: Any, total: float | None, cumulative: bool
+        self,
+        out: PointBuffer,
+        name: str,
+        key: tuple[Resource, Encoded],
+        point: Any,
+        total: float | None,
+        cumulative: bool,
     ) -> None:
         """`point` is that of a histogram or a summary, in either encoding."""
-        labels, at = self.spelled[key], point.time_unix_nano or None
+        labels, at = self.formatted[key], point.time_unix_nano or None
         out.check_name(name, labels)
         if point.flags & NO_RECORDED_VALUE:
             out.add(f"{name}_count{labels}", at, None, cumulative)

@@ -12,7 +12,7 @@ from detectors.core.errors import OutvoteError
 from outvote.local import Process
 from tests.support.history import DAY, long_frame, outvote
 from tests.support.shell import OUTVOTE, survivors
-from training.job import run as job
+from training.job import run
 from training.store.registry import Registry, connect
 
 
@@ -64,7 +64,7 @@ def test_a_worse_refit_needs_force(registry):
 
 def test_a_failed_series_fails_the_command_but_not_the_others(registry, monkeypatch):
     monkeypatch.setattr(
-        job, "fit", lambda series, *rest, fit=job.fit: fit(series, *rest) if series.name == "web" else 1 / 0
+        run, "fit", lambda series, *rest, fit=run.fit: fit(series, *rest) if series.name == "web" else 1 / 0
     )
     summary = json.loads(outvote("train", "history.csv", "--json", status=1).stdout)
     assert summary["problems"] == [

@@ -30,7 +30,7 @@ def test_children_and_grandchildren_die_with_a_killed_parent(tmp_path):
 
 
 def test_a_process_that_ignores_the_signal_is_killed(tmp_path, monkeypatch):
-    monkeypatch.setattr(process, "PATIENCE", 0.1)
+    monkeypatch.setattr(process, "STOP_TIMEOUT", 0.1)
     stubborn = Process(["sh", "-c", "trap '' TERM; echo deaf; sleep 600"], tmp_path / "log")
     while not stubborn.output():
         time.sleep(0.01)

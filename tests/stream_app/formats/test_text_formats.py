@@ -5,7 +5,7 @@ import json
 import pytest
 
 from stream_app.formats import Decoder, Reason
-from stream_app.formats.common.base import MAX_FAULTS
+from stream_app.formats.common.base import MAX_ERRORS
 from tests.stream_app.formats.writers import RECORD_TIME, START, decode, lines
 from training.sources.tabular.tables import read_tables
 
@@ -38,7 +38,7 @@ def values(format, message):
         (None, RECORD_TIME),
     ],
 )
-def test_timestamps_are_read_the_same_alone_in_arrays_and_beside_other_spellings(timestamp, time):
+def test_timestamps_are_read_the_same_alone_in_arrays_and_beside_other_forms(timestamp, time):
     point = {"series": "a", "timestamp": timestamp, "value": 1}
     for neighbours in ([], [lines([point | {"timestamp": "2026-01-01T00:00:00Z"}])]):
         assert decode("outvote", lines([point]), lines([[point]]), *neighbours)[0][:2] == [("a", time, 1.0)] * 2
@@ -50,7 +50,7 @@ def test_a_nonsense_timestamp_is_rejected_not_replaced(timestamp):
     assert (points, [reject.reason for reject in decoded.rejects]) == ([("a", START, 1.0)], [Reason.TIMESTAMP])
 
 
-def test_labels_are_spelled_as_in_prometheus():
+def test_labels_are_formatted_as_in_prometheus():
     labels = {"z": 'say "hi"\n', "port": 80, "up": True, "gone": None, "empty": ""}
     point = {"series": "a", "labels": labels, "value": 1}
     expected = ('a{port="80",up="true",z="say \\"hi\\"\\n"}', RECORD_TIME, 1.0)
@@ -96,10 +96,10 @@ def test_a_bad_message_or_line_costs_no_other(bad):
 
 
 def test_a_message_is_given_up_after_too_many_faults():
-    message = b"\n".join([GOOD, *[b"x"] * (MAX_FAULTS - 1), GOOD, b"x", GOOD])
+    message = b"\n".join([GOOD, *[b"x"] * (MAX_ERRORS - 1), GOOD, b"x", GOOD])
     _, decoded = decode("outvote", message, GOOD)
     [reject] = decoded.rejects
-    assert (decoded.message.tolist(), reject.points) == ([0, 0, 1], MAX_FAULTS)
+    assert (decoded.message.tolist(), reject.points) == ([0, 0, 1], MAX_ERRORS)
     assert "the rest was not read" in reject.detail
 
 

@@ -64,8 +64,8 @@ def influx(samples):
         return re.sub(r"([ ,=])", r"\\\1", text)
 
     def line(group, host, time, fields):
-        spelled = ",".join(f"{escaped(field)}={value}" for field, value in fields.items())
-        return f"{escaped(group)},host={escaped(host)} {spelled} {time}000000\n"
+        formatted = ",".join(f"{escaped(field)}={value}" for field, value in fields.items())
+        return f"{escaped(group)},host={escaped(host)} {formatted} {time}000000\n"
 
     return "".join(line(*measurement) for measurement in _measurements(samples)).encode()
 

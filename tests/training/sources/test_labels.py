@@ -28,7 +28,7 @@ def test_ranges_that_miss_every_point_are_pointed_out(caplog):
         ("series,timestamp\ndb,1767225600\n", Range("db", 1767225600000, 1767225600000)),
     ],
 )
-def test_a_file_of_ranges_need_not_spell_times_as_the_data_does(tmp_path, table, expected):
+def test_a_file_of_ranges_need_not_format_times_as_the_data_does(tmp_path, table, expected):
     (tmp_path / "labels.csv").write_text(table)
     assert read_ranges(tmp_path / "labels.csv", TableOptions(time_format="%d.%m.%Y")) == [expected]
 

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from detectors.core.errors import OutvoteError
-from training.sources.tabular.delimited import shield, unshield
+from training.sources.tabular.delimited import escape_formula, unescape_formula
 from training.sources.tabular.options import TableOptions
 from training.sources.tabular.tables import read_frame, read_tables
 
@@ -32,10 +32,10 @@ def content(points):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, name="table.csv", **layout):
+    def read(text, name="table.csv", **options):
         path = tmp_path / name
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_tables([path], TableOptions(**layout))
+        return read_tables([path], TableOptions(**options))
 
     return read
 
@@ -100,7 +100,7 @@ def test_ordinary_variations_give_the_same_points(read, variation):
         ("202401121000", "202401132230"),
     ],
 )
-def test_spellings_of_time(read, first, second):
+def test_formats_of_time(read, first, second):
     assert read(f"time,value\n{first},1\n{second},2\n").times.tolist() == [T1, T2]
 
 
@@ -257,9 +257,9 @@ def test_points_that_share_a_time_keep_their_order(read):
 
 @settings(derandomize=True)
 @given(st.text("'=+-@\ta", max_size=5))
-def test_shielded_text_is_no_formula_and_comes_back(text):
-    assert not shield(text).startswith(tuple("=+-@\t"))
-    assert unshield(shield(text)) == text
+def test_escaped_text_is_no_formula_and_comes_back(text):
+    assert not escape_formula(text).startswith(tuple("=+-@\t"))
+    assert unescape_formula(escape_formula(text)) == text
 
 
 @settings(derandomize=True, max_examples=15, deadline=None)

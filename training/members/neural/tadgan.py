@@ -1,4 +1,4 @@
-"""TadGAN: an encoder and a generator, each against a Wasserstein critic, and held together by cycle consistency."""
+"""TadGAN: an encoder and a generator, each against a Wasserstein critic, with a cycle-consistency loss."""
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +8,7 @@ from detectors.members import Member
 from detectors.neural.architectures import HIDDEN, LATENT, TadGan, dense
 from detectors.neural.network import one_thread
 from training.members.history import History
-from training.members.neural.loop import Goal, member, reconstruction_error, train
+from training.members.neural.loop import Objective, member, reconstruction_error, train
 
 # As in the paper and its reference code.
 CRITIC_STEPS = 5  # for each step of the encoder and the generator
@@ -24,7 +24,7 @@ def fit(history: History, epochs: int = 12) -> Member:
 
 
 def learn(windows: Values, epochs: int) -> TadGan:
-    network = train(TadGan, windows, epochs, goals=_goals)
+    network = train(TadGan, windows, epochs, objectives=_objectives)
     with torch.no_grad(), one_thread():
         scaled = torch.tensor(windows, dtype=torch.float32) / network.unit
         deviations, means = torch.std_mean(network.evidence(scaled, scaled), dim=0)
@@ -33,29 +33,29 @@ def learn(windows: Values, epochs: int) -> TadGan:
     return network
 
 
-def _goals(network: TadGan) -> list[Goal]:
+def _objectives(network: TadGan) -> list[Objective]:
     latent_critic = dense(LATENT, HIDDEN, HIDDEN, 1).to(network.unit.device)
 
     def noise(windows: Tensor) -> Tensor:
         return torch.randn(len(windows), LATENT).to(windows)  # drawn on the CPU, whose generator is seeded
 
-    def criticise(windows: Tensor, _: int) -> Tensor:
+    def critic_loss(windows: Tensor, _: int) -> Tensor:
         with torch.no_grad():
-            made, codes = network.generator(noise(windows)), network.encoder(windows)
-        return _critic_loss(network.critic, windows, made) + _critic_loss(latent_critic, noise(windows), codes)
+            generated, codes = network.generator(noise(windows)), network.encoder(windows)
+        return _critic_loss(network.critic, windows, generated) + _critic_loss(latent_critic, noise(windows), codes)
 
-    def deceive(windows: Tensor, _: int) -> Tensor:
-        praise = network.critic(network.generator(noise(windows))) + latent_critic(network.encoder(windows))
-        return CYCLE_WEIGHT * reconstruction_error(network, windows) - praise.mean()
+    def generator_loss(windows: Tensor, _: int) -> Tensor:
+        critic_score = network.critic(network.generator(noise(windows))) + latent_critic(network.encoder(windows))
+        return CYCLE_WEIGHT * reconstruction_error(network, windows) - critic_score.mean()
 
     return [
-        Goal([*network.critic.parameters(), *latent_critic.parameters()], criticise, CRITIC_STEPS, MOMENTUM),
-        Goal([*network.encoder.parameters(), *network.generator.parameters()], deceive, 1, MOMENTUM),
+        Objective([*network.critic.parameters(), *latent_critic.parameters()], critic_loss, CRITIC_STEPS, MOMENTUM),
+        Objective([*network.encoder.parameters(), *network.generator.parameters()], generator_loss, 1, MOMENTUM),
     ]
 
 
-def _critic_loss(critic: nn.Module, real: Tensor, made: Tensor) -> Tensor:
-    """Wasserstein loss, with a penalty on slopes other than 1 between real and made rows."""
-    between = torch.lerp(real, made, torch.rand(len(real), 1).to(real)).requires_grad_()
+def _critic_loss(critic: nn.Module, real: Tensor, generated: Tensor) -> Tensor:
+    """Wasserstein loss, with a gradient penalty between real and generated rows."""
+    between = torch.lerp(real, generated, torch.rand(len(real), 1).to(real)).requires_grad_()
     [slopes] = torch.autograd.grad(critic(between).sum(), between, create_graph=True)
-    return (critic(made) - critic(real)).mean() + PENALTY_WEIGHT * (slopes.norm(dim=1) - 1).square().mean()
+    return (critic(generated) - critic(real)).mean() + PENALTY_WEIGHT * (slopes.norm(dim=1) - 1).square().mean()

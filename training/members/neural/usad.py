@@ -1,4 +1,4 @@
-"""USAD: two autoencoders first learn to rebuild windows, and then, more with each epoch, play against each other."""
+"""USAD: two autoencoders learn to reconstruct windows, with an adversarial loss whose weight grows each epoch."""
 
 from torch import Tensor, nn
 
@@ -6,9 +6,9 @@ from detectors.core.points import Values
 from detectors.members import Member
 from detectors.neural.architectures import Usad
 from training.members.history import History
-from training.members.neural.loop import Goal, member, train
+from training.members.neural.loop import Objective, member, train
 
-ROUND = 10  # epochs that count as one of the paper's, whose data sets are far larger
+EPOCH_SCALE = 10  # epochs that count as one of the paper's, whose data sets are far larger
 
 
 def fit(history: History, epochs: int = 40) -> Member:
@@ -16,18 +16,18 @@ def fit(history: History, epochs: int = 40) -> Member:
 
 
 def learn(windows: Values, epochs: int) -> Usad:
-    return train(Usad, windows, epochs, goals=_goals)
+    return train(Usad, windows, epochs, objectives=_objectives)
 
 
-def _goals(network: Usad) -> list[Goal]:
-    def goal(decoder: nn.Module, side: int) -> Goal:
+def _objectives(network: Usad) -> list[Objective]:
+    def objective(decoder: nn.Module, side: int) -> Objective:
         def loss(windows: Tensor, epoch: int) -> Tensor:
             own = nn.functional.mse_loss(network.through(decoder, windows), windows)
-            contested = nn.functional.mse_loss(network.through(network.second, network(windows)), windows)
-            peace = 1 / (1 + (epoch - 1) / ROUND)
-            return own * peace + side * contested * (1 - peace)
+            adversarial = nn.functional.mse_loss(network.through(network.second, network(windows)), windows)
+            own_weight = 1 / (1 + (epoch - 1) / EPOCH_SCALE)
+            return own * own_weight + side * adversarial * (1 - own_weight)
 
-        return Goal([*network.encoder.parameters(), *decoder.parameters()], loss)
+        return Objective([*network.encoder.parameters(), *decoder.parameters()], loss)
 
-    # The first decoder wants its work to pass the second unharmed, and the second wants to expose it.
-    return [goal(network.first, +1), goal(network.second, -1)]
+    # The first decoder minimises the second's error on its output, and the second maximises it.
+    return [objective(network.first, +1), objective(network.second, -1)]

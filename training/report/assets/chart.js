@@ -36,7 +36,7 @@ class Chart {
     Object.assign(byId("window").style, { left: percent(start - first), width: percent(end - start) });
     const from = firstFrom(time, start), to = firstFrom(time, end);
     const ends = from < to ? [time[from], time[to - 1]] : this.range;
-    byId("range").textContent = `${ends.map(spellTime).join(" to ")} UTC`;
+    byId("range").textContent = `${ends.map(formatTime).join(" to ")} UTC`;
     this.hidePoint();
   }
 
@@ -165,15 +165,15 @@ class Chart {
 
 function describePoint(series, point) {
   const time = series.time[point], band = series.upper[point] - series.lower[point];
-  const estimate = (column) => spellNumber(series[column][point], digitsToTell(series[column][point], band / 20));
-  const known = { Time: `${spellTime(time)} UTC`, Value: spellNumber(series.value[point], 12) };
+  const estimate = (column) => formatNumber(series[column][point], digitsToTell(series[column][point], band / 20));
+  const known = { Time: `${formatTime(time)} UTC`, Value: formatNumber(series.value[point], 12) };
   if (Number.isNaN(band)) return { ...known, Score: "not scored" };
   return {
     ...known,
     Expected: `${estimate("expected")} (${estimate("lower")} to ${estimate("upper")})`,
     Trend: estimate("trend"),
     Seasonality: series.seasonal[point] ? estimate("seasonal") : null,
-    Score: spellScore(series.score[point]),
+    Score: formatScore(series.score[point]),
     Votes: votersAt(series, point).map((member) => member.name).join(", ") || "none",
     Label: series.labels.some(({ start, end }) => start <= time && time <= end) ? "anomalous" : null,
   };

@@ -25,7 +25,7 @@ function sparkline(stretches) {
 }
 
 function listItem(summary) {
-  const figures = `${spellCount(summary.incidents, "incident")} · top ${spellScore(summary.peak)}`;
+  const figures = `${formatCount(summary.incidents, "incident")} · top ${formatScore(summary.peak)}`;
   summary.button = element(
     "button",
     { title: summary.name, ariaCurrent: summary === chosen, onclick: () => (location.hash = encodeURIComponent(summary.name)) },
@@ -39,16 +39,16 @@ function listSeries() {
   const words = byId("search").value.toLowerCase().split(/\s+/);
   const matches = report.series.filter(({ name }) => words.every((word) => name.toLowerCase().includes(word)));
   const partial = report.series.length < report.seriesCount ? " with the top scores" : "";
-  byId("matches").textContent = `${spellNumber(matches.length)} of ${spellNumber(report.series.length)} series${partial}`;
+  byId("matches").textContent = `${formatNumber(matches.length)} of ${formatNumber(report.series.length)} series${partial}`;
   byId("series").replaceChildren();
   paged(byId("series"), matches.sort(ORDERS[byId("sort").value]), listItem, (button) => element("li", {}, button));
 }
 
 function factsOf(summary) {
-  const facts = [spellCount(summary.points, "point"), spellCount(summary.incidents, "incident")];
-  const unscored = Object.entries(summary.unscored).map(([why, count]) => `${spellNumber(count)} ${why}`);
+  const facts = [formatCount(summary.points, "point"), formatCount(summary.incidents, "incident")];
+  const unscored = Object.entries(summary.unscored).map(([why, count]) => `${formatNumber(count)} ${why}`);
   if (unscored.length) facts.push(`not scored: ${unscored.join(", ")}`);
-  if (summary.shown < summary.points) facts.push(`thinned to ${spellNumber(summary.shown)} extremes for the chart`);
+  if (summary.shown < summary.points) facts.push(`thinned to ${formatNumber(summary.shown)} extremes for the chart`);
   return facts.join(" · ");
 }
 
@@ -70,10 +70,10 @@ async function showChosen() {
 
 function showTotals() {
   byId("totals").textContent = [
-    spellCount(report.seriesCount, "series", "series"),
-    spellCount(report.points, "point"),
-    spellCount(report.incidents, "incident"),
-    `${spellTime(report.start)} to ${spellTime(report.end)} UTC`,
+    formatCount(report.seriesCount, "series", "series"),
+    formatCount(report.points, "point"),
+    formatCount(report.incidents, "incident"),
+    `${formatTime(report.start)} to ${formatTime(report.end)} UTC`,
   ].join(" · ");
   byId("in-sample").hidden = !report.inSample;
   byId("label-key").hidden = !report.labelled;

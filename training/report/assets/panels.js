@@ -24,13 +24,13 @@ function drawValues(painter, top, bottom) {
 }
 
 function drawScore(painter, top, bottom) {
-  // Logarithmic, as one huge score would otherwise press the bar at 1 to the floor.
+  // Logarithmic, as one huge score would otherwise press the threshold at 1 to the floor.
   const marks = painter.marks("score"), highest = Math.max(extent(marks)[1], 2);
   const y = (score) => bottom - 1 - (Math.log1p(score) / Math.log1p(highest)) * (bottom - top - 4);
   painter.rule("rule", y(0));
   painter.rule("incident", y(1));
   painter.text("anomaly", "1", GUTTER - 8, y(1), "right");
-  painter.text("quiet", spellNumber(highest, 2), GUTTER - 8, y(highest), "right");
+  painter.text("quiet", formatNumber(highest, 2), GUTTER - 8, y(highest), "right");
   painter.clipped(y(1), bottom, () => painter.line("quiet", marks, y));
   painter.clipped(top, y(1), () => painter.line("anomaly", marks, y));
 }

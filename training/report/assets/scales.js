@@ -28,13 +28,13 @@ function timeTicks({ start, end, left, right }) {
   const timeOf = (count) => (months ? Date.UTC(1970, count * months) : FIRST_MONDAY + count * step);
   const ticks = [];
   for (let count = Math.floor((start - FIRST_MONDAY) / step) - 1; timeOf(count) <= end; count++) {
-    if (timeOf(count) >= start) ticks.push({ time: timeOf(count), text: spellTick(timeOf(count), months) });
+    if (timeOf(count) >= start) ticks.push({ time: timeOf(count), text: formatTick(timeOf(count), months) });
   }
   return ticks;
 }
 
-function spellTick(time, months) {
-  if (time % DAY) return spellTime(time).slice(11);
+function formatTick(time, months) {
+  if (time % DAY) return formatTime(time).slice(11);
   const parts = months ? { year: "numeric", month: months < 12 ? "short" : undefined } : { month: "short", day: "numeric" };
   return new Date(time).toLocaleDateString("en", { ...parts, timeZone: "UTC" });
 }
@@ -52,6 +52,6 @@ function valueScale([low, high], top, bottom) {
   const digits = digitsToTell(Math.abs(middle) + half, step);
   const ticks = Array.from({ length: Math.ceil(count) + 1 }, (_, index) => (first + index) * step)
     .filter((value) => value <= middle + half)
-    .map((value) => ({ value, text: spellNumber(value, digits, "compact") }));
+    .map((value) => ({ value, text: formatNumber(value, digits, "compact") }));
   return { y, ticks };
 }

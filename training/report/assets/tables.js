@@ -11,7 +11,7 @@ function paged(parent, items, render, wrap) {
     more.remove();
     paged(parent, rest, render, wrap);
   };
-  const more = parent.appendChild(wrap(element("button", { onclick }, `Show more (${spellNumber(rest.length)} left)`)));
+  const more = parent.appendChild(wrap(element("button", { onclick }, `Show more (${formatNumber(rest.length)} left)`)));
 }
 
 /** Each column is a heading, a function from an item to its cell, and optionally a class and an explanation. */
@@ -28,12 +28,12 @@ function table(items, columns) {
 function incidentTable(series, focus) {
   if (!series.incidents.length) return element("p", { className: "quiet" }, "None.");
   const amount = (field) => (each) =>
-    spellNumber(each[field], digitsToTell(each[field], Math.abs(each.value - each.expected) / 100));
+    formatNumber(each[field], digitsToTell(each[field], Math.abs(each.value - each.expected) / 100));
   return table(series.incidents, [
-    ["Opened (UTC)", (each) => element("button", { onclick: () => focus(each), title: "Zoom to it" }, spellTime(each.start))],
-    ["Lasted", (each) => (each.end > each.start ? spellDuration(each.end - each.start) : "1 point")],
+    ["Opened (UTC)", (each) => element("button", { onclick: () => focus(each), title: "Zoom to it" }, formatTime(each.start))],
+    ["Lasted", (each) => (each.end > each.start ? formatDuration(each.end - each.start) : "1 point")],
     ["Kind", (each) => each.kind],
-    ["Top score", (each) => spellScore(each.score), "number"],
+    ["Top score", (each) => formatScore(each.score), "number"],
     ["Value", amount("value"), "number", "When it opened, as are the next two columns"],
     ["Expected", amount("expected"), "number"],
     ["Votes", (each) => each.voters.join(", "), "wrap"],
@@ -43,37 +43,37 @@ function incidentTable(series, focus) {
 
 function modelFacts(model) {
   if (!model) return definitions({ Trained: "No: the members below learn as the points arrive" });
-  const [start, end] = [model.start, model.end].map((time) => spellTime(Date.parse(time)));
+  const [start, end] = [model.start, model.end].map((time) => formatTime(Date.parse(time)));
   return definitions({
     Trained: `${start} to ${end}`,
-    Points: `${spellNumber(model.points)}, every ${model.step}`,
+    Points: `${formatNumber(model.points)}, every ${model.step}`,
     Type: model.type === "counter" ? "counter, shown as its rate per second" : model.type,
-    Trend: model.trend_per_day ? `${spellNumber(model.trend_per_day, 3)} a day` : "none",
+    Trend: model.trend_per_day ? `${formatNumber(model.trend_per_day, 3)} a day` : "none",
     Periods: model.periods.length ? `${model.periods.join(", ")} (${model.timezone})` : "none",
-    Threshold: spellNumber(model.threshold, 3),
+    Threshold: formatNumber(model.threshold, 3),
   });
 }
 
 function memberTable(series, model) {
   const chosen = ({ name }) => model.members[name] ?? { parameters: {} };
-  const spell = ([name, value]) => `${name}\u00a0${typeof value === "number" ? spellNumber(value, 3) : value}`;
+  const formatParameter = ([name, value]) => `${name}\u00a0${typeof value === "number" ? formatNumber(value, 3) : value}`;
   const trained = [
-    ["Weight", (each) => spellFixed(chosen(each).weight, 2), "number"],
-    ["Parameters", (each) => Object.entries(chosen(each).parameters).map(spell).join(", "), "wrap"],
+    ["Weight", (each) => formatFixed(chosen(each).weight, 2), "number"],
+    ["Parameters", (each) => Object.entries(chosen(each).parameters).map(formatParameter).join(", "), "wrap"],
   ];
   return table(series.members, [
     ["Member", (each) => each.name],
-    ["Yes votes", (each) => spellNumber(each.votes), "number"],
+    ["Yes votes", (each) => formatNumber(each.votes), "number"],
     ...(model ? trained : []),
   ]);
 }
 
 function evaluationTable(rows) {
-  const share = (field) => (row) => spellFixed(row[field], 3), count = (field) => (row) => spellNumber(row[field]);
-  const duration = (field) => (row) => spellDuration((row[field] ?? NaN) * SECOND);
+  const share = (field) => (row) => formatFixed(row[field], 3), count = (field) => (row) => formatNumber(row[field]);
+  const duration = (field) => (row) => formatDuration((row[field] ?? NaN) * SECOND);
   const figures = [
     ["Event F1", share("event_f1"), "Balances events caught against events missed and false alerts"],
-    ["Caught", (row) => `${spellNumber(row.caught)} of ${spellNumber(row.events)}`, "Labelled events with an alert"],
+    ["Caught", (row) => `${formatNumber(row.caught)} of ${formatNumber(row.events)}`, "Labelled events with an alert"],
     ["False alerts", count("false_alerts"), "Outside every event, or an event's third and later"],
     ["Delay", duration("delay_seconds"), "Median, from a caught event's start to its first alert"],
     ["AUC-PR", share("auc_pr"), "Average precision of the score, averaged over the series with an event"],

@@ -1,4 +1,4 @@
-// Building elements, and spelling numbers and times. Strings become text nodes, never markup.
+// Building elements, and formatting numbers and times. Strings become text nodes, never markup.
 
 const SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, DAY = 24 * HOUR;
 const NOTHING = "–";
@@ -23,7 +23,7 @@ const wrappable = (name) => name.split(/(?<=,)|(?=\{)/).flatMap((part) => [part,
 
 const numberFormats = new Map();
 
-function spellNumber(number, digits = 4, notation = "standard") {
+function formatNumber(number, digits = 4, notation = "standard") {
   if (!Number.isFinite(number)) return NOTHING;
   const size = Math.abs(number);
   if (size >= 1e15 || (size && size < 1e-4)) notation = "scientific";
@@ -42,18 +42,18 @@ function digitsToTell(size, difference) {
   return Math.min(Math.max(digits || 1, 1), 15);
 }
 
-const spellFixed = (number, decimals) => (Number.isFinite(number) ? number.toFixed(decimals) : NOTHING);
-const spellScore = (score) => spellFixed(Math.floor(score * 100) / 100, score < 100 ? 2 : 0);
-const spellCount = (count, one, many = `${one}s`) => `${spellNumber(count)} ${count === 1 ? one : many}`;
+const formatFixed = (number, decimals) => (Number.isFinite(number) ? number.toFixed(decimals) : NOTHING);
+const formatScore = (score) => formatFixed(Math.floor(score * 100) / 100, score < 100 ? 2 : 0);
+const formatCount = (count, one, many = `${one}s`) => `${formatNumber(count)} ${count === 1 ? one : many}`;
 
 /** In UTC, without seconds and milliseconds that are zero. */
-function spellTime(time) {
+function formatTime(time) {
   return new Date(time).toISOString().replace("T", " ").replace(/(:00)?\.000Z$|Z$/, "");
 }
 
-function spellDuration(milliseconds) {
+function formatDuration(milliseconds) {
   if (!Number.isFinite(milliseconds)) return NOTHING;
   const [unit, length] =
     Object.entries({ d: DAY, h: HOUR, min: MINUTE, s: SECOND }).find(([, each]) => milliseconds >= each) ?? ["ms", 1];
-  return milliseconds ? `${spellNumber(milliseconds / length, 3)} ${unit}` : "0";
+  return milliseconds ? `${formatNumber(milliseconds / length, 3)} ${unit}` : "0";
 }

@@ -1,4 +1,4 @@
-"""Which column of a table plays which part, and what its series are called."""
+"""Infers the role of each column of a table, and the names of its series."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from detectors.core.errors import OutvoteError
 from detectors.core.names import canonical_name
 from training.sources.tabular import vocabulary
-from training.sources.tabular.delimited import unshield
+from training.sources.tabular.delimited import unescape_formula
 from training.sources.tabular.numbers import holds_numbers
 from training.sources.tabular.options import TableOptions
 from training.sources.tabular.sql import Column, Table
@@ -38,11 +38,11 @@ class Roles:
             "labels": labels,
             "unused": self.unused,
         }
-        return "; ".join(f"{part}: {spell(columns)}" for part, columns in parts.items() if columns)
+        return "; ".join(f"{part}: {format_columns(columns)}" for part, columns in parts.items() if columns)
 
     @property
     def names_itself(self) -> bool:
-        """False for one series whose table does not say which."""
+        """False for a table of one series with a generic header, which gives it no name."""
         first = self.values[0].name
         generic = plain(first) in (*vocabulary.VALUE_NAMES, "0", "column1", "column2")
         return bool(self.series) or len(self.values) > 1 or not generic
@@ -51,7 +51,7 @@ class Roles:
         """The name of the series that has these cells in the series columns and its values in `value`."""
 
         def text(cell: str) -> str:
-            return unshield(cell.strip()) if delimited else cell
+            return unescape_formula(cell.strip()) if delimited else cell
 
         name, labels = "", dict[str, str]()
         for column, cell in zip(self.series, map(text, cells), strict=True):
@@ -70,10 +70,10 @@ class Roles:
         return canonical_name(name or text(value.name), labels)
 
 
-def assign_roles(table: Table, layout: TableOptions) -> Roles:
-    time = pick(table, layout.time_column) or _find_time(table)
-    series, values = pick(table, layout.series_column), pick(table, layout.value_column)
-    label = pick(table, [layout.label_column] if layout.label_column else [])
+def assign_roles(table: Table, options: TableOptions) -> Roles:
+    time = pick(table, options.time_column) or _find_time(table)
+    series, values = pick(table, options.series_column), pick(table, options.value_column)
+    label = pick(table, [options.label_column] if options.label_column else [])
     taken = {*time, *series, *values, *label}
     free = [column for column in table.columns if column not in taken]
 
@@ -90,7 +90,7 @@ def assign_roles(table: Table, layout: TableOptions) -> Roles:
     }
     free[:] = [column for column in free if column not in own_labels.values()]
     values = values or take(vocabulary.VALUE_NAMES)[:1]
-    if not layout.series_column:
+    if not options.series_column:
         series = take(vocabulary.SERIES_NAMES)[:1]
         # In a wide table `sensor` or `store` may well be a measurement, as its cells then show.
         dimensions = named(free, vocabulary.DIMENSION_NAMES)
@@ -101,7 +101,9 @@ def assign_roles(table: Table, layout: TableOptions) -> Roles:
         others = {*series, *named(free, (*vocabulary.ASIDE_NAMES, *vocabulary.TIME_NAMES))}
         values = [column for column in free if column not in others and not _identifies(table, column)]
     if not values:
-        raise OutvoteError(f"{table.origin} has no column of numbers among {spell(table.columns)}: give --value-column")
+        raise OutvoteError(
+            f"{table.origin} has no column of numbers among {format_columns(table.columns)}: give --value-column"
+        )
     if len({column.name for column in values}) < len(values):
         raise OutvoteError(f"{table.origin} has two columns of one name: give each series a name of its own")
     label += [column for stem, column in own_labels.items() if stem not in {plain(value.name) for value in values}]
@@ -122,12 +124,14 @@ def pick(table: Table, names: Sequence[str]) -> list[Column]:
     for name in names:
         found = [column for column in table.columns if column.name == name] or named(table.columns, [plain(name)])
         if not found:
-            raise OutvoteError(f"{table.origin} has no column {name!r}: its columns are {spell(table.columns)}")
+            raise OutvoteError(
+                f"{table.origin} has no column {name!r}: its columns are {format_columns(table.columns)}"
+            )
         picked.append(found[0])
     return picked
 
 
-def spell(columns: Sequence[Column]) -> str:
+def format_columns(columns: Sequence[Column]) -> str:
     more = f" and {len(columns) - NAMES_SHOWN:,} more" if len(columns) > NAMES_SHOWN else ""
     return ", ".join(column.name or "(unnamed)" for column in columns[:NAMES_SHOWN]) + more
 
@@ -141,7 +145,9 @@ def _find_time(table: Table) -> list[Column]:
         flags = " ".join(f"--time-column {column.name}" for column in parts)
         raise OutvoteError(f"{table.origin} has its dates in parts: give {flags} and a --time-format such as '%Y %m'")
     if not (found := plainly or dates):
-        raise OutvoteError(f"{table.origin} has no time column among {spell(table.columns)}: give --time-column")
+        raise OutvoteError(
+            f"{table.origin} has no time column among {format_columns(table.columns)}: give --time-column"
+        )
     has_clock = any(":" in cell for cell in table.samples[found[0]])
     return found[:1] if has_clock or not clocks else [found[0], clocks[0]]
 

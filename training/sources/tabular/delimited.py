@@ -23,22 +23,22 @@ _ALL_BUT_QUOTES_AND_BREAKS = bytes(set(range(256)) - set(b'"\n'))
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
-def shield(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Keep a spreadsheet from running a cell as a formula.
 
-    >>> shield("=1+1"), unshield(shield("'=1+1")), shield("cpu")
+    >>> escape_formula("=1+1"), unescape_formula(escape_formula("'=1+1")), escape_formula("cpu")
     ("'=1+1", "'=1+1", 'cpu')
     """
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def unshield(text: str) -> str:
+def unescape_formula(text: str) -> str:
     return text.removeprefix("'") if _FORMULA.match(text) else text
 
 
-def open_delimited(database: Database, origin: str, staged: Path, layout: TableOptions) -> Table:
+def open_delimited(database: Database, origin: str, staged: Path, options: TableOptions) -> Table:
     with staged.open(encoding="utf-8") as text:
-        first, line = _find_header(origin, list(islice(text, HEADER_WITHIN)), layout)
+        first, line = _find_header(origin, list(islice(text, HEADER_WITHIN)), options)
     delimiter = _sniff_delimiter(database, line)
     names = [name.strip() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
     if _holds_time(line):
@@ -53,7 +53,7 @@ def open_delimited(database: Database, origin: str, staged: Path, layout: TableO
         f"read_csv({literal(staged)}, auto_detect = false, header = false, skip = {skipped}, columns = {{{types}}}, "
         f"delim = {literal(delimiter)}, quote = '\"', escape = '\"', nullstr = chr(31), null_padding = true, "
         f"parallel = {not _has_quoted_breaks(origin, staged, skipped, delimiter)}, "
-        f"strict_mode = {not layout.skip_bad_rows}, max_line_size = {max(2 << 20, min(64 * len(line), LONGEST_LINE))})"
+        f"strict_mode = {not options.skip_bad_rows}, max_line_size = {max(2 << 20, min(64 * len(line), LONGEST_LINE))})"
     )
     last_named = next(column for column in reversed(columns) if column.name or column is columns[0])
 
@@ -67,9 +67,9 @@ def open_delimited(database: Database, origin: str, staged: Path, layout: TableO
     return Table(database.connection, origin, source, columns, place, delimiter, ragged)
 
 
-def _find_header(origin: str, lines: list[str], layout: TableOptions) -> tuple[int, str]:
+def _find_header(origin: str, lines: list[str], options: TableOptions) -> tuple[int, str]:
     """The first line that names a time column, or else the first of several cells."""
-    wanted = {plain(name) for name in layout.time_column} or set(TIME_NAMES)
+    wanted = {plain(name) for name in options.time_column} or set(TIME_NAMES)
     rows = {number: [cell for cell in _ANY_DELIMITER.split(line) if cell.strip()] for number, line in enumerate(lines)}
     rows = {number: cells for number, cells in rows.items() if len(cells) > 1 or _holds_time(lines[number])}
     timed = [number for number in rows if _holds_time(lines[number])]

@@ -49,7 +49,7 @@ def origin_of(path: Path) -> str:
     return "standard input" if str(path) == STANDARD_INPUT else str(path)
 
 
-def open_file(database: Database, path: Path, layout: TableOptions) -> Table:
+def open_file(database: Database, path: Path, options: TableOptions) -> Table:
     """The file's kind is told by its first bytes, as standard input has no suffix. It is open until the next one is."""
     origin, staged = origin_of(path), database.scratch / "table"
     with ExitStack() as stack:
@@ -68,7 +68,7 @@ def open_file(database: Database, path: Path, layout: TableOptions) -> Table:
         for magic, decompress in _DECOMPRESSORS.items():
             if head.startswith(magic):
                 stream = decompress(stream)
-        _stage_text(stream, staged, origin, layout.encoding)
+        _stage_text(stream, staged, origin, options.encoding)
     with staged.open(encoding="utf-8") as text:
         start = text.read(COPIED_AT_ONCE // 64)
     if not start.strip():
@@ -77,7 +77,7 @@ def open_file(database: Database, path: Path, layout: TableOptions) -> Table:
         raise OutvoteError(f"{origin} is not UTF-8 text: name its encoding, as in --encoding utf-16-le")
     if re.match(r'\s*(\[\s*)?\{\s*"', start):
         return _open_json(database, origin, staged, lines=not start.lstrip().startswith("["))
-    return open_delimited(database, origin, staged, layout)
+    return open_delimited(database, origin, staged, options)
 
 
 def open_typed(database: Database, origin: str, source: str) -> Table:

@@ -1,4 +1,4 @@
-"""How a table spells its numbers and labels. An expression here is null for a cell that it cannot read."""
+"""SQL that parses a table's numbers and labels. An expression here is null for a cell that it cannot read."""
 
 import re
 
@@ -13,7 +13,7 @@ _YES, _NO = "'true', 't', 'yes', 'y', 'x', 'anomaly', 'anomalous'", "'', 'false'
 
 
 def holds_numbers(cells: list[str]) -> bool:
-    """Whether a column is meant as numbers, so that a cell of it that is none is an error, not a reason to skip it."""
+    """Whether a column is mostly numeric. Any other cell in it is then an error, not a reason to skip the column."""
     given = [cell for cell in cells if not MISSING.fullmatch(cell.lower())]
     return 2 * sum(bool(_NUMBER_LIKE.fullmatch(cell) or _WITH_UNIT.fullmatch(cell)) for cell in given) >= len(given)
 
@@ -22,7 +22,7 @@ def read_number(cell: str, decimal: str) -> str:
     """NaN stands for a cell that says its value is missing."""
     missing = f"regexp_full_match(lower(trim(coalesce({cell}, ''))), {literal(MISSING.pattern)})"
     quick = f"try_cast({cell} AS DOUBLE), " if decimal == "." else ""
-    return f"coalesce({quick}{_spelled_with(cell, decimal)}, CASE WHEN {missing} THEN 'nan'::DOUBLE END)"
+    return f"coalesce({quick}{_with_decimal(cell, decimal)}, CASE WHEN {missing} THEN 'nan'::DOUBLE END)"
 
 
 def read_label(cell: str) -> str:
@@ -38,7 +38,7 @@ def find_decimal(table: Table, sample: list[str], cells: str) -> str:
     # Three digits after a point are thousands only to those who separate their columns with semicolons.
     if table.delimiter != ";" and not any("," in cell for cell in sample):
         return "."
-    point, comma = _spelled_with("cell", "."), _spelled_with("cell", ",")
+    point, comma = _with_decimal("cell", "."), _with_decimal("cell", ",")
     by_point, by_comma = table.count_in(sample, point, comma)
     doubtful = None
     if by_point == by_comma:
@@ -54,7 +54,7 @@ def find_decimal(table: Table, sample: list[str], cells: str) -> str:
     return "," if by_comma > by_point else "."
 
 
-def _spelled_with(cell: str, decimal: str) -> str:
+def _with_decimal(cell: str, decimal: str) -> str:
     thousands = "," if decimal == "." else "."
     whole = rf"([1-9]\d{{0,2}}(([{thousands}]|{_GAPS})\d{{3}})+|\d*)"
     pattern = rf"[+\-\x{{2212}}]?{whole}([{decimal}]\d*)?([eE][+-]?\d+)?\s*%?"

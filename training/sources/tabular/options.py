@@ -1,4 +1,4 @@
-"""What a user may say about a table, where it cannot be recognised."""
+"""Options for reading a table, which override what is inferred from it."""
 
 from dataclasses import dataclass
 

@@ -39,7 +39,7 @@ def explained(subject: str) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
-        raise  # the reader has had enough, as `head` does, and the command line ends quietly
+        raise  # the reader closed the pipe, as `head` does, and the command line ends quietly
     except OSError as error:
         raise OutvoteError(f"{subject}: {error.strerror or error}") from None
     except duckdb.Error as error:

@@ -30,17 +30,17 @@ _BETWEEN_CELLS = "\x1f"
 log = logging.getLogger(__name__)
 
 
-def read_tables(paths: Iterable[str | Path], layout: TableOptions | None = None) -> Points:
+def read_tables(paths: Iterable[str | Path], options: TableOptions | None = None) -> Points:
     """The points of files, folders and `-`, in time order. Points that share a time keep the files' order."""
-    return in_time_order(read_unsorted(paths, layout or TableOptions()))
+    return in_time_order(read_unsorted(paths, options or TableOptions()))
 
 
-def read_unsorted(paths: Iterable[str | Path], layout: TableOptions) -> Points:
+def read_unsorted(paths: Iterable[str | Path], options: TableOptions) -> Points:
     parts: list[_Part] = []
-    with database(layout.input_timezone) as opened:
+    with database(options.input_timezone) as opened:
         for path, stem in find_files(paths):
             with explained(f"cannot read {origin_of(path)}"):
-                parts.append(_read(open_file(opened, path, layout), layout, stem))
+                parts.append(_read(open_file(opened, path, options), options, stem))
             if len(parts) == 1 or str(parts[-1].roles) != str(parts[-2].roles):
                 log.info("%s: %s", origin_of(path), parts[-1].roles)
     points = merge(_kept_apart(parts))
@@ -49,9 +49,9 @@ def read_unsorted(paths: Iterable[str | Path], layout: TableOptions) -> Points:
     return points
 
 
-def read_frame(frame: "pd.DataFrame", layout: TableOptions) -> Points:
-    with database(layout.input_timezone) as opened, explained("cannot read the frame"):
-        points = _read(open_frame(opened, frame), layout, "value").points
+def read_frame(frame: "pd.DataFrame", options: TableOptions) -> Points:
+    with database(options.input_timezone) as opened, explained("cannot read the frame"):
+        points = _read(open_frame(opened, frame), options, "value").points
     if not len(points):
         raise OutvoteError("the frame has no rows")
     return tidied(points)
@@ -76,15 +76,15 @@ class _Part:
     stem: str
 
 
-def _read(table: Table, layout: TableOptions, stem: str) -> _Part:
-    roles = assign_roles(table, layout)
+def _read(table: Table, options: TableOptions, stem: str) -> _Part:
+    roles = assign_roles(table, options)
     names, code = _name_series(table, roles)
     if not roles.series and len(names) == 1:
-        names = [layout.series_name or (names[0] if roles.names_itself else stem)]
-    elif layout.series_name:
+        names = [options.series_name or (names[0] if roles.names_itself else stem)]
+    elif options.series_name:
         raise OutvoteError(f"--series-name is for a table of one series, and {table.origin} names its own ({roles})")
 
-    fetched = table.connection.execute(_query(table, roles, layout, code)).fetchnumpy()
+    fetched = table.connection.execute(_query(table, roles, options, code)).fetchnumpy()
     data = {name: np.ma.getdata(column) for name, column in fetched.items()}
     data["series"].reshape(-1, len(roles.values))[:] += np.arange(len(roles.values), dtype=np.int32)
     points = Points(names, data["series"], data["time"], data["value"], data.get("label"))
@@ -92,11 +92,11 @@ def _read(table: Table, layout: TableOptions, stem: str) -> _Part:
     if "" in names:
         unread["series"] = np.array([not name for name in names])[points.series]
     if unread:
-        points = points[~_account_for(table, roles, unread, layout)]
+        points = points[~_account_for(table, roles, unread, options)]
     return _Part(points, roles, stem)
 
 
-def _query(table: Table, roles: Roles, layout: TableOptions, code: str) -> str:
+def _query(table: Table, roles: Roles, options: TableOptions, code: str) -> str:
     """A row for each value, in the table's order. What cannot be read is null."""
     numeric = all(column.type not in (TEXT, "JSON") for column in roles.values)
     cells, cell = _each("cells", [f"{column.sql}::{'DOUBLE' if numeric else TEXT}" for column in roles.values])
@@ -105,8 +105,8 @@ def _query(table: Table, roles: Roles, layout: TableOptions, code: str) -> str:
     if not numeric:
         sample = [each for column in roles.values[:COLUMNS_SAMPLED] for each in table.samples[column]]
         every = f"SELECT {cell} FROM (SELECT {cells} FROM {table.source})"
-        value = read_number("cell", layout.decimal or find_decimal(table, sample, every))
-    time = read_times(table, roles.time, layout.time_format)
+        value = read_number("cell", options.decimal or find_decimal(table, sample, every))
+    time = read_times(table, roles.time, options.time_format)
     label = f", {read_label('mark')} AS label" if roles.labels else ""
     rows = f"SELECT {code} AS series, {time} AS time, {table.ragged} AS ragged, {cells}, {marks} FROM {table.source}"
     points = f"SELECT series, if(ragged, NULL, time) AS time, {cell}, {mark} FROM ({rows})"
@@ -132,7 +132,7 @@ def _name_series(table: Table, roles: Roles) -> tuple[list[str], str]:
     return [roles.name(each, value, bool(table.delimiter)) for each in cells for value in roles.values], code
 
 
-def _account_for(table: Table, roles: Roles, unread: dict[str, Flags], layout: TableOptions) -> Flags:
+def _account_for(table: Table, roles: Roles, unread: dict[str, Flags], options: TableOptions) -> Flags:
     """The points to leave out: those of empty rows and repeated headers and, if that is allowed, of bad rows."""
     header = f"coalesce(trim({roles.time[0].text}) = {literal(roles.time[0].name)}, false)"
     query = f"SELECT {table.blank} OR {header} AS empty FROM {table.source}"
@@ -145,7 +145,7 @@ def _account_for(table: Table, roles: Roles, unread: dict[str, Flags], layout: T
         rows = len(np.unique(bad // len(roles.values)))
         count = f" ({rows:,} rows are bad)" if rows > 1 else ""
         problem = f"{table.origin}, {table.place(row)}: {_problem(table, roles, row, roles.values[place], part)}{count}"
-        if not layout.skip_bad_rows:
+        if not options.skip_bad_rows:
             raise OutvoteError(f"{problem}. Put it right, or give --skip-bad-rows")
         log.warning("Skipped: %s", problem)
     return dropped | empty

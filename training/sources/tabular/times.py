@@ -1,4 +1,4 @@
-"""How a table spells its times. An expression here gives milliseconds, or null for a cell that it cannot read."""
+"""SQL that parses a table's times. An expression here gives milliseconds, or null for a cell that it cannot read."""
 
 import re
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from detectors.core.errors import OutvoteError
 from detectors.core.timestamps import EPOCH_UNITS, TIME_LIMIT, UNIT_BOUNDARIES
 from training.sources.tabular.sql import Column, Table, literal
 
-Reading = Callable[[str], str]
+Parser = Callable[[str], str]
 """From the SQL of a cell's text to the SQL of its time."""
 
 SERIAL_DAYS = (20_000, 80_000)  # 1954 to 2119, as spreadsheets count
@@ -53,7 +53,7 @@ def holds_times(table: Table, column: Column) -> bool:
     return bool(sample) and all(map(dated.match, sample))
 
 
-def _named(time_format: str) -> Reading:
+def _named(time_format: str) -> Parser:
     if time_format in EPOCH_UNITS:
         return lambda cell: _epoch(cell, str(EPOCH_UNITS[time_format]))
     if time_format == "excel":
@@ -63,17 +63,17 @@ def _named(time_format: str) -> Reading:
         raise OutvoteError(
             f"unknown time format {time_format!r}: use s, ms, us, ns, excel, or one like '%d/%m/%Y %H:%M'"
         )
-    return _spelled(time_format, _CLOCKS if not re.search("%[HIXTc]", time_format) else ("",))
+    return _with_format(time_format, _CLOCKS if not re.search("%[HIXTc]", time_format) else ("",))
 
 
 def _of_numbers(table: Table, text: str, number: str, sample: list[str]) -> str:
-    """`number` is the cell as the table holds it, which spares a typed column the way through `text`."""
+    """`number` is the cell as the table holds it, so that a numeric column is not cast to `text` and back."""
     compact = _COMPACT.get(len(sample[0]))
     if compact and all(_is_compact(cell, compact) for cell in sample):
-        reading = _spelled(compact, ("",))(text)
+        time = _with_format(compact, ("",))(text)
         # A short run of epoch seconds can look like this by chance, but never a whole column.
-        if len(sample[0]) < 10 or table.select(f"count({reading}) * 2 > count(*)")[0][0]:
-            return reading
+        if len(sample[0]) < 10 or table.select(f"count({time}) * 2 > count(*)")[0][0]:
+            return time
     if all(SERIAL_DAYS[0] < float(cell) < SERIAL_DAYS[1] for cell in sample):
         raise OutvoteError(
             f"{table.origin}: the time {sample[0]} could be a spreadsheet's day number or seconds since 1970: "
@@ -95,23 +95,23 @@ def _is_compact(cell: str, compact: str) -> bool:
 
 
 def _of_dates(table: Table, text: str, sample: list[str]) -> str:
-    readings = {"": _iso} | {date: _spelled(date, _CLOCKS) for date in _DATES}
+    parsers = {"": _iso} | {date: _with_format(date, _CLOCKS) for date in _DATES}
 
     def best(dates: list[str], cells: list[str]) -> list[str]:
-        counts = table.count_in(cells, *(readings[date]("cell") for date in dates))
+        counts = table.count_in(cells, *(parsers[date]("cell") for date in dates))
         return [date for date, count in zip(dates, counts, strict=True) if count == max(counts)]
 
-    dates = best(list(readings), sample)
-    if 1 < len(dates) < len(readings):  # one day past the 12th, anywhere in the table, settles it
+    dates = best(list(parsers), sample)
+    if 1 < len(dates) < len(parsers):  # one day past the 12th, anywhere in the table, settles it
         days = [day for (day,) in table.select(f"DISTINCT regexp_extract({text}, '[^ T,]+')", "ORDER BY 1") if day]
         first, *others = dates = best(dates, days)
         for other in others:
-            if table.count_in(days, f"nullif({readings[first]('cell')} - {readings[other]('cell')}, 0)")[0]:
+            if table.count_in(days, f"nullif({parsers[first]('cell')} - {parsers[other]('cell')}, 0)")[0]:
                 raise OutvoteError(
                     f"{table.origin}: dates such as {sample[0]!r} could be day-first or month-first: "
                     f"give --time-format '{first}' or --time-format '{other}'"
                 )
-    return readings[dates[0]](text)
+    return parsers[dates[0]](text)
 
 
 def _iso(cell: str) -> str:
@@ -119,11 +119,11 @@ def _iso(cell: str) -> str:
     return _milliseconds(f"coalesce(try_cast({cell} AS TIMESTAMPTZ), try_cast({tidy} AS TIMESTAMPTZ))")
 
 
-def _spelled(date: str, clocks: tuple[str, ...]) -> Reading:
+def _with_format(date: str, clocks: tuple[str, ...]) -> Parser:
     dates = dict.fromkeys(each.removesuffix("%z").rstrip() for each in (date, date.replace("%b", "%B")))
     formats = ", ".join(literal(each + clock) for each in dates for clock in clocks)
 
-    def reading(cell: str) -> str:
+    def parse(cell: str) -> str:
         tidy = rf"regexp_replace({cell}, {_OFFSET}, '\1')"
         if len(clocks) > 1 and "," not in date:
             tidy = rf"regexp_replace(regexp_replace({tidy}, '(\d)T(\d)', '\1 \2'), '[,\x{{a0}}\x{{202f}}]', ' ', 'g')"
@@ -133,7 +133,7 @@ def _spelled(date: str, clocks: tuple[str, ...]) -> Reading:
             f"coalesce(try_strptime({cell}, [{formats}])::TIMESTAMPTZ, try_cast({untidy} AS TIMESTAMPTZ))"
         )
 
-    return reading
+    return parse
 
 
 def _epoch(cell: str, unit: str) -> str:

@@ -1,4 +1,4 @@
-"""The usual names of columns, as `plain` spells them. Earlier names take precedence."""
+"""The usual names of columns, as `plain` normalises them. Earlier names take precedence."""
 
 import re
 
