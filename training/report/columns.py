@@ -39,7 +39,7 @@ def points_to_show(breakdown: Breakdown, allowance: int) -> Indexes:
 
 
 def packed_series(breakdown: Breakdown, shown: Indexes) -> str:
-    """Base64 of zlib of the columns and then JSON. Columns are float64, with like bytes together to compress well."""
+    """Base64 of zlib of the columns and then JSON. Columns are float64, byte-shuffled to compress well."""
     verdicts, votes = breakdown.explained()[shown], breakdown.verdicts.votes_by_member()
     assert verdicts.trend is not None and verdicts.seasonal is not None
     band = verdicts.upper - verdicts.lower

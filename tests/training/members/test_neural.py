@@ -11,9 +11,9 @@ from detectors.core.points import Series
 from detectors.engine import Engine
 from detectors.neural import LENGTH
 from tests.support.shapes import PER_DAY, days
-from tests.support.subjects import LIVE, NEURAL, engine, judge, model, module, policy
+from tests.support.subjects import LIVE, NEURAL, engine, judge, model, policy
 from training.fitting import fit
-from training.members import resolve
+from training.members import load_member, resolve
 from training.replay import replay
 
 torch = pytest.importorskip("torch")
