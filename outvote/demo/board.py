@@ -10,9 +10,9 @@ from rich.text import Text
 
 from detectors.core.durations import SECOND, format_duration
 from detectors.core.events import Event, rfc3339
-from outvote.cli.output.event_lines import format_number, format_votes
 from outvote.demo.faults import Planted
 from outvote.demo.vitals import Vitals
+from outvote.output.event_lines import format_number, format_votes
 
 
 class Board:

@@ -15,11 +15,11 @@ from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
 from detectors.core.rules import Rules
 from detectors.model import Model
-from outvote.cli.output.event_lines import HEADING, event_line
 from outvote.demo.board import Board
 from outvote.demo.day import HISTORY, Day, last_wednesday
 from outvote.demo.vitals import Vitals
 from outvote.local import Kafka, Redis, Worker
+from outvote.output.event_lines import HEADING, event_line
 from stream_app.config import WorkerConfig
 from stream_app.kafka.event_consumer import open_watcher
 from stream_app.kafka.point_producer import open_sender

@@ -20,7 +20,7 @@ from detectors.stages.scoring import windows as kernels
 from detectors.state.rings import RING
 from detectors.state.snapshot import SNAPSHOT
 from tests.support.subjects import LIVE, PAST, changed, distances, engine, judge, model, needs_torch, policy
-from training.fitting import fit, extract_features
+from training.fitting import extract_features, fit
 from training.replay import replay
 
 

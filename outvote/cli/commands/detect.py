@@ -18,9 +18,9 @@ from outvote.cli.options import (
     MembersOption,
     ReportOption,
 )
-from outvote.cli.output.printing import note, print_json, show_notes
 from outvote.cli.signals import stop_on_signals
 from outvote.cli.targets import check_targets
+from outvote.output.printing import note, print_json, show_notes
 from outvote.selection import Selection
 from training.job.options import TrainingOptions
 from training.sources.tabular.options import TableOptions
@@ -69,8 +69,8 @@ def detect(
     from dataclasses import replace
 
     from outvote.choices import choose_rules
-    from outvote.cli.output.findings import describe, print_findings
     from outvote.history import read_history
+    from outvote.output.findings import describe, print_findings
     from outvote.settings import load_settings
     from training.evaluation.backtest import backtest
     from training.evaluation.output import STANDARD_OUTPUT, copy_options, write_output
@@ -96,7 +96,7 @@ def detect(
     training = {}
 
     def trainer(past: "Points") -> Iterator["Model"]:
-        from outvote.cli.output.tally import Tally
+        from outvote.output.tally import Tally
         from training.job.run import train
 
         tally, outcomes = Tally(), train(past, rules, training_options, live.counters)

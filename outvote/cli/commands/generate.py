@@ -8,8 +8,8 @@ from typer import Option
 from detectors.core.durations import parse_duration
 from outvote.cli.commands.send import TopicOption, own_input
 from outvote.cli.options import ConfigOption, KafkaOption
-from outvote.cli.output.printing import count, note
 from outvote.cli.signals import stop_on_signals
+from outvote.output.printing import count, note
 
 
 def generate(

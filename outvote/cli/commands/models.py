@@ -11,7 +11,7 @@ from detectors.core.durations import SECOND, format_duration
 from detectors.core.errors import OutvoteError
 from detectors.core.rules import glob
 from outvote.cli.options import ConfigOption, JsonOption, NameOption, RedisOption
-from outvote.cli.output.printing import count, note, print_json, print_table, printable
+from outvote.output.printing import count, note, print_json, print_table, printable
 
 if TYPE_CHECKING:
     from training.store.registry import Registry

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from detectors.core.errors import OutvoteError
 from outvote.cli.option_groups import with_groups
 from outvote.cli.options import ConfigOption, KafkaOption
-from outvote.cli.output.printing import count, show_notes
+from outvote.output.printing import count, show_notes
 from training.sources.tabular.options import TableOptions
 
 if TYPE_CHECKING:

@@ -21,9 +21,9 @@ from outvote.cli.options import (
     RedisOption,
     ReportOption,
 )
-from outvote.cli.output.printing import count, note, print_json, show_notes
 from outvote.cli.signals import stop_on_signals
 from outvote.cli.targets import check_targets
+from outvote.output.printing import count, note, print_json, show_notes
 from outvote.selection import Selection
 from training.job.options import TrainingOptions
 from training.sources.tabular.options import TableOptions
@@ -72,8 +72,8 @@ def train(
     registry = Registry(client, settings.name)
 
     def train_once() -> None:
-        from outvote.cli.output.tally import Tally
         from outvote.history import read_history
+        from outvote.output.tally import Tally
         from training.job.run import Result, train
         from training.sources.labels import label, read_ranges
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from outvote.cli.options import ConfigOption, KafkaOption
-from outvote.cli.output.printing import note
 from outvote.cli.signals import stop_on_signals
+from outvote.output.printing import note
 
 if TYPE_CHECKING:
     from detectors.core.events import Event
@@ -52,7 +52,7 @@ def _table_printer() -> Show:
     from rich.console import Console
     from rich.text import Text
 
-    from outvote.cli.output.event_lines import HEADING, event_line
+    from outvote.output.event_lines import HEADING, event_line
 
     console = Console(soft_wrap=True, highlight=False)
     calls = counter()

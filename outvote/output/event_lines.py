@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from detectors.core.events import Event
-from outvote.cli.output.printing import printable
+from outvote.output.printing import printable
 
 EVENT_STYLES = {"opened": "bold red", "escalated": "bold magenta", "resolved": "green", "flagged": "yellow"}
 

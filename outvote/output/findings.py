@@ -9,7 +9,7 @@ import numpy as np
 from detectors.core.durations import format_duration
 from detectors.core.events import events, rfc3339
 from detectors.core.verdicts import Change, Status
-from outvote.cli.output.printing import count, print_table
+from outvote.output.printing import count, print_table
 from training.evaluation.backtest import Backtest
 from training.evaluation.output import number_incidents
 

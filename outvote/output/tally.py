@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from outvote.cli.output.printing import count, note, with_progress
+from outvote.output.printing import count, note, with_progress
 from training.job.run import Outcome, Result
 
 NAMED_AT_MOST = 20  # series per kind of problem; the JSON has them all
