@@ -40,10 +40,12 @@ class Rings:
         rows = np.flatnonzero(self.refs["ring"] != NO_RING)
         stored = np.zeros(len(rows), _NUMBERED_RING)
         stored["row"], stored["ring"] = rows, self.rings[self.refs["ring"][rows]]
-        return {RINGS: StoredArray.view_of(stored)}
+        return {RINGS: StoredArray.view_of(stored)} if len(rows) else {}
 
     def load(self, state: Mapping[str, StoredArray]) -> None:
         """Fill the rings of the rows that still have one."""
+        if RINGS not in state:
+            return
         stored = state[RINGS].load(_NUMBERED_RING, RINGS)
         stored = stored[np.isin(stored["row"], self._holders(stored["row"]))]
         self.rings[self.refs["ring"][stored["row"]]] = stored["ring"]

@@ -14,7 +14,7 @@ from stream_app.connection import KafkaConnection
 
 # Seconds to wait for events, or for their topic, before looking up.
 POLL_SECONDS = 0.2
-# Seconds of quiet after which to make sure that Kafka is still there: an downtime must not pass for calm.
+# Seconds of quiet after which to make sure that Kafka is still there: an outage must not pass for calm.
 SUSPICIOUS_QUIET = 10
 
 Notify = Callable[[str], object]

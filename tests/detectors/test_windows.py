@@ -6,7 +6,6 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from detectors.stages.scoring.window_stage import SIGNIFICANCE
 from msgspec.structs import replace
 from scipy import stats
 
@@ -17,7 +16,7 @@ from detectors.core.rules import Policy, Rule, Rules
 from detectors.engine import Engine
 from detectors.members import WINDOW, View
 from detectors.stages.scoring import windows as kernels
-from detectors.state.rings import RING
+from detectors.stages.scoring.windows import RING, SIGNIFICANCE
 from detectors.state.snapshot import SNAPSHOT
 from tests.support.subjects import LIVE, PAST, changed, distances, engine, judge, model, needs_torch, policy
 from training.fitting import extract_features, fit
@@ -113,7 +112,7 @@ def test_series_that_read_no_window_pay_nothing():
 
     mixed = Engine(Rules([Rule(match="7", members=("zscore",))]))
     mixed.rows([str(number) for number in range(1000)])
-    assert len(SNAPSHOT.decode(mixed.snapshot()).state["rings"]) < 2 * RING.itemsize
+    assert len(SNAPSHOT.decode(mixed.snapshot()).state["rings"].data) < 2 * RING.itemsize
 
 
 def test_a_model_brings_the_window_that_ended_its_history():
@@ -163,6 +162,8 @@ def test_a_checkpoint_whose_rings_are_cut_short_is_refused():
     running = engine("zscore", trained=False)
     judge(running, LIVE)
     stored = SNAPSHOT.decode(running.snapshot())
-    cut = replace(stored, state=stored.state | {"rings": stored.state["rings"][:-8]})
+    cut = replace(
+        stored, state=stored.state | {"rings": replace(stored.state["rings"], data=stored.state["rings"].data[:-8])}
+    )
     with pytest.raises(OutvoteError, match="rings have the wrong size"):
         Engine.restore(SNAPSHOT.encode(cut), running.rules, lambda wanted: [])

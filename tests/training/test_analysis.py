@@ -6,9 +6,9 @@ import pytest
 
 from detectors.core.durations import DAY, HOUR, MINUTE
 from detectors.core.points import Series
+from detectors.stages.preprocess.counters import is_counter
 from tests.support.shapes import MONDAY, daily, days
 from training.analysis.trend import fit_slope
-from training.counters import is_counter
 from training.fitting import fit
 
 
@@ -67,7 +67,7 @@ def test_what_is_not_steady_growth_has_no_trend(random, shape):
     ids=["rising", "resets", "sawtooth", "one shift", "negative", "slow growth"],
 )
 def test_a_counter_is_told_from_a_gauge(values, step, counter):
-    assert is_counter(Series("s", np.arange(200) * step, values.astype(float)), step) is counter
+    assert is_counter(values.astype(float), step) is counter
 
 
 def test_labelled_incidents_are_left_out(random):

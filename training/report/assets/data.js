@@ -82,4 +82,4 @@ function extent(marks) {
   return [Math.min(...seen.map((mark) => mark.low)), Math.max(...seen.map((mark) => mark.high))];
 }
 
-const votersAt = (series, point) => series.members.filter((_, seat) => (series.votes[point] >>> seat) & 1);
+const votersAt = (series, point) => series.members.filter((_, slot) => (series.votes[point] >>> slot) & 1);

@@ -37,8 +37,8 @@ function drawScore(painter, top, bottom) {
 
 function drawVotes(painter, top, bottom) {
   const { series, scale } = painter;
-  series.members.forEach(({ name }, seat) => {
-    const middle = top + (seat + 0.5) * LANE_HEIGHT;
+  series.members.forEach(({ name }, slot) => {
+    const middle = top + (slot + 0.5) * LANE_HEIGHT;
     painter.rule("rule", middle);
     painter.text("quiet", name, GUTTER - 8, middle, "right");
   });
@@ -49,8 +49,8 @@ function drawVotes(painter, top, bottom) {
         yes |= series.votes[i];
         if (series.score[i] >= 1) carried |= series.votes[i];
       }
-      for (let seat = 0; yes; seat++, yes >>>= 1, carried >>>= 1) {
-        const y = top + seat * LANE_HEIGHT + 2.5;
+      for (let slot = 0; yes; slot++, yes >>>= 1, carried >>>= 1) {
+        const y = top + slot * LANE_HEIGHT + 2.5;
         if (yes & 1) painter.box(carried & 1 ? "anomaly" : "quiet", Math.min(x, scale.right - 1) - 1, y, 2, LANE_HEIGHT - 4);
       }
     }
