@@ -5,7 +5,6 @@ nor on the other series in them.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,12 +12,14 @@ from msgspec.structs import replace
 from detectors.core.errors import OutvoteError
 from detectors.core.events import Event, events
 from detectors.core.points import Flags, Rows, Times, Values
+from detectors.core.records import raw
 from detectors.core.rules import Policy, Rules
 from detectors.core.verdicts import Overview, Phase, Verdicts
 from detectors.model import Model
-from detectors.pipeline import run_pipeline
+from detectors.pipeline import Batch, run_pipeline
 from detectors.stages.calibration.tails import WARM_UP
-from detectors.stages.preprocess.stage import RECENT, record_recent
+from detectors.stages.preprocess.counters import fits_declared_type
+from detectors.stages.preprocess.stage import RECENT, find_switches, record_recent
 from detectors.state.compiled_model import CompiledModel
 from detectors.state.snapshot import SNAPSHOT, Snapshot
 from detectors.state.store import SeriesState
@@ -29,16 +30,6 @@ Loader = Callable[[list[tuple[str, int]]], Iterable[Model | None]]
 """From series and versions to their models, with None for one that is gone."""
 Refusal = Callable[[Model, OutvoteError], None]
 """Is told of a model that cannot be used."""
-
-
-class Batch(NamedTuple):
-    rows: Rows
-    times: Times
-    values: Values
-    counters: Flags
-
-    def part(self, which: slice | Flags) -> "Batch":
-        return Batch(*(column[which] for column in self))  # type: ignore[arg-type]
 
 
 class Engine:
@@ -94,17 +85,19 @@ class Engine:
         self._start_online(rows)
 
     def process(
-        self, rows: Rows, times: Times, values: Values, counters: Flags | None = None, explain: bool = False
+        self,
+        rows: Rows,
+        times: Times,
+        values: Values,
+        counters: Flags | None = None,
+        received: Times | None = None,
+        explain: bool = False,
     ) -> Verdicts:
-        """Score points in the order given, and learn from each afterwards.
+        """Score points in the order given, and learn from each afterwards. The columns are those of `Batch`.
 
-        `counters` marks the points of declared counters. `explain` adds each member's score, the trend and the season.
+        `explain` adds each member's score, the trend and the season.
         """
-        counters = np.zeros(len(rows), bool) if counters is None else counters
-        # Copies, so that the kernels see one type of array and are compiled once.
-        batch = Batch(
-            np.array(rows, np.int32), np.array(times, np.int64), np.array(values, float), np.array(counters, bool)
-        )
+        batch = Batch.of(rows, times, values, counters, received)
         if len(rows) <= CHUNK:
             return self._process(batch, explain)
         chunks = (batch.part(slice(start, start + CHUNK)) for start in range(0, len(rows), CHUNK))
@@ -123,6 +116,8 @@ class Engine:
             live=live,
             last_time=state.timelines["last_time"][:size].copy(),
             step=state.timelines["step"][:size].copy(),
+            points=state.timelines["points"][:size].copy(),
+            usual_gap=sources["usual_gap"].copy(),
             version=sources["version"].copy(),
             phase=np.where(sources["trained"], Phase.TRAINED, online).astype(np.uint8),
             opened=incidents["opened"].copy(),
@@ -153,7 +148,7 @@ class Engine:
 
     @classmethod
     def restore(cls, data: bytes, rules: Rules | None, load: Loader, refuse: Refusal = lambda *_: None) -> "Engine":
-        """Open a snapshot. A series starts again online if its model is gone or unusable, or its members differ."""
+        """Open a snapshot. A series starts again online if its model is unusable, or its rule has changed."""
         stored, engine = SNAPSHOT.decode(data), cls(rules)
         state, names = engine._state, stored.names
         engine.names = names
@@ -177,17 +172,26 @@ class Engine:
             state.load(stored.state, len(names), stored.slots)
         except OutvoteError as error:
             raise SNAPSHOT.corrupt(error) from None
-        ensembles, versions = list(state.shared.ensembles), engine._versions()
-        for row, ensemble in enumerate(state.sources["ensemble"][: len(names)].tolist()):
+        for row in engine._outdated_rows(stored):
+            engine._wait(row, engine._compile(names[row]))
+        for row, model in compiled(stored.waiting.items(), warm=True):
+            engine._wait(row, model)
+        return engine
+
+    def _outdated_rows(self, stored: Snapshot) -> Iterator[int]:
+        """The restored rows whose state is not that of the members and the type that they now have."""
+        state, ensembles, versions = self._state, list(self._state.shared.ensembles), self._versions()
+        columns = state.sources["ensemble"].tolist(), state.timelines[["type", "pinned"]].tolist()
+        for row, (name, ensemble, (kind, pinned)) in enumerate(zip(self.names, *columns, strict=False)):
+            if not name:
+                continue
             same = (ensembles[ensemble], versions[row]) == (
                 stored.ensembles[stored.ensemble[row]],
                 stored.versions[row],
             )
-            if names[row] and (not same or stored.waiting.get(row, 0) is None):
-                engine._wait(row, engine._compile(names[row]))
-        for row, model in compiled(stored.waiting.items(), warm=True):
-            engine._wait(row, model)
-        return engine
+            retyped = versions[row] is None and not fits_declared_type(kind, pinned, self.rules.policy(name).type)
+            if not same or retyped or stored.waiting.get(row, 0) is None:
+                yield row
 
     def _add(self, names: Iterable[str]) -> None:
         added = []
@@ -231,16 +235,15 @@ class Engine:
 
     def _process(self, batch: Batch, explain: bool) -> Verdicts:
         """Score points, changing a series' model just before its first point that the new model may score."""
-        if not self._waiting:
+        rows = batch.rows
+        if not self._waiting or not np.any(batch.times > self._switch_after[rows]):
             return self._score(batch, explain)
-        rows, times = batch.rows, batch.times
-        due = np.flatnonzero((times > self._switch_after[rows]) & (times > self._state.timelines["last_time"][rows]))
-        if not len(due):
+        timelines, switch_at = self._state.timelines, np.full(len(self.names), -1)
+        timelines = raw(timelines).copy().view(timelines.dtype)
+        find_switches(timelines, self._switch_after, rows, batch.times, batch.values, batch.received, switch_at)
+        switching, early = np.flatnonzero(switch_at >= 0).astype(np.int32), np.arange(len(rows)) < switch_at[rows]
+        if not len(switching):
             return self._score(batch, explain)
-        switching, first = np.unique(rows[due], return_index=True)
-        switch_at = np.zeros(len(self.names), np.intp)
-        switch_at[switching] = due[first]
-        early = np.arange(len(rows)) < switch_at[rows]
         if not early.any():
             self._switch(switching)
             return self._score(batch, explain)
@@ -261,12 +264,10 @@ class Engine:
         unseen = (numbers >= 0) & (times > known_until[:, None])
         # Where the recent points do not reach back to the training range, the level may have moved in between.
         state.baseline_states["levels"]["settled"][rows[unseen[:, 0]]] = 0
-        run_pipeline(
-            state, rows.repeat(unseen.sum(axis=1)), times[unseen], values[unseen], np.zeros(unseen.sum(), bool)
-        )
+        run_pipeline(state, Batch.of(rows.repeat(unseen.sum(axis=1)), times[unseen], values[unseen]))
         state.incidents[rows] = incidents
 
     def _score(self, batch: Batch, explain: bool) -> Verdicts:
-        trace = run_pipeline(self._state, *batch)
+        trace = run_pipeline(self._state, batch)
         record_recent(self._state.recents, batch.rows, batch.times, batch.values, trace.preprocessed)
         return trace.verdicts(self._state, batch.rows, batch.times, explain)

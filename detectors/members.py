@@ -78,6 +78,13 @@ BAND = Member("band", Kernel.VIEW, (View.RESIDUAL,))
 
 
 def online_members(names: Iterable[str]) -> tuple[Member, ...]:
-    """Those of the named members that work with no model, or the default ones if none does."""
-    expanded = (each for name in names for each in (DEFAULT_ONLINE if name == "default" else (name,)))
-    return tuple(ONLINE[name] for name in dict.fromkeys(name for name in expanded if name in ONLINE) or DEFAULT_ONLINE)
+    """The ensemble of a series with no model. The default online members stand in for any that need fitting.
+
+    >>> [member.name for member in online_members(["zscore", "stuck"])]
+    ['zscore', 'stuck']
+    """
+    named = [each for name in names for each in (DEFAULT_ONLINE if name == "default" else (name,))]
+    chosen = [name for name in named if name in ONLINE] or list(DEFAULT_ONLINE)
+    if any(name not in ONLINE for name in named):
+        chosen += [name for name in DEFAULT_ONLINE if ONLINE[name].kernel != Kernel.CHECK]
+    return tuple(ONLINE[name] for name in dict.fromkeys(chosen))

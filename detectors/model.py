@@ -59,6 +59,7 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     members: tuple[Member, ...]
     threshold: float = 1.0  # multiplies every member's threshold
     patience: float = 1.0  # multiplies the delay before an incident resolves
+    usual_gap: int = 0  # milliseconds: the longest pause between points that is no outage, if known
     warm_state: dict[str, StoredArray] = {}  # what the engine had learned at the end of the training range
     libraries: dict[str, str] = {}  # the versions that did the fitting
     version: int = 0  # given by the registry

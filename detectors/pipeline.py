@@ -1,11 +1,12 @@
 """The stages, in order. A batch of points passes through each in turn."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from detectors.core.calendars import Clock, read_clock
-from detectors.core.points import Flags, Rows, Times, Values
+from detectors.core.points import NEVER, Flags, Rows, Times, Values
 from detectors.core.records import Records
 from detectors.core.verdicts import COLUMNS, Status, Verdicts
 from detectors.members import View
@@ -24,6 +25,32 @@ from detectors.state.store import SeriesState
 _DECIDED_COLUMNS = [name for name in COLUMNS if name in (DECISION.names or ())]
 
 
+class Batch(NamedTuple):
+    """Points of any mix of series, as columns."""
+
+    rows: Rows
+    times: Times
+    values: Values
+    counters: Flags  # the producer declares the series a counter
+    received: Times  # when the point reached the stream, or NEVER
+
+    @classmethod
+    def of(
+        cls, rows: Rows, times: Times, values: Values, counters: Flags | None = None, received: Times | None = None
+    ) -> "Batch":
+        """Copies, so that the kernels see one type of array and are compiled once."""
+        return cls(
+            np.array(rows, np.int32),
+            np.array(times, np.int64),
+            np.array(values, float),
+            np.zeros(len(rows), bool) if counters is None else np.array(counters, bool),
+            np.full(len(rows), NEVER) if received is None else np.array(received, np.int64),
+        )
+
+    def part(self, which: slice | Flags) -> "Batch":
+        return Batch(*(column[which] for column in self))  # type: ignore[arg-type]
+
+
 @dataclass(slots=True)
 class Trace:
     """What each stage made of each point."""
@@ -39,6 +66,7 @@ class Trace:
             rows=rows,
             times=times,
             status=self.preprocessed["status"],
+            rewound=self.preprocessed["rewound"],
             value=self.preprocessed["value"],
             version=state.sources["version"][rows],
             ensemble=state.sources["ensemble"][rows],
@@ -53,7 +81,8 @@ class Trace:
         return verdicts
 
 
-def run_pipeline(state: SeriesState, rows: Rows, times: Times, values: Values, counters: Flags) -> Trace:
+def run_pipeline(state: SeriesState, batch: Batch) -> Trace:
+    rows, times = batch.rows, batch.times
     size, numbers = len(rows), state.shared.pool.numbers
     preprocessed, expected, decisions = np.zeros(size, PREPROCESSED), np.zeros(size, EXPECTED), np.zeros(size, DECISION)
     views, scores = np.zeros((size, len(View))), np.zeros((size, state.slots.shape[1]))
@@ -61,7 +90,7 @@ def run_pipeline(state: SeriesState, rows: Rows, times: Times, values: Values, c
     wall, calendar = _read_clocks(state, rows, times)
     ensembles = state.slots, state.counts
 
-    preprocess(state.timelines, rows, times, values, counters, preprocessed)
+    preprocess(state.timelines, *batch, preprocessed)
     forecast_baseline(
         state.baselines, numbers, state.baseline_states, rows, times, wall, calendar, preprocessed, expected
     )

@@ -9,7 +9,6 @@ import numpy as np
 from msgspec.structs import replace
 from sklearn import config_context
 
-from detectors.core.durations import WEEK
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Flags, Series
 from detectors.core.records import Records, raw
@@ -18,16 +17,16 @@ from detectors.core.verdicts import Status
 from detectors.engine import CHUNK
 from detectors.members import online_members
 from detectors.model import Baseline, Model
-from detectors.pipeline import Trace, run_pipeline
+from detectors.pipeline import Batch, Trace, run_pipeline
 from detectors.stages.baseline.stage import EXPECTED
 from detectors.stages.calibration.stage import LEAST_HISTORY
 from detectors.stages.calibration.tails import WARM_UP
 from detectors.stages.preprocess.counters import is_counter
 from detectors.stages.preprocess.flatline import Motion
 from detectors.stages.preprocess.stage import PREPROCESSED, preprocess
-from detectors.stages.preprocess.timeline import JUMP_DOUBT, WILD_STEPS
+from detectors.stages.preprocess.timeline import JUMP_DOUBT, JUMP_STEPS
 from detectors.state.store import SeriesState
-from training.analysis.resample import infer_step
+from training.analysis.resample import infer_step, usual_gap
 from training.analysis.seasonality import fit_seasons
 from training.analysis.trend import fit_slope
 from training.members import fit_member, resolve
@@ -93,18 +92,13 @@ def traces(state: SeriesState, series: Series) -> Iterator[Trace]:
     """Run a history through a state's only row, in parts: a whole trace takes forty times the history's memory."""
     for start in range(0, len(series), CHUNK):
         part = series[start : start + CHUNK]
-        times, values = np.array(part.times, np.int64), np.array(part.values, float)
-        yield run_pipeline(state, np.zeros(len(part), np.int32), times, values, np.zeros(len(part), bool))
+        yield run_pipeline(state, Batch.of(np.zeros(len(part), np.int32), part.times, part.values))
 
 
 def _preprocessed(series: Series, model: Model, policy: Policy) -> Records:
-    size, timelines = len(series), SeriesState.of_one(model, policy).timelines
-    times, values, preprocessed = (
-        series.times.astype(np.int64),
-        series.values.astype(float),
-        np.zeros(size, PREPROCESSED),
-    )
-    preprocess(timelines, np.zeros(size, np.int32), times, values, np.zeros(size, bool), preprocessed)
+    batch = Batch.of(np.zeros(len(series), np.int32), series.times, series.values)
+    preprocessed = np.zeros(len(series), PREPROCESSED)
+    preprocess(SeriesState.of_one(model, policy).timelines, *batch, preprocessed)
     return preprocessed
 
 
@@ -114,9 +108,12 @@ def _is_learned_from(preprocessed: Records) -> Flags:
 
 
 def _without_wild_end(series: Series) -> Series:
-    """A few stamps far in the future would put off the day on which the model takes effect."""
+    """A few timestamps that jump ahead may be wrong, and would put off the time at which the model takes effect."""
     gaps = np.diff(series.times)
-    wild = np.flatnonzero(gaps > max(WEEK, WILD_STEPS * np.median(gaps))) if len(gaps) else gaps
+    if not gaps.any():
+        return series
+    jump = max(JUMP_STEPS * float(np.median(gaps[gaps > 0])), 2 * usual_gap(series.times))
+    wild = np.flatnonzero(gaps > jump)
     wild = wild[wild >= len(gaps) - JUMP_DOUBT]
     return series[: wild[0] + 1] if len(wild) else series
 
@@ -128,6 +125,7 @@ def _fit_baseline(series: Series, policy: Policy) -> Model:
     step = infer_step(known.times)
     counter = is_counter(known.values, step) if policy.type == "auto" else policy.type == "counter"
     model = Model(series.name, int(series.times[0]), int(series.times[-1]), len(known), step, counter, Baseline(), ())
+    model = replace(model, usual_gap=usual_gap(known.times))
     preprocessed = _preprocessed(known, model, policy)
     usable = _is_learned_from(preprocessed)
     times, values = known.times[usable], preprocessed["value"][usable]

@@ -19,7 +19,7 @@ class Status(IntEnum):
     SCORED = 0
     WARMING = 1  # taken in, but there is too little past to judge it by
     MISSING = 2
-    REPEATED = 3
+    REPEATED = 3  # the series has a point for that step already
     LATE = 4
     FUTURE = 5  # so far ahead of the series that only a following point can confirm it
 
@@ -54,6 +54,7 @@ class Verdicts:
     rows: Rows
     times: Times
     status: NDArray[np.uint8]
+    rewound: Flags  # the series' clock was ahead, and its time starts again at this point
     value: Values  # as scored: for a counter, its rate per second
     expected: Values
     lower: Values
@@ -150,6 +151,8 @@ class Overview:
     live: Flags
     last_time: Times
     step: Values
+    points: NDArray[np.int64]  # seen so far, its model's history included
+    usual_gap: Times  # of its model
     version: NDArray[np.int32]  # 0 with no model
     phase: NDArray[np.uint8]
     opened: Times  # when the open incident opened, or NO_INCIDENT

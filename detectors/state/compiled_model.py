@@ -23,7 +23,7 @@ from detectors.neural import load_networks
 from detectors.stages.baseline.seasonality import BASELINE
 from detectors.stages.decision.combine import STRONGEST, Vote
 from detectors.stages.decision.stage import PARAMS
-from detectors.stages.preprocess.counters import Type
+from detectors.stages.preprocess.counters import DECLARED, Type
 from detectors.stages.scoring.stage import SLOT
 from detectors.stages.scoring.windows import RING
 from detectors.state.parameter_pool import ParameterPool
@@ -68,7 +68,7 @@ class SharedTables:
         members = model.members if model else online_members(policy.members)
         try:
             if model:
-                validate(model)
+                validate(model, policy)
             learned, ring = _learned(model, policy, len(members) + 1), _ring(model, members)
             networks = load_networks(members)
         except OutvoteError as error:
@@ -80,7 +80,9 @@ class SharedTables:
         calendar = next((season.clock for season in baseline.seasons if season.clock > Clock.WALL), None)
         numbers = self.ensembles[tuple(member.name for member in members)], self.calendars[baseline.timezone, calendar]
         fixed = {
-            "sources": _row(SOURCE, *extent, version or 0, *numbers, model is not None),
+            "sources": _row(
+                SOURCE, *extent, version or 0, *numbers, model.usual_gap if model else 0, model is not None
+            ),
             "baselines": _baseline(baseline, after, starts),
             "params": _params(policy, model.threshold, model.patience, True) if model else _params(policy),
             "slots": _slots(members, starts[len(baseline.seasons) :]),
@@ -164,7 +166,7 @@ def _params(policy: Policy, threshold: float = 1.0, patience: float = 1.0, train
 
 def _new_timeline(model: Model | None, policy: Policy) -> bytes:
     """For a series that starts cold."""
-    declared = {"gauge": Type.GAUGE, "counter": Type.COUNTER}.get(policy.type)
+    declared = DECLARED.get(policy.type)
     timeline = new_records(LEARNED["timelines"])
     timeline["type"] = declared or (Type.LIKELY_COUNTER if model and model.counter else Type.UNDECIDED)
     timeline["pinned"], timeline["step"] = bool(declared or model), model.step if model else 0

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from detectors.core.errors import OutvoteError
-from detectors.core.rules import Rule
+from detectors.core.rules import Policy, Rule
 from detectors.core.verdicts import MAX_MEMBERS
 from detectors.members import WINDOW, Kernel, Member
 from detectors.model import MAX_SEASONS, Baseline, Model, unpack
@@ -18,9 +18,11 @@ from detectors.state.schema import shape_of
 NUMBER_BYTES = 4
 
 
-def validate(model: Model) -> None:
+def validate(model: Model, policy: Policy) -> None:
     """Raise `OutvoteError`, with what is wrong."""
-    slots = len(model.members) + 1
+    slots, fitted_as = len(model.members) + 1, "counter" if model.counter else "gauge"
+    if policy.type not in ("auto", fitted_as):
+        raise OutvoteError(f"it was fitted as a {fitted_as}, and its rule now says {policy.type}: train it again")
     _require(len(model.members) <= MAX_MEMBERS, f"it has more than {MAX_MEMBERS} members")
     _require(
         _are_positive(model.step, model.threshold, model.patience), "its step, threshold or patience is not positive"

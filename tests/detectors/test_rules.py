@@ -5,9 +5,12 @@ import pytest
 
 from detectors.core.errors import OutvoteError
 from detectors.core.events import events
+from detectors.core.points import Series
 from detectors.core.rules import Policy, Rule, Rules, glob
 from detectors.core.verdicts import Kind, Status
+from detectors.engine import Engine
 from tests.support.shapes import PER_DAY, days, judge, traffic
+from training.fitting import fit
 from training.members import FIVE
 
 HISTORY = 7 * PER_DAY
@@ -58,6 +61,41 @@ def test_the_type_can_be_stated(history):
     times, total = days(2), np.arange(2 * PER_DAY) * 600.0
     assert judge(times, total, history, type="gauge").verdicts.value[-1] == total[-1]
     assert judge(times, total // 60000, history, type="counter").verdicts.value[-200:].max() == pytest.approx(1 / 300)
+
+
+@pytest.mark.parametrize(
+    "rule", [{"direction": "up"}, {"direction": "down"}, {"min_absolute": 50}, {"min_relative": 1}]
+)
+def test_no_filter_on_deviations_silences_stuck(rule):
+    times = days(8)
+    values = np.random.default_rng(0).normal(100, 1, len(times))
+    values[2100:] = values[2100]
+    assert judge(times, values, HISTORY, **rule).kinds == [Kind.STUCK]
+
+
+@pytest.mark.parametrize("members", [("iforest", "lof", "stuck"), ("knn", "zero", "stuck"), ("iforest",)])
+def test_a_series_is_watched_before_the_members_that_it_names_are_fitted(members):
+    times = days(4)
+    values = np.random.default_rng(0).normal(100, 1, len(times))
+    values[1000] *= 100
+    assert judge(times, values, 0, members=members).alerts == [1000]
+
+
+@pytest.mark.parametrize("history", [0, PER_DAY])
+@pytest.mark.parametrize(("before", "after"), [("auto", "gauge"), ("counter", "gauge"), ("gauge", "counter")])
+def test_a_changed_type_takes_effect_on_a_series_that_has_state(history, before, after):
+    times, total = days(3), np.random.default_rng(0).poisson(300, 3 * PER_DAY).cumsum().astype(float)
+    engine, refused = Engine(Rules([Rule(type=before)])), []
+    if model := history and fit(Series("s", times[:history], total[:history]), Policy(type=before)):
+        engine.install(model)
+    rows = engine.rows(["s"]).repeat(PER_DAY)
+    engine.process(rows, times[PER_DAY:-PER_DAY], total[PER_DAY:-PER_DAY])
+
+    load = lambda wanted: [model] * len(wanted)  # noqa: E731
+    engine = Engine.restore(engine.snapshot(), Rules([Rule(type=after)]), load, lambda _, error: refused.append(error))
+    values = engine.process(rows, times[-PER_DAY:], total[-PER_DAY:]).value
+    np.testing.assert_allclose(values, (total if after == "gauge" else np.diff(total) / 300)[-PER_DAY:])
+    assert ["train it again" in str(error) for error in refused] == [True] * bool(history)
 
 
 @pytest.mark.parametrize("history", [0, HISTORY])

@@ -69,7 +69,8 @@ def main(commit=RELEASE):
         assert released.process.stop() == 0
         released.stop()
         formats = {deployment.redis.lindex(key, 0)[4] for key in deployment.redis.keys("*:checkpoint")}
-        left_open = open_incidents(deployment.events())
+        before = deployment.events()
+        left_open = open_incidents(before)
         assert {event["series"] for event in left_open.values()} == {points.names[n] for n in (*OUTAGE, SILENT)}
 
         deployment.send(points[sent & (steps >= STOP) & (steps < RESUME)])
@@ -80,7 +81,7 @@ def main(commit=RELEASE):
         assert metric(worker, "series", state="trained") == TRAINED, "every model is in use"
         assert metric(worker, "points_total") == np.count_nonzero(sent & (steps >= STOP)), "each point is scored once"
         assert not open_incidents(events).keys() & left_open.keys(), "the incidents resolve under their ids"
-        assert sum(event["event"] == "opened" for event in events) == len(left_open), "no other opens"
+        assert not [event for event in events if event["event"] == "opened" and event not in before], "no other opens"
         assert metric(worker, "faults_total") == 0, worker.process.output()
     print(
         f"Took over from {commit}, format {min(formats)}: {TRAINED} models in use, {len(left_open)} incidents resolved"

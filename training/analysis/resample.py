@@ -4,12 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from detectors.core.durations import DAY
 from detectors.core.points import Times, Values
+
+LEAST_PAUSES = 4  # of one length, before they are the series' habit
 
 
 def infer_step(times: Times) -> int:
     """The usual distance between points, in milliseconds."""
     return max(1, round(float(np.median(np.diff(times)))))
+
+
+def usual_gap(times: Times) -> int:
+    """The longest pause that a series takes about every other day, and so is no outage."""
+    gaps = np.sort(np.diff(times))
+    rank = max(LEAST_PAUSES, int(times[-1] - times[0]) // (2 * DAY))
+    return int(gaps[-min(rank, (len(gaps) + 1) // 2)])
 
 
 @dataclass(frozen=True)

@@ -87,6 +87,8 @@ def forecast_baseline(
 
         if preprocessed[i].restart:
             reset(baseline_states, rows[i], _NEW_STATE)
+        if preprocessed[i].rewound:  # the trend and the seasons were read at the wrong times
+            baseline_states[rows[i]].levels.settled = baseline_states[rows[i]].dst.trial_end = 0
         if preprocessed[i].status == Status.SCORED:
             baseline, state, moment = baselines[rows[i]], baseline_states[rows[i]], (times[i], wall[i], calendar[i])
             season = _predict(baseline, numbers, state, moment, preprocessed[i], expected[i])

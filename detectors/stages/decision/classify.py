@@ -36,7 +36,7 @@ def classify(
     plain = hint == Kind.DIP or size > min(PLAIN_DEVIATION * width, PLAIN_SPREADS * forecast.spread * forecast.unit)
     least = max(params.min_absolute, params.min_relative * abs(point.expected))
     watched = (params.up and params.down) or (plain and (params.up if deviation > 0 else params.down))
-    if size < least or not watched:
+    if (size < least or not watched) and hint != Kind.STUCK:  # a stuck series has no deviation to filter by
         point.score = min(point.score, OVERRULED)
     point.anomaly = point.score >= 1
     if point.anomaly:

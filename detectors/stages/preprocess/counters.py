@@ -28,6 +28,15 @@ class Type(IntEnum):
     COUNTER = 3
 
 
+DECLARED = {"gauge": Type.GAUGE, "counter": Type.COUNTER}
+"""By the `type` of a rule."""
+
+
+def fits_declared_type(kind: int, pinned: bool, declared: str) -> bool:
+    """Whether the state of a series with no model was learned under this `type` of its rule."""
+    return kind == DECLARED[declared] if declared in DECLARED else not pinned
+
+
 def is_counter(values: Values, step: int) -> bool:
     """Whether a whole history is that of a counter."""
     before, after = values[:-1], values[1:]

@@ -9,25 +9,35 @@ from detectors.jit import kernel
 from detectors.prefetch import ahead, prefetch
 from detectors.stages.preprocess.counters import take_value
 from detectors.stages.preprocess.flatline import motion_of
-from detectors.stages.preprocess.timeline import place_in_time
+from detectors.stages.preprocess.timeline import may_start_model, place_in_time
 
 LARGEST = 1e150  # values are clipped here, so that their squares stay finite
 RECENT = 32  # raw points kept per series, which bring a new model up to date
 
 
 RECENT_POINTS = record(times=("i8", RECENT), values=("f8", RECENT), count="i8")
-PREPROCESSED = record(value="f8", gap="f8", step="f8", sparsity="f8", status="u1", motion="u1", restart="?")
+PREPROCESSED = record(
+    value="f8",
+    gap="f8",
+    step="f8",
+    sparsity="f8",
+    status="u1",
+    motion="u1",
+    restart="?",  # the series has changed between gauge and counter, so all that it has learned is void
+    rewound="?",  # its clock was ahead, and its time starts again at this point
+)
 
 
 @kernel
 def preprocess(
-    timelines: Records, rows: Rows, times: Times, values: Values, counters: Flags, preprocessed: Records
+    timelines: Records, rows: Rows, times: Times, values: Values, counters: Flags, received: Times, points: Records
 ) -> None:
     for i in range(len(rows)):
         prefetch(timelines, rows[ahead(rows, i)])
-        timeline, point = timelines[rows[i]], preprocessed[i]
-        point.value, point.restart = values[i], False
-        point.status = place_in_time(timeline, point, times[i]) if np.isfinite(values[i]) else Status.MISSING.value
+        timeline, point = timelines[rows[i]], points[i]
+        point.value, point.status = values[i], Status.MISSING.value
+        if np.isfinite(values[i]):
+            point.status = place_in_time(timeline, point, times[i], received[i])
         if point.status == Status.SCORED:
             take_value(timeline, point, min(max(values[i], -LARGEST), LARGEST), counters[i])
         if point.status == Status.SCORED:
@@ -36,9 +46,30 @@ def preprocess(
 
 
 @kernel
-def record_recent(recents: Records, rows: Rows, times: Times, values: Values, preprocessed: Records) -> None:
+def record_recent(recents: Records, rows: Rows, times: Times, values: Values, points: Records) -> None:
+    """Keep each series' latest raw points. A late point for a step that is among them counts as repeated."""
     for i in range(len(rows)):
-        if preprocessed[i].status <= Status.WARMING:
-            recent = recents[rows[i]]
+        recent, point = recents[rows[i]], points[i]
+        if point.rewound:
+            recent.count = 0
+        if point.status <= Status.WARMING:
             recent.times[recent.count % RECENT], recent.values[recent.count % RECENT] = times[i], values[i]
             recent.count += 1
+        elif point.status == Status.LATE:
+            for number in range(min(recent.count, RECENT)):
+                if abs(recent.times[number] - times[i]) < point.step / 2:
+                    point.status = Status.REPEATED.value
+
+
+@kernel
+def find_switches(
+    timelines: Records, trained_until: Times, rows: Rows, times: Times, values: Values, received: Times, at: Times
+) -> None:
+    """By row, set `at` to the position of the point at which its waiting model takes over. `timelines` is a copy."""
+    scratch = np.zeros(1, PREPROCESSED)[0]
+    for i in range(len(rows)):
+        row = rows[i]
+        if at[row] < 0 and may_start_model(timelines[row], times[i], trained_until[row]):
+            at[row] = i
+        elif at[row] < 0 and np.isfinite(values[i]):
+            place_in_time(timelines[row], scratch, times[i], received[i])

@@ -1,6 +1,6 @@
-"""A series' place in time: its usual step, and which points are repeated, late or implausibly far ahead."""
+"""A series' place in time: its usual step, points that are late or far ahead, and clocks that were wrong."""
 
-from detectors.core.durations import MINUTE, WEEK
+from detectors.core.durations import MINUTE, SECOND, WEEK
 from detectors.core.points import NEVER
 from detectors.core.records import Record, record, starting_at
 from detectors.core.verdicts import Status
@@ -10,6 +10,7 @@ from detectors.stages.preprocess.flatline import FLATLINE
 JUMP_STEPS = 10  # a gap of more steps may be one wrong timestamp
 JUMP_DOUBT = 8  # points after a jump during which the series may still return to its earlier time
 WILD_STEPS = 100  # a point more than this, and more than a week, ahead is not judged
+CLOCK_TOLERANCE = 2.0 * SECOND  # by which clocks that are right may still differ
 STEP_SPAN = 32  # points over which the usual step is averaged
 
 TIMELINE = record(
@@ -27,9 +28,16 @@ TIMELINE = record(
 
 
 @inline
-def place_in_time(timeline: Record, point: Record, time: int) -> int:
-    """Put the point on the series' timeline. The first point for a timestamp wins, and time only moves on."""
-    usual = timeline.step or float(MINUTE)
+def place_in_time(timeline: Record, point: Record, time: int, received: int) -> int:
+    """Put the point on the series' timeline. The first point for a timestamp wins, and time only moves on.
+
+    The exception is a series that is ahead of the time at which this point was `received`, while the point is not: its
+    producer's clock was wrong and has been corrected.
+    """
+    usual, lead = timeline.step or float(MINUTE), float(timeline.last_time) - received
+    point.rewound = time < timeline.last_time and lead > max(usual, CLOCK_TOLERANCE, 2 * abs(float(time) - received))
+    if point.rewound:
+        timeline.last_time = timeline.before_jump = NEVER
     if time == timeline.last_time:
         return Status.REPEATED.value
     if time < timeline.last_time:
@@ -55,3 +63,13 @@ def place_in_time(timeline: Record, point: Record, time: int) -> int:
         timeline.step += (min(point.gap, 2 * usual) - usual) / min(timeline.points + 1, STEP_SPAN)
     timeline.points += 1
     return Status.SCORED.value
+
+
+@inline
+def may_start_model(timeline: Record, time: int, trained_until: int) -> bool:
+    """Whether a model takes over at this point. One wrong timestamp must not carry a series past its training range."""
+    usual = timeline.step or float(MINUTE)
+    within_range = NEVER < timeline.last_time < trained_until - usual
+    return time > max(trained_until, timeline.last_time) and not (
+        within_range and time - timeline.last_time > JUMP_STEPS * usual
+    )
