@@ -1,7 +1,7 @@
 """From format version 1 to 2, for models and engine snapshots.
 
 Version 1 stored records as bare bytes. Their layouts are written out here, so the order and types below must never
-change. The names are today's: when a field is renamed, rename it here too.
+change. The names are those of version 2.
 """
 
 from typing import Any
@@ -62,7 +62,7 @@ V1_ARRAYS: dict[str, tuple[str, RecordType]] = {
     "incidents": ("incidents", record(opened="i8", worst="f8", calm="f8", since_alert="i8", lean="i8", kind="u1")),
     "rings": ("rings", _RING),
 }
-"""By its name in version 1, each array's name today and its layout then."""
+"""By its name in version 1, each array's name in version 2 and its layout then."""
 
 
 def model_from_v1(model: dict[str, Any]) -> None:
@@ -75,12 +75,16 @@ def snapshot_from_v1(snapshot: dict[str, Any]) -> None:
         snapshot[new] = snapshot.pop(old)
     rings, numbered_ring = snapshot["state"].pop("rings", b""), record(row="i8", ring=_RING)
     snapshot["state"] = _described(snapshot["state"], len(snapshot["names"]), snapshot["slots"])
-    snapshot["state"]["rings"] = StoredArray.of_bytes(rings, numbered_ring, (len(rings) // numbered_ring.itemsize,))
+    snapshot["state"]["rings"] = StoredArray.of_bytes(
+        rings, numbered_ring, (len(rings) // numbered_ring.itemsize,)
+    ).as_plain()
 
 
-def _described(arrays: dict[str, bytes], rows: int, slots: int) -> dict[str, StoredArray]:
+def _described(arrays: dict[str, bytes], rows: int, slots: int) -> dict[str, list[Any]]:
     described = {}
     for old, data in arrays.items():
         name, kind = V1_ARRAYS[old]
-        described[name] = StoredArray.of_bytes(data, kind, (rows, slots) if old in ("gauges", "tails") else (rows,))
+        described[name] = StoredArray.of_bytes(
+            data, kind, (rows, slots) if old in ("gauges", "tails") else (rows,)
+        ).as_plain()
     return described

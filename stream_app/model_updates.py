@@ -9,7 +9,7 @@ from stream_app.redis_calls import RedisCalls
 from stream_app.wire.blocks import RECORD, ModelUpdate
 from stream_app.wire.partitioner import MAX_RECORD_BYTES, shard_of
 
-REST_FACTOR = 10  # after a failure, how many times its length to rest: a Redis that hangs takes a tenth of our time
+REST_FACTOR = 10  # wait this many times as long as a failed call took, so a hung Redis costs a tenth of our time
 
 
 class ModelUpdateFeed:

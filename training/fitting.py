@@ -42,7 +42,7 @@ class TooLittleHistory(OutvoteError):
 
 @dataclass(frozen=True)
 class Hyperparameters:
-    """What tuning on labels may decide in place of the fitting's own hyperparameters."""
+    """What tuning on labels may decide in place of the fitting's defaults."""
 
     parameters: dict[str, dict[str, float | int | str]] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=dict)

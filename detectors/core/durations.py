@@ -15,7 +15,7 @@ _PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])\s*")
 
 
 def parse_duration(text: str) -> int:
-    """Milliseconds in a duration that is stripped as in Prometheus.
+    """Milliseconds in a duration that is written as in Prometheus.
 
     >>> parse_duration("1h30m")
     5400000

@@ -5,13 +5,13 @@ with no new format version. Renaming a field, or changing its shape or meaning, 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, cast
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from detectors.core.errors import OutvoteError
 
@@ -37,9 +37,27 @@ def new_records(kind: RecordType, shape: int | tuple[int, ...] = 1) -> Records:
     [(0, inf)]
     """
     records = np.zeros(shape, kind)
-    for name, value in _initial_values(kind):
+    for name, value in _initial_values(kind, id(kind)):
         flattened(records)[name] = value
     return records
+
+
+def records_of(kind: RecordType, columns: Iterable[ArrayLike]) -> Records:
+    """From a column for each field, in order."""
+    first, *rest = map(np.asarray, columns)
+    records = np.zeros(len(first), kind)  # with zeros in the padding, which is stored too
+    for name, column in zip(kind.names or (), (first, *rest), strict=True):
+        records[name] = column
+    return records
+
+
+def grown(records: Records, rows: int) -> Records:
+    """The same array if it has this many rows, and otherwise a copy with new records at its end, and some to spare."""
+    if rows <= len(records):
+        return records
+    larger = new_records(records.dtype, rows + rows // 4)
+    raw(larger)[: len(records)] = raw(records)
+    return larger
 
 
 def flattened(records: Records) -> Records:
@@ -69,6 +87,10 @@ class StoredArray(msgspec.Struct, frozen=True, array_like=True, gc=False):
     @classmethod
     def of_bytes(cls, data: bytes, kind: RecordType, shape: tuple[int, ...]) -> "StoredArray":
         return cls(_describe(kind), shape, data)
+
+    def as_plain(self) -> list[Any]:
+        """As an upgrade finds it."""
+        return [self.dtype, list(self.shape), self.data]
 
     def load(self, kind: RecordType, name: str) -> Records:
         """As records of today's `kind`, which may be read-only. `name` is for the error message."""
@@ -105,7 +127,8 @@ def _leaves(kind: RecordType, prefix: str = "", start: int = 0) -> Iterator[tupl
 
 
 @lru_cache
-def _initial_values(kind: RecordType) -> list[tuple[str, float]]:
+def _initial_values(kind: RecordType, _identity: int) -> list[tuple[str, float]]:
+    """Cached by identity too, as types that differ only in their initial values are equal."""
     return [(name, field.base.metadata["initial"]) for name, field, _ in _leaves(kind) if field.base.metadata]
 
 

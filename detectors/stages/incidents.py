@@ -10,7 +10,7 @@ CALM_POINTS = 16.0  # calm points that end one, at a five-minute step
 CALM_POWER = 0.35  # of the span scale
 UNEASY_SHARE = 0.1  # a point that is neither calm nor anomalous counts this much, so that every incident ends
 ESCALATION = 3.5  # times the worst score so far
-ONSET_POINTS = 3  # just after an alert, a rising score is still the same news
+ONSET_POINTS = 3  # just after an alert, a rising score does not escalate
 LASTING_POINTS = 12  # anomalous points in one direction after which a spike or a dip is a shift
 
 INCIDENT = record(

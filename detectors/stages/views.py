@@ -1,6 +1,6 @@
 """Stage 3: views, the features of a point that members read. Each says how it differs from what was expected.
 
-Several models of one number are one opinion, so members differ first of all in the views that they read.
+Models of one feature give correlated scores, so members differ first of all in the views that they read.
 """
 
 import numpy as np
@@ -29,7 +29,7 @@ FLAT_SPREADS = 4.5  # a series that stays this close to one level is flat
 FLAT_TRAVEL = 4.0  # it is stuck once its seasons have moved this many times as far
 SEASONAL_SPREADS = 2.0  # only a series whose seasons make up most of its movement can be flat
 FLAT_POINTS = 8  # at least, so that one sharp edge is not enough
-ZERO_POINTS = 500  # points that must all be above zero before a zero is news
+ZERO_POINTS = 500  # points that must all be above zero before a zero is anomalous
 ZERO_SHARE = 0.15  # and the least of them must be this share of the expected value, or zero is just a small count
 
 VIEW_STATE = record(

@@ -94,15 +94,12 @@ def _learned(model: Model | None, policy: Policy, slots: int) -> dict[str, bytes
     """The model's warm state in today's layout, with initial values for what it lacks."""
     warm = model.warm_state if model else {}
     rows = {
-        name: warm[name].load_bytes(kind, name) if name in warm else _initial(kind, shape_of(name, 1, slots))
+        name: warm[name].load_bytes(kind, name)
+        if name in warm
+        else new_records(kind, shape_of(name, 1, slots)).tobytes()
         for name, kind in LEARNED.items()
     }
     return rows if warm else rows | {"timelines": _new_timeline(model, policy)}
-
-
-@lru_cache
-def _initial(kind: RecordType, shape: tuple[int, ...]) -> bytes:
-    return new_records(kind, shape).tobytes()
 
 
 def _ring(model: Model | None, members: tuple[Member, ...]) -> Records | None:

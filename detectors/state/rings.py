@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from detectors.core.points import Rows
-from detectors.core.records import Records, StoredArray, new_records, record
+from detectors.core.records import Records, StoredArray, grown, record
 from detectors.stages.scoring.windows import NO_RING, RING, RING_REF
 
 RINGS = "rings"  # their name in a warm state and in a snapshot
@@ -56,8 +56,7 @@ class Rings:
 
     def _reserve(self, rows: int) -> None:
         """Make room for this many rows, and for one more ring."""
-        if rows > len(self.refs):
-            self.refs = np.append(self.refs, new_records(RING_REF, rows + rows // 4 - len(self.refs)))
+        self.refs = grown(self.refs, rows)
         if not self._free:
             more = 1 + len(self.rings) // 4
             self._free += range(len(self.rings), len(self.rings) + more)

@@ -7,7 +7,7 @@ from detectors.core.verdicts import Status, Verdicts
 from stream_app.monitoring import metrics
 
 MEASURES = ("value", "expected", "lower", "upper", "score")
-UNCOUNTED_POINTS = 2000  # verdicts are gone through this many at once, as that costs as much as judging a hundred
+UNCOUNTED_POINTS = 2000  # verdicts are counted in batches this large, as a pass costs as much as scoring 100
 
 
 class LatestVerdicts:

@@ -7,7 +7,7 @@ import numpy as np
 
 from detectors.core.envelope import Envelope
 from detectors.core.points import NEVER
-from detectors.core.records import StoredArray, record
+from detectors.core.records import StoredArray, record, records_of
 from detectors.no_data import NoDataState
 from stream_app.detect.reorder_buffer import Sources
 
@@ -35,11 +35,10 @@ def _from_v1(manifest: dict[str, Any]) -> None:
     manifest["sources"]["watermarks"] = manifest["sources"].pop("marks")
     held = [*manifest["held"], manifest.pop("stamps")]
     columns = [np.frombuffer(column, _V1_HELD[number]) for number, column in enumerate(held)]
-    manifest["held"] = StoredArray.of(np.rec.fromarrays(columns, _V1_HELD))
+    manifest["held"] = StoredArray.of(records_of(_V1_HELD, columns)).as_plain()
     no_data = manifest["no_data"] = manifest.pop("presence")
-    no_data["rows"] = StoredArray.of(
-        np.rec.fromarrays(np.frombuffer(no_data["rows"], "<i8").reshape(5, -1), _V1_NO_DATA)
-    )
+    table = np.frombuffer(no_data["rows"], "<i8").reshape(len(_V1_NO_DATA), -1)
+    no_data["rows"] = StoredArray.of(records_of(_V1_NO_DATA, table)).as_plain()
 
 
 MANIFEST = Envelope("checkpoint", b"OVck", Manifest, [_from_v1])

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from detectors.core.points import NEVER, Times
-from detectors.core.records import StoredArray, record
+from detectors.core.records import StoredArray, record, records_of
 from stream_app.kafka.topics import Topic
 from stream_app.wire.blocks import Columns, Progress
 
@@ -54,7 +54,7 @@ class ReorderBuffer:
 
     def stored(self) -> StoredArray:
         points, stamps = self._contents()
-        return StoredArray.of(np.rec.fromarrays([*points.arrays(), stamps], HELD))
+        return StoredArray.of(records_of(HELD, [*points.arrays(), stamps]))
 
     def __len__(self) -> int:
         return self._size

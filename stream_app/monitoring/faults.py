@@ -5,7 +5,7 @@ import time
 
 from stream_app.monitoring import metrics
 
-RETRY_SECONDS = 0.5  # soon enough to add little to an downtime, and seldom enough to cost nothing
+RETRY_SECONDS = 0.5  # soon enough to add little to an outage, and seldom enough to cost nothing
 QUIET_SECONDS = 10  # between reports, as one broker of several may fail again and again
 
 log = logging.getLogger(__name__)

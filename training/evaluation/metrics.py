@@ -108,7 +108,7 @@ def evaluate(backtest: Backtest) -> pd.DataFrame:
         labels, times, verdicts = np.asarray(breakdown.series.labels, bool), breakdown.series.times, breakdown.verdicts
         member_scores, votes = breakdown.explained().scores_by_member(), verdicts.votes_by_member()
         tallies[ENSEMBLE].add(labels, times, verdicts.anomaly, verdicts.alert, verdicts.score, _run_time(breakdown))
-        for name in member_scores:
+        for name in verdicts.ensembles[verdicts.ensemble[-1]]:  # not the online members that a model relieved
             seconds = _run_time(_alone(breakdown, name))
             tallies[name].add(labels, times, votes[name], _onsets(votes[name]), member_scores[name], seconds)
     figures = {name: tally.figures() for name, tally in tallies.items()}

@@ -3,6 +3,7 @@
 import numpy as np
 
 from detectors.core.durations import format_duration
+from detectors.core.errors import OutvoteError
 from detectors.core.points import Series
 from detectors.core.rules import Policy
 from detectors.core.verdicts import Status
@@ -27,7 +28,11 @@ def why_worse(refit: Model, current: Model, series: Series, policy: Policy) -> s
             return f"{format_duration(span)} of history is too little to learn the current model's period of {season}"
     normal = series if series.labels is None else series[~series.labels]
     latest = normal[int(len(normal) * (1 - LATEST_SHARE)) :]
-    new, old = _mean_absolute_error(refit, latest, policy), _mean_absolute_error(current, latest, policy)
+    try:
+        old = _mean_absolute_error(current, latest, policy)
+    except OutvoteError:
+        return None  # workers refuse the current model too
+    new = _mean_absolute_error(refit, latest, policy)
     if new > CLEARLY_WORSE * old + NEGLIGIBLE * current.baseline.unit:
         return f"the refit misses the latest points by {new:.3g} on average, and the current model by {old:.3g}"
     return None

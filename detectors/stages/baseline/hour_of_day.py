@@ -8,9 +8,9 @@ from detectors.stages.interpolation import blend, place
 
 HOURS = 24
 SLOWEST_STEP = 6 * HOUR  # a slower series has no daily cycle to learn
-CORRECTION_RATE = 0.12  # share of an hour's error that is state in a day
+CORRECTION_RATE = 0.12  # share of an hour's error that is learned in a day
 FIRST_RATE = 0.4  # the same on the first day, from which it falls like that of a plain mean
-NOISE_RATE = 0.2  # share of an hour's spread that is state in a day
+NOISE_RATE = 0.2  # share of an hour's spread that is learned in a day
 NOISE_FLOOR = 0.15  # share of the overall spread, so that a quiet hour is not a hair trigger
 TRUSTED_GAIN = 0.075  # share of the error that the correction must remove to count in full
 DISTRUSTED_LOSS = 0.05  # and that it must add to be ignored

@@ -18,12 +18,12 @@ SHIFT_POINTS = 220.0  # a series that stays to one side for this long has a new 
 SHIFT_TIME = 24 * HOUR  # or for this long, if that is sooner
 SHIFT_SPREADS = 2.7  # how far to one side it must go
 RUN_SPREADS = 2.3  # and then stay
-RUN_MEAN_POINTS = 45.0  # of the run, from which the new level is sample
+RUN_MEAN_POINTS = 45.0  # of the run, from which the new level is taken
 NEAR = 0.3  # share of a shift within which a point is at its one end or the other
 CLEAR_SPREADS = 8.0  # noise cannot pass for the end of a shift this large
 TRIAL_SHIFTS = 3  # times as long as it took to accept a shift, during which its end is no new incident
-RETURN_DOUBT = 2  # points in which the end of a shift may turn out to have been a isolated point
-CLIP_SPREADS = 4.5  # the most that one point can teach
+RETURN_DOUBT = 2  # points in which the end of a shift may turn out to have been an isolated point
+CLIP_SPREADS = 4.5  # errors are clipped here before they are learned
 UNCLIPPED_POINTS = 20  # until then the spread is too uncertain to clip by
 MIN_SPAN_SCALE = 0.25  # even a monthly series needs spans of some dozens of points
 

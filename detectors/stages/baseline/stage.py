@@ -24,7 +24,7 @@ from detectors.stages.baseline.level import (
 from detectors.stages.baseline.seasonality import Moment, find_bins, read_seasons
 from detectors.stages.preprocess.flatline import Motion
 
-GAIN_POINTS = 80.0  # the seasons' strength is state over this many points
+GAIN_POINTS = 80.0  # the seasons' strength is learned over this many points
 GAIN_TIME = 2 * DAY  # and at least this long, so that it sees whole cycles
 DST_SPREADS = 2.7  # a larger miss may be a clock change
 SHORT_RUN = 30.0  # points: a longer run to one side is a shift, and says nothing about the hour
@@ -117,7 +117,7 @@ def _predict(baseline: Record, numbers: Numbers, state: Record, moment: Moment, 
     grain = _grain(baseline, levels, sample.value)
     point.offset = _beyond(point.detrended - levels.anchor, grain)
     point.residual = _beyond(point.detrended - seasonal - levels.level, grain)
-    if moment[0] <= baseline.fitted_until:  # or calibration would forecast_baseline too little of new points
+    if moment[0] <= baseline.fitted_until:  # or calibration would expect too little of new points
         point.residual *= baseline.holdout_ratio
     if baseline.extreme and sample.motion == Motion.MOVING:
         state.severity += (abs(point.residual) / baseline.extreme - state.severity) * SEVERITY_RATE
@@ -130,7 +130,7 @@ def _learn(baseline: Record, state: Record, season: float, sample: Record, point
     levels = state.levels
     if sample.step <= SLOWEST_STEP and levels.run < SHORT_RUN * point.span_scale:
         learn_hour(state.hours, levels, point, sample.step)
-    if point.fresh:  # what a shift seemed to teach about the seasons was the shift
+    if point.fresh:  # undo the gain that was learned during the shift
         state.extra_gain = state.run_gain
     elif not levels.run:
         state.run_gain = state.extra_gain

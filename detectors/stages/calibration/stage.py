@@ -39,7 +39,7 @@ PEAK_SPAN = 15_000.0  # points
 SPAN_POWER = 0.03
 
 ABOVE_USUAL = 0.8  # as a log: the least threshold over the usual size, so that plain Gaussian noise stays quiet
-SLOW_POWER = 0.07  # gives back part of the margin of a short budget, for such noise alone
+SLOW_POWER = 0.07  # raises that floor when the budget is shorter than the usual one
 YOUNG_POINTS = 22.0  # the margin is doubled at this age, and falls as the series' past grows
 FIRST_DAYS = 2.0  # until a series has shown its daily cycle, a new level is less of a surprise
 FIRST_DAYS_MARGIN = 1.5  # as a log: what is added at the start to the thresholds of members that watch the level

@@ -103,7 +103,7 @@ def _learn_noise(tail: Record, size: float, age: int) -> None:
 @inline
 def _learn_peaks(tail: Record, size: float, age: int, span: float) -> None:
     fade = np.float32(min(0.5, BLOCK / span))
-    # Not the high size alone, which keeps sinking on a still series.
+    # Not the high size alone, which keeps falling on a constant series.
     rest = np.float32(max(tail.high, tail.peaks[PEAKS - 1] - MOST_TAIL_WEIGHT))
     for rank in range(PEAKS):
         tail.peaks[rank] += (rest - tail.peaks[rank]) * fade

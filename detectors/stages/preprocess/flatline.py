@@ -12,10 +12,10 @@ from detectors.jit import inline
 FREE_POINTS = 6  # that any series may spend on a line
 RUN_RATIO = 8.0  # beyond those, as a multiple of the series' longest earlier run
 RUN_SPAN = 20_000  # runs over which the longest one fades
-PAST_RATIO = 4  # a run is strange only after a past this many times as long
+PAST_RATIO = 4  # a run is a flatline only if the series' past is this many times as long
 STRAIGHT = 1e-3  # changes within this share of each other are the same
 SPARSITY_SPAN = 500  # points, over which the share that repeat the last value is taken
-STUCK_TIME = DAY  # after which being stuck is no longer news
+STUCK_TIME = DAY  # after which a flatline is no longer flagged
 
 FLATLINE = record(value="f8", change="f8", run="i8", longest="f8", sparsity="f8", idle="?")
 

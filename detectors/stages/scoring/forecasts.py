@@ -6,7 +6,7 @@ from detectors.stages.interpolation import blend, place
 
 FORECAST_HEADER = 2  # bins, and milliseconds per bin
 OFFSET_SPAN = 1000.0  # points at a five-minute step, over which a forecast's bias is learned
-OFFSET_CLIP = 4.5  # mean errors: the most that one point can teach
+OFFSET_CLIP = 4.5  # mean errors: errors are clipped here before they are learned
 
 BIAS = record(offset="f8", error="f8", points="i8")
 

@@ -214,7 +214,8 @@ def _nearest(numbers: Numbers, examples: int, window: Values, best: Values) -> f
 def _gaussians(numbers: Numbers, components: int, window: Values) -> float:
     """The root of -2 log density: for one component, the length of an affine map of the window.
 
-    After the header, for each component: its handicap, then the map's rows, each with its constant first.
+    After the header, for each component: -2 log of its share of the peak density, then the map's rows, each with its
+    constant first.
     """
     start, log_density = HEADER, -np.inf
     for _ in range(components):
