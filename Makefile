@@ -8,7 +8,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 help:
 	@echo "make demo         install Outvote in $(VENV) and run the whole pipeline on this machine"
 	@echo "make test         install every extra (torch is several GB) and run the tests"
-	@echo "make quick        run the tests that need no server, browser or torch"
+	@echo "make quick        run the tests that need no server and no browser"
 	@echo "make upgrade-check  let this worker take over from the last release, on real servers"
 	@echo "make lint         ruff, mypy and the import rules"
 	@echo "make format       let ruff rewrite the code"
@@ -23,7 +23,7 @@ test: $(VENV)/.extras
 	$(BIN)/pytest $(TEST_OPTIONS)
 
 quick: $(VENV)/.dev
-	$(BIN)/pytest -m 'not slow' $(TEST_OPTIONS)
+	$(BIN)/pytest -m 'not servers' $(TEST_OPTIONS)
 
 upgrade-check: $(VENV)/.dev
 	$(BIN)/python -m tests.stored.upgrade

@@ -17,6 +17,14 @@ for variable in [name for name in os.environ if name.upper().startswith("OUTVOTE
     del os.environ[variable]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make quick` leaves these out. A test that starts a server of its own is marked in its file."""
+    for item in items:
+        if {"kafka", "redis_url"} & set(getattr(item, "fixturenames", ())):
+            item.add_marker(pytest.mark.servers)
+
+
 @pytest.fixture(scope="session")
 def kafka(tmp_path_factory):
     """A broker's address. Set TEST_KAFKA to that of `outvote local` to spare its start while developing."""

@@ -37,7 +37,7 @@ def _from_v1(manifest: dict[str, Any]) -> None:
     columns = [np.frombuffer(column, _V1_HELD[number]) for number, column in enumerate(held)]
     manifest["held"] = StoredArray.of(records_of(_V1_HELD, columns)).as_plain()
     no_data = manifest["no_data"] = manifest.pop("presence")
-    table = np.frombuffer(no_data["rows"], "<i8").reshape(len(_V1_NO_DATA), -1)
+    table = np.frombuffer(no_data["rows"], "<i8").reshape(len(_V1_NO_DATA.names or ()), -1)
     no_data["rows"] = StoredArray.of(records_of(_V1_NO_DATA, table)).as_plain()
 
 

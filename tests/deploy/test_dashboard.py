@@ -19,6 +19,7 @@ from stream_app.kafka.point_producer import send_points
 from tests.deploy.files import DASHBOARD, PROMETHEUS_CONFIG, RULES
 from tests.support.prometheus import Prometheus
 
+pytestmark = pytest.mark.servers
 BOARD = json.loads(DASHBOARD.read_text())
 PANELS = [panel for panel in BOARD["panels"] if panel["type"] != "row"]
 # Quotes and a backslash, as Telegraf names a Windows disk.

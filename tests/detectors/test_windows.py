@@ -104,7 +104,7 @@ def test_accepting_a_new_level_is_not_another_incident(name):
 
 
 def test_series_that_read_no_window_pay_nothing():
-    with mock.patch.object(stages, "score_windows") as stage:
+    with mock.patch.object(stages, "_score_windows") as stage:
         plain = engine("default")
         judge(plain, LIVE)
     assert not stage.called

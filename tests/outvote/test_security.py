@@ -11,6 +11,7 @@ from stream_app.connection import KafkaConnection
 from tests.support.secure import PASSWORD, USERNAME, SecureKafka, make_certificates, secure_redis
 from tests.support.shell import only_error, run_outvote
 
+pytestmark = pytest.mark.servers
 WRONG_PASSWORD = "battery-staple-9"
 START = 1_767_225_600
 

@@ -13,6 +13,7 @@ from tests.stream_app import chaos
 from tests.support import fleet
 from tests.support.deployment import Deployment, metric, produce, wait_for
 
+pytestmark = pytest.mark.servers
 SERIES = 12
 
 

@@ -10,6 +10,7 @@ from tests.support.backfill import WritablePrometheus
 from tests.support.deployment import metric, produce
 from tests.support.history import DAY, START, daily, outvote
 
+pytestmark = pytest.mark.servers
 LABELS = {"zone": 'é "1"', "host": "a"}
 SERIES = 'load{host="a",zone="é \\"1\\""}'
 SECONDS, VALUES = daily(days=8)

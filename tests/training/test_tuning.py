@@ -41,11 +41,11 @@ def test_the_default_stays_unless_tuning_wins_on_later_data(monkeypatch, thresho
 def test_the_search_sees_only_earlier_data_and_keeps_to_its_budget(monkeypatch):
     seen = []
 
-    def merit(search, choices, merit=tuning._Search._merit):
+    def merit(search, choices, merit=tuning._Search._objective):
         seen.append((int(search._series.labels.sum()), choices))
         return merit(search, choices)
 
-    monkeypatch.setattr(tuning._Search, "_merit", merit)
+    monkeypatch.setattr(tuning._Search, "_objective", merit)
     tune(FAINT, Policy(members=("default", "ocsvm")), TRIALS, seed=0)
     incidents, (default, *tried) = zip(*seen, strict=True)
     assert (set(incidents), default) == ({8}, Hyperparameters())

@@ -18,6 +18,8 @@ from stream_app.config import WorkerConfig
 from stream_app.kafka.history_reader import read_topic
 from tests.support.shell import OUTVOTE, environment, run_outvote, survivors
 
+pytestmark = pytest.mark.servers
+
 
 def test_the_demo_shows_every_planted_fault_and_cleans_up(tmp_path, dead_address):
     # Settings that would break it, if it read them.

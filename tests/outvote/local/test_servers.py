@@ -11,6 +11,8 @@ from outvote.local import LOOPBACK, Redis
 from stream_app.connection import KafkaConnection
 from tests.support.shell import OUTVOTE, only_error, run_outvote, survivors
 
+pytestmark = pytest.mark.servers
+
 
 def test_redis_keeps_its_data_through_a_crash(tmp_path):
     with Redis(tmp_path) as server:

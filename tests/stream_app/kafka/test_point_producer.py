@@ -15,6 +15,7 @@ from stream_app.kafka import point_producer as sending
 from stream_app.kafka.point_producer import send_points
 from tests.support.shell import only_error, run_outvote
 
+pytestmark = pytest.mark.servers
 START = 1_767_225_600_000
 
 

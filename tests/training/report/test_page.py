@@ -15,6 +15,7 @@ from training.evaluation.metrics import evaluate
 from training.report import page as page_module
 from training.report import write_report
 
+pytestmark = pytest.mark.servers
 HOSTILE = [
     "<script>document.title='run'</script>",
     '</script><img src=x onerror="document.title=1"><!--',

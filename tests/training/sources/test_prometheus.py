@@ -20,6 +20,7 @@ from training.sources import prometheus
 from training.sources.prometheus_access import PrometheusAccess
 from training.store.registry import Registry, connect
 
+pytestmark = pytest.mark.servers
 LABELS = {"zone": 'é "1"', "host": "a"}
 SERIES = 'load{host="a",zone="é \\"1\\""}'
 SECONDS, VALUES = daily(days=8, step=60)  # 11,520 steps
