@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from detectors.core.errors import OutvoteError
 from detectors.core.events import Event, events
-from detectors.core.points import Flags, Rows, Times, Values
+from detectors.core.points import Declarations, Rows, Times, Values
 from detectors.core.records import raw
 from detectors.core.rules import Policy, Rules
 from detectors.core.verdicts import Overview, Phase, Verdicts
@@ -89,7 +89,7 @@ class Engine:
         rows: Rows,
         times: Times,
         values: Values,
-        counters: Flags | None = None,
+        declared: Declarations | None = None,
         received: Times | None = None,
         explain: bool = False,
     ) -> Verdicts:
@@ -97,7 +97,7 @@ class Engine:
 
         `explain` adds each member's score, the trend and the season.
         """
-        batch = Batch.of(rows, times, values, counters, received)
+        batch = Batch.of(rows, times, values, declared, received)
         if len(rows) <= CHUNK:
             return self._process(batch, explain)
         chunks = (batch.part(slice(start, start + CHUNK)) for start in range(0, len(rows), CHUNK))

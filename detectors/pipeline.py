@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detectors.core.calendars import Clock, read_clock
-from detectors.core.points import NEVER, Flags, Rows, Times, Values
+from detectors.core.points import NEVER, Declarations, Flags, Rows, Times, Values
 from detectors.core.records import Records
 from detectors.core.verdicts import COLUMNS, Status, Verdicts
 from detectors.members import View
@@ -31,19 +31,24 @@ class Batch(NamedTuple):
     rows: Rows
     times: Times
     values: Values
-    counters: Flags  # the producer declares the series a counter
+    declared: Declarations
     received: Times  # when the point reached the stream, or NEVER
 
     @classmethod
     def of(
-        cls, rows: Rows, times: Times, values: Values, counters: Flags | None = None, received: Times | None = None
+        cls,
+        rows: Rows,
+        times: Times,
+        values: Values,
+        declared: Declarations | None = None,
+        received: Times | None = None,
     ) -> "Batch":
         """Copies, so that the kernels see one type of array and are compiled once."""
         return cls(
             np.array(rows, np.int32),
             np.array(times, np.int64),
             np.array(values, float),
-            np.zeros(len(rows), bool) if counters is None else np.array(counters, bool),
+            np.zeros(len(rows), np.uint8) if declared is None else np.array(declared, np.uint8),
             np.full(len(rows), NEVER) if received is None else np.array(received, np.int64),
         )
 

@@ -22,4 +22,4 @@ def replay(
     if model:
         engine.install(model, in_sample)
     rows = engine.rows([model.series if model else series.name]).repeat(len(series))
-    return engine.process(rows, series.times, series.values, np.full(len(series), counter), explain=explain)
+    return engine.process(rows, series.times, series.values, np.full(len(series), counter, np.uint8), explain=explain)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,17 @@ NEVER = -(2**62)
 Values = NDArray[np.float64]
 Rows = NDArray[np.int32]
 Flags = NDArray[np.bool_]
+Declarations = NDArray[np.uint8]
+"""A `Declared` for each point."""
+
+
+class Declared(IntEnum):
+    """What a producer says that a value is. These numbers are stored."""
+
+    NOTHING = 0
+    COUNTER = 1  # a running total
+    GAUGE = 2
+    INCREMENT = 3  # an amount to add to a total
 
 
 @dataclass(frozen=True)

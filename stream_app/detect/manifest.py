@@ -27,7 +27,7 @@ class Manifest(msgspec.Struct, forbid_unknown_fields=True):
 
 
 # Version 1 stored these as bare columns, in this order.
-_V1_HELD = record(row="i4", time="i8", value="f8", counter="?", produced="i8", stamp="i8")
+_V1_HELD = record(row="i4", time="i8", value="f8", declared="u1", produced="i8", stamp="i8")
 _V1_NO_DATA = record(arrived="i8", heard="i8", overdue_at="i8", suspected="i8", silent_since="i8")
 
 

@@ -9,7 +9,7 @@ from stream_app.kafka.topics import Topic
 from stream_app.wire.blocks import Columns, Progress
 
 _NO_STAMP = -NEVER
-HELD = record(row="i4", time="i8", value="f8", counter="?", produced="i8", stamp="i8")
+HELD = record(row="i4", time="i8", value="f8", declared="u1", produced="i8", stamp="i8")
 
 
 class Sources(msgspec.Struct, forbid_unknown_fields=True):

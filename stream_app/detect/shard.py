@@ -159,7 +159,7 @@ class Shard:
         if not self._released:
             return
         points, self._released = Columns.join(self._released), []
-        verdicts = self.engine.process(points.series, points.times, points.values, points.counters)
+        verdicts = self.engine.process(points.series, points.times, points.values, points.declared)
         if verdicts.change.any() or (self._config.every_point and verdicts.anomaly.any()):
             out.events += self.engine.events(verdicts, self._config.every_point)
         out.verdicts.append(verdicts)

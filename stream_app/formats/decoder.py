@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.core.points import Flags, Rows, Times, Values
+from detectors.core.points import Declarations, Rows, Times, Values
 from stream_app.formats.common.base import (
     MALFORMED,
     FastPath,
@@ -34,7 +34,7 @@ class Decoded:
     series: Rows  # indexes the decoder's `names`, until its `epoch` changes
     times: Times
     values: Values
-    counters: Flags  # the producer says that the value is a running total
+    declared: Declarations
     message: Indexes
     rejects: list[Reject]
     filtered: int
@@ -47,7 +47,7 @@ class _Columns(NamedTuple):
     series: Rows
     timestamps: list[Timestamp]
     values: Values
-    counters: Flags
+    declared: Declarations
     message: Indexes
 
 
@@ -123,7 +123,7 @@ class Decoder:
             return [], range(len(messages))
         numbers = np.delete(np.arange(len(messages)), rest) if rest else np.arange(len(messages))
         timestamps = [point.timestamp for point in points]
-        return [_Columns(series, timestamps, values, np.zeros(len(points), bool), numbers)] if points else [], rest
+        return [_Columns(series, timestamps, values, np.zeros(len(points), np.uint8), numbers)] if points else [], rest
 
     def _read_each(self, messages: Sequence[bytes], numbers: Sequence[int], out: PointBuffer) -> _Columns:
         read, fields = self._format.read, out.fields
@@ -137,22 +137,22 @@ class Decoder:
                 if len(fields) == before and (failure := out.rejects.pop((number, Reason.POINT), None)):
                     detail = f"not readable as {self.format}: {failure.detail}. Check this input's `format` setting"
                     out.reject(number, Reason.FORMAT, detail)
-        series, timestamps, values, counters, message_numbers = (fields[column::5] for column in range(5))
+        series, timestamps, values, declared, message_numbers = (fields[column::5] for column in range(5))
         return _Columns(
             np.fromiter(series, np.int32),
             timestamps,
             np.fromiter(values, np.float64),
-            np.fromiter(counters, bool),
+            np.fromiter(declared, np.uint8),
             np.fromiter(message_numbers, np.intp),
         )
 
     def _finish(self, columns: _Columns, record_times: Times, out: PointBuffer) -> Decoded:
-        series, timestamps, values, counters, message = columns
+        series, timestamps, values, declared, message = columns
         times, valid = milliseconds(timestamps, record_times[message])
         values[np.isinf(values)] = np.nan
         kept = valid & (series >= 0)
         if kept.all() and not out.rejects:
-            return Decoded(series, times, values, counters, message, [], 0)
+            return Decoded(series, times, values, declared, message, [], 0)
         refused = ~kept & (series != FILTERED)
         codes = np.minimum(series[refused], 0)
         for (number, code), count in Counter(zip(message[refused].tolist(), codes.tolist(), strict=True)).items():
@@ -161,14 +161,14 @@ class Decoder:
             else:
                 out.reject(number, Reason.TIMESTAMP, f"a timestamp must be {ACCEPTED_FORMS}", count)
         rejects, filtered = sorted(out.rejects.values()), int(np.count_nonzero(series == FILTERED))
-        return Decoded(series[kept], times[kept], values[kept], counters[kept], message[kept], rejects, filtered)
+        return Decoded(series[kept], times[kept], values[kept], declared[kept], message[kept], rejects, filtered)
 
 
 def _merge(first: _Columns, second: _Columns) -> _Columns:
     order = np.argsort(np.concatenate([first.message, second.message]), kind="stable")
-    series, values, counters, message = (
+    series, values, declared, message = (
         np.concatenate([getattr(first, name), getattr(second, name)])[order]
-        for name in ("series", "values", "counters", "message")
+        for name in ("series", "values", "declared", "message")
     )
     timestamps = first.timestamps + second.timestamps
-    return _Columns(series, [timestamps[index] for index in order.tolist()], values, counters, message)
+    return _Columns(series, [timestamps[index] for index in order.tolist()], values, declared, message)

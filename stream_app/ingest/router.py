@@ -107,7 +107,7 @@ class Router:
 
         run = piece_of[decoded.message]
         partitioner.learn(decoder.names, decoder.epoch)
-        columns = Columns(decoded.series, decoded.times, decoded.values, decoded.counters, produced[decoded.message])
+        columns = Columns(decoded.series, decoded.times, decoded.values, decoded.declared, produced[decoded.message])
         for shard, part in partitioner.divide(columns, run + len(batch.runs), _positions(decoded, offsets)):
             batch.parts[shard].append(part)
         sizes = np.bincount(run, minlength=len(pieces)).tolist()

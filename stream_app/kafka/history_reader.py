@@ -11,7 +11,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
 from detectors.core.durations import HOUR, SECOND
 from detectors.core.errors import OutvoteError
-from detectors.core.points import Points
+from detectors.core.points import Declared, Points
 from stream_app.connection import KafkaConnection
 from stream_app.formats import Decoder
 
@@ -137,7 +137,10 @@ class _Gathered:
         self.outside += len(wanted) - int(wanted.sum())
         names, (present, places) = self._decoder.names, np.unique(decoded.series[wanted], return_inverse=True)
         numbers = [self.numbers.setdefault(names[index], len(self.numbers)) for index in present.tolist()]
-        self.counters.update(names[index] for index in np.unique(decoded.series[wanted & decoded.counters]).tolist())
+        self.counters.update(
+            names[index]
+            for index in np.unique(decoded.series[wanted & (decoded.declared == Declared.COUNTER)]).tolist()
+        )
         self._parts.append((np.array(numbers, np.int32)[places], decoded.times[wanted], decoded.values[wanted]))
 
     def points(self) -> Points:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detectors.core.envelope import Envelope
-from detectors.core.points import Flags, Rows, Times, Values
+from detectors.core.points import Declarations, Flags, Rows, Times, Values
 from stream_app.kafka.topics import Topic
 
 PLACE_BITS = 20  # a position is an offset followed by this many bits for the point's place in its message
@@ -22,10 +22,10 @@ class Columns:
     series: Rows  # indexes a block's names; within a shard, the engine's row
     times: Times
     values: Values
-    counters: Flags
+    declared: Declarations
     produced: Times  # the time of the Kafka record
 
-    TYPES: ClassVar = ("<i4", "<i8", "<f8", "?", "<i8")
+    TYPES: ClassVar = ("<i4", "<i8", "<f8", "u1", "<i8")
 
     def __len__(self) -> int:
         return len(self.series)
@@ -49,7 +49,7 @@ class Columns:
         return cls(*map(np.concatenate, zip(*(part.arrays() for part in parts or [NO_POINTS]), strict=True)))
 
     def arrays(self) -> tuple[NDArray[Any], ...]:
-        return self.series, self.times, self.values, self.counters, self.produced
+        return self.series, self.times, self.values, self.declared, self.produced
 
 
 NO_POINTS = Columns.unpack([b""] * len(Columns.TYPES))

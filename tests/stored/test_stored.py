@@ -84,7 +84,7 @@ def fields_of_state(prefix, state, rows):
 def fields_of_shard(shard):
     rows, manifest = len(shard.engine.names), MANIFEST.decode(shard.checkpoint().manifest)
     held = manifest.held.load(HELD, "held points")
-    columns = {"series": "row", "times": "time", "values": "value", "counters": "counter", "stamps": "stamp"}
+    columns = {"series": "row", "times": "time", "values": "value", "counters": "declared", "stamps": "stamp"}
     plain = asdict(manifest) | asdict(manifest.sources) | asdict(manifest.no_data)
     plain |= {"names": shard.engine.names, "versions": shard.engine.versions()}
     return (

@@ -42,7 +42,7 @@ class Backtest:
         by_name = {model.series: model for model in models}
         for model in by_name.values():
             engine.install(model, in_sample)
-        declared = np.array([name in counters for name in points.names], bool)
+        declared = np.array([name in counters for name in points.names], np.uint8)
         columns: dict[str, Any] = {}
         for first in range(0, len(points), POINTS_AT_ONCE):
             part = points[first : first + POINTS_AT_ONCE]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detectors.core.points import Flags, Rows, Times, Values
+from detectors.core.points import Declarations, Declared, Rows, Times, Values
 from detectors.core.records import Records, record
 from detectors.core.verdicts import Status
 from detectors.jit import kernel
@@ -30,7 +30,13 @@ PREPROCESSED = record(
 
 @kernel
 def preprocess(
-    timelines: Records, rows: Rows, times: Times, values: Values, counters: Flags, received: Times, points: Records
+    timelines: Records,
+    rows: Rows,
+    times: Times,
+    values: Values,
+    declared: Declarations,
+    received: Times,
+    points: Records,
 ) -> None:
     for i in range(len(rows)):
         prefetch(timelines, rows[ahead(rows, i)])
@@ -39,7 +45,7 @@ def preprocess(
         if np.isfinite(values[i]):
             point.status = place_in_time(timeline, point, times[i], received[i])
         if point.status == Status.SCORED:
-            take_value(timeline, point, min(max(values[i], -LARGEST), LARGEST), counters[i])
+            take_value(timeline, point, min(max(values[i], -LARGEST), LARGEST), declared[i] == Declared.COUNTER.value)
         if point.status == Status.SCORED:
             point.motion = motion_of(timeline.flatline, point.value, timeline.points, timeline.step)
         point.step, point.sparsity = timeline.step, timeline.flatline.sparsity

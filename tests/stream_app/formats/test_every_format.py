@@ -52,7 +52,7 @@ def test_what_is_written_is_read(format, messages):
     points, decoded = decode(format, *map(WRITERS[format], messages))
     assert points == [sample.point for message in messages for sample in message]
     assert decoded.message.tolist() == [number for number, message in enumerate(messages) for _ in message]
-    assert not decoded.rejects and not decoded.counters.any()
+    assert not decoded.rejects and not decoded.declared.any()
 
 
 @every_format

@@ -27,7 +27,7 @@ def read(request):
         assert not decoded.rejects and (decoded.times == RECORD_TIME).all()
         return {
             name: (None if np.isnan(value) else value, counter)
-            for (name, _, value), counter in zip(points, decoded.counters.tolist(), strict=True)
+            for (name, _, value), counter in zip(points, decoded.declared.tolist(), strict=True)
         }
 
     return read

@@ -13,7 +13,7 @@ def read(producer, format):
     """Each series' value, and which series are counters."""
     points, decoded = decode(format, (RECORDED / f"{producer}.{format}").read_bytes())
     assert not decoded.rejects and set(decoded.times) == {START}
-    counters = {name for (name, _, _), counter in zip(points, decoded.counters, strict=True) if counter}
+    counters = {name for (name, _, _), counter in zip(points, decoded.declared, strict=True) if counter}
     return {name: value for name, _, value in points}, counters
 
 

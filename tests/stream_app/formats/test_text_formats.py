@@ -16,7 +16,7 @@ def values(format, message):
     """Each series' value, and which series are counters."""
     points, decoded = decode(format, message)
     assert not decoded.rejects
-    counters = {name for (name, _, _), counter in zip(points, decoded.counters, strict=True) if counter}
+    counters = {name for (name, _, _), counter in zip(points, decoded.declared, strict=True) if counter}
     return {name: value for name, _, value in points}, counters
 
 
