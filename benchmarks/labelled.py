@@ -1,8 +1,4 @@
-"""Public labelled series, and the figures that a detector earns on them.
-
-A set is a folder of `NAME.csv.gz` files (`timestamp,value,label`, in epoch seconds) and a `splits.json` that gives
-each name's number of history rows. Only the rows after the history are judged.
-"""
+"""The figures that a detector earns on labelled series. Only the rows after a series' history are judged."""
 
 import json
 from collections.abc import Iterable
@@ -16,26 +12,10 @@ from sklearn.metrics import average_precision_score
 from detectors.core.durations import SECOND
 from detectors.core.points import Flags, Series, Values
 from training.evaluation.breakdown import runs
+from training.evaluation.labelled import Labelled
 from training.evaluation.metrics import EventCounts, count_events
 
 FALSE_ALERT_COST = 0.11  # in NAB's standard profile, where a missed window costs 1
-
-
-@dataclass(frozen=True)
-class Labelled:
-    """A series in its published order. The labels are kept apart, so that no detector can see them."""
-
-    series: Series
-    labels: Flags
-    split: int
-
-    @property
-    def history(self) -> Series:
-        return self.series[: self.split]
-
-    @property
-    def live(self) -> Series:
-        return self.series[self.split :]
 
 
 @dataclass(frozen=True)
@@ -45,15 +25,6 @@ class Answer:
     data: Labelled
     score: Values
     alert: Flags
-
-
-def load(folder: Path) -> list[Labelled]:
-    loaded = []
-    for name, split in json.loads((folder / "splits.json").read_text()).items():
-        rows = pd.read_csv(folder / f"{name}.csv.gz")
-        series = Series(name, rows["timestamp"].to_numpy(np.int64) * SECOND, rows["value"].to_numpy(float))
-        loaded.append(Labelled(series, rows["label"].to_numpy(bool), split))
-    return loaded
 
 
 def figures(answers: Iterable[Answer]) -> dict[str, float]:

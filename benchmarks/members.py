@@ -12,7 +12,9 @@ import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from benchmarks.labelled import Answer, Labelled, figures, load
+from benchmarks.labelled import Answer, figures
+from training.evaluation.labelled import Labelled
+from training.evaluation.labelled import load
 from detectors.core.durations import DAY, MINUTE
 from detectors.core.points import Series
 from detectors.core.rules import Policy

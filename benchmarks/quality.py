@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.labelled import Answer, Labelled, figures, load
+from benchmarks.labelled import Answer, figures
+from training.evaluation.labelled import Labelled
+from training.evaluation.labelled import load
 from detectors.core.durations import DAY
 from detectors.core.points import Series, Values
 from detectors.core.rules import Policy

@@ -208,8 +208,9 @@ class Engine:
             self._switch_after = np.append(self._switch_after, np.full(more, NO_SWITCH))
 
     def _start_online(self, rows: Rows) -> None:
-        self._state.begin(rows)
-        self._state.assign(rows, [self._compile(self.names[row]) for row in rows.tolist()])
+        names = [self.names[row] for row in rows.tolist()]
+        self._state.begin(rows, names)
+        self._state.assign(rows, [self._compile(name) for name in names])
 
     def _compile(self, series: str, model: Model | None = None) -> CompiledModel:
         policy = self.rules.policy(series) if series else Policy()  # a free row needs no window
@@ -255,6 +256,7 @@ class Engine:
     def _switch(self, rows: Rows) -> None:
         """Take each waiting model, and bring its warm state up to date with the series' latest raw points."""
         state, known_until = self._state, self._switch_after[rows]
+        declared = state.timelines["declared"][rows]
         state.assign(rows, [self._waiting.pop(row) for row in rows.tolist()])
         self._switch_after[rows] = NO_SWITCH
 
@@ -264,7 +266,8 @@ class Engine:
         unseen = (numbers >= 0) & (times > known_until[:, None])
         # Where the recent points do not reach back to the training range, the level may have moved in between.
         state.baseline_states["levels"]["settled"][rows[unseen[:, 0]]] = 0
-        run_pipeline(state, Batch.of(rows.repeat(unseen.sum(axis=1)), times[unseen], values[unseen]))
+        replayed = unseen.sum(axis=1)
+        run_pipeline(state, Batch.of(rows.repeat(replayed), times[unseen], values[unseen], declared.repeat(replayed)))
         state.incidents[rows] = incidents
 
     def _score(self, batch: Batch, explain: bool) -> Verdicts:

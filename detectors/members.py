@@ -21,9 +21,11 @@ class View(IntEnum):
     LOCAL_SURPRISE = 7  # the same, as a multiple of recent surprises
     STUCK = 8  # 1 or more while a series that moves has stopped moving
     ZERO = 9  # 1 or more when a series that is never zero is zero
+    SHORTFALL = 10  # how many times too low the last few points are, as a log
+    LEAK = 11  # 1 or more when a series has crept away from its level for days
 
 
-MEANS = View.VALUE_MEAN, View.RESIDUAL_MEAN, View.DRIFT
+MEANS = View.VALUE_MEAN, View.RESIDUAL_MEAN, View.DRIFT, View.SHORTFALL
 CHANGES = View.STEP, View.SURPRISE, View.LOCAL_SURPRISE
 
 
@@ -64,15 +66,31 @@ ONLINE = {
         Member("drift", Kernel.VIEW, (View.DRIFT,), weight=0.75),
         Member("surprise", Kernel.VIEW, (View.SURPRISE,), weight=1.15),
         Member("burst", Kernel.VIEW, (View.LOCAL_SURPRISE,), weight=1.05),
+        Member("shortfall", Kernel.VIEW, (View.SHORTFALL,), weight=1.15),
         Member("zscore", Kernel.ROBUST_Z),
         Member("iqr", Kernel.FENCES),
         Member("lowpass", Kernel.LOWPASS),
         Member("sesd", Kernel.ESD),
         Member("stuck", Kernel.CHECK, (View.STUCK,)),
         Member("zero", Kernel.CHECK, (View.ZERO,)),
+        Member("leak", Kernel.CHECK, (View.LEAK,)),
     )
 }
-DEFAULT_ONLINE = ("range", "level", "residual", "shift", "drift", "surprise", "burst", "stuck", "zero")
+DEFAULT_ONLINE = (
+    "range",
+    "level",
+    "residual",
+    "shift",
+    "drift",
+    "surprise",
+    "burst",
+    "shortfall",
+    "stuck",
+    "zero",
+    "leak",
+)
+FIVE = ("iforest", "dbscan", "thymeboost", "ocsvm", "lof")
+DEFAULT_TRAINED = (*FIVE, "level", "burst", "shortfall", "stuck", "zero", "leak")
 BAND = Member("band", Kernel.VIEW, (View.RESIDUAL,))
 """A member with no vote, in the slot after the last. Its threshold is the width of the band."""
 

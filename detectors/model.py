@@ -29,6 +29,7 @@ class Season(msgspec.Struct, frozen=True):
     period: float  # milliseconds on its clock
     clock: Clock
     profile: bytes  # float32 at even distances over one period
+    phase: int = 0  # milliseconds: where the first of them lies, so that they fall on the series' points
 
     def __str__(self) -> str:
         calendar = {MONTH: "1 month", 12 * MONTH: "12 months"} if self.clock >= Clock.DAY_OF_MONTH else {}
@@ -46,6 +47,9 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     timezone: str = "UTC"
     holdout_ratio: float = 1.0  # the seasons' error on held-out cycles, over that on the cycles they were fitted to
     extreme: float = 0.0  # the size of residual that was rare in training, if known
+    proportion: float = 0.0  # the share of the noise that grows with the expected value. If any, seasons multiply
+    mean: float = 0.0  # the level, in the series' own units, at which seasons that multiply have their stored size
+    weekday_spreads: tuple[float, ...] = (1.0,) * 7  # of each weekday against the week, from Monday
 
 
 class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -57,6 +61,7 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     counter: bool
     baseline: Baseline
     members: tuple[Member, ...]
+    rising: bool = False  # no counter, but judged by how it grows
     threshold: float = 1.0  # multiplies every member's threshold
     patience: float = 1.0  # multiplies the delay before an incident resolves
     usual_gap: int = 0  # milliseconds: the longest pause between points that is no outage, if known
@@ -84,7 +89,7 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             "end": rfc3339(self.end),
             "points": self.points,
             "step": format_duration(self.step),
-            "type": "counter" if self.counter else "gauge",
+            "type": "counter" if self.counter else "rising" if self.rising else "gauge",
             "timezone": self.baseline.timezone,
             "trend_per_day": self.baseline.slope * self.baseline.unit * DAY,
             "periods": [str(season) for season in self.baseline.seasons],

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from detectors.core.calendars import Clock, read_clock
+from detectors.core.durations import SECOND
 from detectors.core.points import NEVER, Declarations, Flags, Rows, Times, Values
 from detectors.core.records import Records
 from detectors.core.verdicts import COLUMNS, Status, Verdicts
@@ -14,6 +15,9 @@ from detectors.neural import LENGTH
 from detectors.stages.baseline.stage import EXPECTED, forecast_baseline
 from detectors.stages.calibration.stage import BAND_WIDTHS, calibrate
 from detectors.stages.decision.classify import DECISION
+from detectors.stages.decision.combine import TALLY
+from detectors.stages.decision.features import FEATURES, compute_features
+from detectors.stages.decision.network import learned_factors
 from detectors.stages.decision.stage import vote
 from detectors.stages.incidents import track_incidents
 from detectors.stages.preprocess.stage import PREPROCESSED, preprocess
@@ -64,6 +68,8 @@ class Trace:
     expected: Records
     views: Values
     member_scores: Values  # calibrated, a column per slot
+    tallies: Records
+    features: Records
     decisions: Records
 
     def verdicts(self, state: SeriesState, rows: Rows, times: Times, explain: bool = False) -> Verdicts:
@@ -72,7 +78,8 @@ class Trace:
             times=times,
             status=self.preprocessed["status"],
             rewound=self.preprocessed["rewound"],
-            value=self.preprocessed["value"],
+            rate=self.preprocessed["rate"],
+            value=self.preprocessed["reported"],
             version=state.sources["version"][rows],
             ensemble=state.sources["ensemble"][rows],
             ensembles=list(state.shared.ensembles),
@@ -81,8 +88,9 @@ class Trace:
         if explain:
             scored = verdicts.status == Status.SCORED
             verdicts.member_scores = np.abs(self.member_scores) * scored[:, None]
-            verdicts.trend = np.where(scored, self.expected["trend"], np.nan)
-            verdicts.seasonal = np.where(scored, self.expected["seasonal"], np.nan)
+            seconds = np.where(self.preprocessed["rising"], self.preprocessed["gap"] / SECOND, 1.0)
+            verdicts.trend = np.where(scored, self.preprocessed["previous"] + self.expected["trend"] * seconds, np.nan)
+            verdicts.seasonal = np.where(scored, self.expected["seasonal"] * seconds, np.nan)
         return verdicts
 
 
@@ -91,24 +99,69 @@ def run_pipeline(state: SeriesState, batch: Batch) -> Trace:
     size, numbers = len(rows), state.shared.pool.numbers
     preprocessed, expected, decisions = np.zeros(size, PREPROCESSED), np.zeros(size, EXPECTED), np.zeros(size, DECISION)
     views, scores = np.zeros((size, len(View))), np.zeros((size, state.slots.shape[1]))
-    bands = np.zeros(size, BAND_WIDTHS)
+    bands, tallies, features = np.zeros(size, BAND_WIDTHS), np.zeros(size, TALLY), np.zeros(size, FEATURES)
     wall, calendar = _read_clocks(state, rows, times)
     ensembles = state.slots, state.counts
 
-    preprocess(state.timelines, *batch, preprocessed)
+    preprocess(state.timelines, state.named, *batch, preprocessed)
     forecast_baseline(
-        state.baselines, numbers, state.baseline_states, rows, times, wall, calendar, preprocessed, expected
+        state.baselines,
+        numbers,
+        state.baseline_states,
+        state.hourly_extremes,
+        rows,
+        times,
+        wall,
+        calendar,
+        preprocessed,
+        expected,
     )
     compute_views(state.view_states, rows, preprocessed, expected, views)
     score_members(*ensembles, numbers, state.biases, rows, preprocessed, expected, views, scores)
     if state.rings:
         _score_windows(state, rows, preprocessed, expected, views, scores)
     calibrate(
-        state.params, *ensembles, state.calibrations, state.scales, state.tails, rows, preprocessed, scores, bands
+        state.params,
+        *ensembles,
+        state.calibrations,
+        state.scales,
+        state.tails,
+        rows,
+        preprocessed,
+        expected,
+        scores,
+        bands,
     )
-    vote(state.params, *ensembles, state.buckets, rows, preprocessed, expected, scores, bands, decisions)
+    compute_features(
+        state.params,
+        *ensembles,
+        state.feature_states,
+        rows,
+        preprocessed,
+        expected,
+        views,
+        scores,
+        bands,
+        tallies,
+        features,
+    )
+    factors = learned_factors(features)
+    vote(
+        state.params,
+        *ensembles,
+        state.buckets,
+        rows,
+        preprocessed,
+        expected,
+        scores,
+        bands,
+        tallies,
+        features,
+        factors,
+        decisions,
+    )
     track_incidents(state.params, state.incidents, rows, times, preprocessed, expected, decisions)
-    return Trace(preprocessed, expected, views, scores, decisions)
+    return Trace(preprocessed, expected, views, scores, tallies, features, decisions)
 
 
 def _score_windows(

@@ -24,7 +24,7 @@ from training.sources.tabular.tables import read_frame
 Frame: TypeAlias = pd.DataFrame | pd.Series
 Labels: TypeAlias = pd.DataFrame | str | Path
 Names: TypeAlias = str | Sequence[str]
-Vote: TypeAlias = Literal["weighted", "share", "mean", "max"]
+Vote: TypeAlias = Literal["learned", "weighted", "share", "mean", "max"]
 Direction: TypeAlias = Literal["both", "up", "down"]
 SeriesType: TypeAlias = Literal["auto", "gauge", "counter"]
 _Function = TypeVar("_Function", bound=Callable[..., Any])

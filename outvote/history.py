@@ -10,7 +10,7 @@ import numpy as np
 
 from detectors.core.durations import parse_duration
 from detectors.core.errors import OutvoteError
-from detectors.core.points import Points
+from detectors.core.points import DeclaredTypes, Points
 from detectors.core.rules import glob
 from outvote.selection import Selection
 from outvote.settings import Settings
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class SourcePoints:
     points: Points
-    counters: set[str] = field(default_factory=set)  # the series that their producer calls counters
+    declared: DeclaredTypes = field(default_factory=dict)
 
 
 def read_history(
@@ -57,7 +57,7 @@ def read_history(
         points = tidied(points[points.times < end])
     if not len(points):
         raise OutvoteError("--match, --since and --until leave no points")
-    return SourcePoints(points, {name for part in parts for name in part.counters})
+    return SourcePoints(points, {name: kind for part in parts for name, kind in part.declared.items()})
 
 
 def _from_topic(
@@ -70,7 +70,7 @@ def _from_topic(
     found = read_topic(settings, topic, settings.decoder(format_), start, now() if end is None else end)
     if found.rejected:
         log.warning("%s: unreadable points: %d. The first: %s", topic, found.rejected.total(), found.first_reject)
-    return SourcePoints(found.points, found.counters)
+    return SourcePoints(found.points, found.declared)
 
 
 def _from_prometheus(

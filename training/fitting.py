@@ -1,5 +1,6 @@
 """From one series' history to its model."""
 
+import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,28 +10,32 @@ import numpy as np
 from msgspec.structs import replace
 from sklearn import config_context
 
+from detectors.core.calendars import Clock, read_clock
 from detectors.core.errors import OutvoteError
-from detectors.core.points import Flags, Series
+from detectors.core.points import Flags, Series, Times, Values
 from detectors.core.records import Records, raw
 from detectors.core.rules import Policy
 from detectors.core.verdicts import Status
 from detectors.engine import CHUNK
 from detectors.members import online_members
 from detectors.model import Baseline, Model
-from detectors.pipeline import Batch, Trace, run_pipeline
+from detectors.pipeline import Trace, run_pipeline
 from detectors.stages.baseline.stage import EXPECTED
 from detectors.stages.calibration.stage import LEAST_HISTORY
 from detectors.stages.calibration.tails import WARM_UP
-from detectors.stages.preprocess.counters import is_counter
+from detectors.stages.preprocess.counters import Type, is_counter
 from detectors.stages.preprocess.flatline import Motion
 from detectors.stages.preprocess.stage import PREPROCESSED, preprocess
 from detectors.stages.preprocess.timeline import JUMP_DOUBT, JUMP_STEPS
 from detectors.state.store import SeriesState
+from training.analysis.noise import fit_proportion, fit_weekday_spreads, scale_of
+from training.analysis.outliers import find_incidents, without_wild
 from training.analysis.resample import infer_step, usual_gap
 from training.analysis.seasonality import fit_seasons
 from training.analysis.trend import fit_slope
 from training.members import fit_member, resolve
 from training.members.history import History
+from training.replay import batch_of
 
 EXTREME_SHARE = 0.99  # of the history's residuals are smaller than what counts as extreme
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "statsmodels", "thymeboost")
@@ -51,13 +56,19 @@ class Hyperparameters:
 
 
 def fit(series: Series, policy: Policy = Policy(), hyperparameters: Hyperparameters = Hyperparameters()) -> Model:  # noqa: B008
-    """Fit a model, leaving labelled incidents out. The same points always give the same model."""
+    """Fit a model, leaving labelled and plain incidents out. The same points always give the same model."""
     names = resolve(policy.members)
     series = _without_wild_end(series)
     if series.labels is not None:
-        series = Series(series.name, series.times, np.where(series.labels, np.nan, series.values))
-    model = _fit_baseline(series, policy)
+        series = _without(series, series.labels)
+    model, incidents = _fit_baseline(series, policy)
+    if len(incidents) and model.points - len(incidents) > LEAST_HISTORY and not (model.counter or model.rising):
+        series = _without(series, np.isin(series.times, incidents))
+        model, _ = _fit_baseline(series, policy)
     history = extract_features(series, model, policy)
+    if (baseline := _fit_noise(model.baseline, history)) != model.baseline:
+        model = replace(model, baseline=baseline)
+        history = extract_features(series, model, policy)
     # scikit-learn would otherwise check each tree's parameters and input again.
     with config_context(assume_finite=True, skip_parameter_validation=True):
         members = [fit_member(name, history, hyperparameters.parameters.get(name, {})) for name in names]
@@ -78,7 +89,8 @@ def fit(series: Series, policy: Policy = Policy(), hyperparameters: Hyperparamet
 
 def extract_features(series: Series, model: Model, policy: Policy) -> History:
     """Run the online members over the history, for its views and to find the incidents in it."""
-    state, parts = SeriesState.of_one(replace(model, members=online_members(["default"]), warm_state={}), Policy()), []
+    online = replace(model, members=online_members(["default"]), warm_state={})
+    state, parts = SeriesState.of_one(online, Policy(vote="weighted", type=policy.type)), []
     for part in traces(state, series):
         usable = _is_learned_from(part.preprocessed)
         calm = ~part.decisions["anomaly"] & (part.preprocessed["motion"] == Motion.MOVING)
@@ -91,15 +103,24 @@ def extract_features(series: Series, model: Model, policy: Policy) -> History:
 def traces(state: SeriesState, series: Series) -> Iterator[Trace]:
     """Run a history through a state's only row, in parts: a whole trace takes forty times the history's memory."""
     for start in range(0, len(series), CHUNK):
-        part = series[start : start + CHUNK]
-        yield run_pipeline(state, Batch.of(np.zeros(len(part), np.int32), part.times, part.values))
+        yield run_pipeline(state, batch_of(series[start : start + CHUNK]))
 
 
-def _preprocessed(series: Series, model: Model, policy: Policy) -> Records:
-    batch = Batch.of(np.zeros(len(series), np.int32), series.times, series.values)
+def _preprocessed(series: Series, state: SeriesState) -> Records:
     preprocessed = np.zeros(len(series), PREPROCESSED)
-    preprocess(SeriesState.of_one(model, policy).timelines, *batch, preprocessed)
+    preprocess(state.timelines, state.named, *batch_of(series), preprocessed)
     return preprocessed
+
+
+def _type_of(series: Series, policy: Policy) -> int:
+    """What the stream would take the series for by the end of its history."""
+    state = SeriesState.of_one(None, Policy(type=policy.type), series.name)
+    _preprocessed(series, state)
+    return int(state.timelines["type"][0])
+
+
+def _without(series: Series, left_out: Flags) -> Series:
+    return dataclasses.replace(series, values=np.where(left_out, np.nan, series.values), labels=None)
 
 
 def _is_learned_from(preprocessed: Records) -> Flags:
@@ -118,27 +139,46 @@ def _without_wild_end(series: Series) -> Series:
     return series[: wild[0] + 1] if len(wild) else series
 
 
-def _fit_baseline(series: Series, policy: Policy) -> Model:
+def _fit_baseline(series: Series, policy: Policy) -> tuple[Model, Times]:
+    """A model with no members yet, and the times of the plain incidents in the history."""
     known = series[np.isfinite(series.values)]
     known = known[np.diff(known.times, prepend=known.times[:1] - 1) > 0]
     _require_points(len(known))
-    step = infer_step(known.times)
-    counter = is_counter(known.values, step) if policy.type == "auto" else policy.type == "counter"
-    model = Model(series.name, int(series.times[0]), int(series.times[-1]), len(known), step, counter, Baseline(), ())
-    model = replace(model, usual_gap=usual_gap(known.times))
-    preprocessed = _preprocessed(known, model, policy)
+    step, kind = infer_step(known.times), _type_of(known, policy)
+    model = Model(
+        series.name, int(series.times[0]), int(series.times[-1]), len(known), step, is_counter(kind), Baseline(), ()
+    )
+    model = replace(model, rising=kind == Type.RISING, usual_gap=usual_gap(known.times))
+    preprocessed = _preprocessed(known, SeriesState.of_one(model, policy))
     usable = _is_learned_from(preprocessed)
-    times, values = known.times[usable], preprocessed["value"][usable]
-    _require_points(len(times) + counter)
+    _require_points(int(usable.sum()) + (model.counter or model.rising))
+    times, values = known.times[usable], without_wild(preprocessed["value"][usable])
 
     centre = float(np.median(values))
     unit = float(np.abs(values - centre).mean()) or abs(centre) or 1.0
     seasons, rest, holdout_ratio = fit_seasons(times, (values - centre) / unit, step, policy.timezone)
     origin, slope = int(np.median(times)), fit_slope(times, rest, step)
-    return replace(
-        model,
-        baseline=Baseline(centre, unit, origin, slope, seasons, policy.timezone, holdout_ratio, extreme=1.0),
-    )
+    baseline = Baseline(centre, unit, origin, slope, seasons, policy.timezone, holdout_ratio, extreme=1.0)
+    incidents = find_incidents(times, rest - slope * (times - origin), step)
+    return replace(model, baseline=baseline), times[incidents]
+
+
+def _fit_noise(baseline: Baseline, history: History) -> Baseline:
+    """Whether the seasons multiply, which shows in noise that grows with them, and each weekday's spread."""
+    settled = history.expected[WARM_UP:]
+    if len(settled) < WARM_UP:
+        return baseline
+    residuals: Values = settled["residual"]
+    mean = float(np.median(settled["trend"]))
+    if (baseline.seasons or baseline.slope) and settled["lowest"][-1] >= 0 and mean > 0:
+        shares = (settled["trend"] + settled["seasonal"]) / mean
+        if proportion := fit_proportion(residuals, shares):
+            baseline, residuals = (
+                replace(baseline, proportion=proportion, mean=mean),
+                residuals / scale_of(proportion, shares),
+            )
+    wall = np.maximum.accumulate(read_clock(Clock.WALL, history.times[WARM_UP:], baseline.timezone))
+    return replace(baseline, weekday_spreads=fit_weekday_spreads(wall, residuals))
 
 
 def _require_points(count: int) -> None:

@@ -7,6 +7,7 @@ from detectors.core.rules import Policy, Rules
 from detectors.core.verdicts import Verdicts
 from detectors.engine import Engine
 from detectors.model import Model
+from detectors.pipeline import Batch
 
 
 def replay(
@@ -14,12 +15,18 @@ def replay(
     model: Model | None,
     policy: Policy,
     in_sample: bool = False,
-    counter: bool = False,
     explain: bool = False,
 ) -> Verdicts:
-    """`counter` says that the series' producer declares it one. The rest are as for `Engine`'s methods."""
+    """`in_sample` and `explain` are as for `Engine`'s methods."""
     engine = Engine(Rules.of(policy))
     if model:
         engine.install(model, in_sample)
-    rows = engine.rows([model.series if model else series.name]).repeat(len(series))
-    return engine.process(rows, series.times, series.values, np.full(len(series), counter, np.uint8), explain=explain)
+    engine.rows([model.series if model else series.name])
+    return engine.process(*batch_of(series), explain=explain)
+
+
+def batch_of(series: Series) -> Batch:
+    """For a state whose only row is this series."""
+    return Batch.of(
+        np.zeros(len(series), np.int32), series.times, series.values, np.full(len(series), series.declared, np.uint8)
+    )

@@ -7,12 +7,14 @@ from functools import cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from numpy.typing import NDArray
 
 from detectors.core.durations import DAY, SECOND, WEEK
 from detectors.core.points import Times
 
 YEAR = 365.2425 * DAY
 MONTH = 31 * DAY  # on the calendar clocks every month has this length
+_WEEKEND = 15  # a day of the month that no workday is counted as
 _ZONE_RULES_UNTIL = 4_102_444_800  # seconds: 2100, after which a zone keeps its last offset
 
 
@@ -21,6 +23,12 @@ class Clock(IntEnum):
     WALL = 1
     DAY_OF_MONTH = 2
     MONTH_OF_YEAR = 3
+    MONTH_END = 4  # the day of the month, counted so that the last is always the 31st
+    WORKDAY = 5  # Mondays to Fridays, counted from the nearer end of the month
+
+
+DAY_CLOCKS = Clock.DAY_OF_MONTH, Clock.MONTH_END, Clock.WORKDAY
+"""The ways of counting the days of a month."""
 
 
 def read_clock(clock: Clock, times: Times, zone: str) -> Times:
@@ -36,7 +44,16 @@ def read_clock(clock: Clock, times: Times, zone: str) -> Times:
     grace = DAY // 2 if clock == Clock.MONTH_OF_YEAR else 0
     months = (times + grace).astype("datetime64[ms]").astype("datetime64[M]")
     starts = months.astype(np.int64) * MONTH
-    return starts if clock == Clock.MONTH_OF_YEAR else starts + times - months.astype("datetime64[ms]").astype(np.int64)
+    return starts if clock == Clock.MONTH_OF_YEAR else starts + _day_of_month(clock, times, months) * DAY + times % DAY
+
+
+def _day_of_month(clock: Clock, wall: Times, months: NDArray[np.datetime64]) -> Times:
+    """From 0 to 30."""
+    days, first, following = (each.astype("datetime64[D]") for each in (wall // DAY, months, months + 1))
+    if clock == Clock.WORKDAY:
+        before, left = np.busday_count(first, days), np.busday_count(days, following)
+        return np.where(np.is_busday(days), np.where(before < left, before, 31 - left), _WEEKEND)
+    return (days - first if clock == Clock.DAY_OF_MONTH else days - following + 31).astype(np.int64)
 
 
 @cache

@@ -8,14 +8,15 @@ from hashlib import blake2b
 import msgspec
 import numpy as np
 
-from detectors.core.verdicts import Change, Kind, Verdicts
+from detectors.core.verdicts import Change, Kind, Reason, Verdicts
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _EVENT_NAMES = ["flagged", *(change.name.lower() for change in list(Change)[1:])]
 _KIND_NAMES = [kind.name.lower() for kind in Kind]
+_REASON_NAMES = [reason.name.lower() if reason else None for reason in Reason]
 
 
-class Event(msgspec.Struct, frozen=True, gc=False):
+class Event(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     """A change in an incident, or a flagged point."""
 
     id: str
@@ -31,6 +32,8 @@ class Event(msgspec.Struct, frozen=True, gc=False):
     score: float
     votes: dict[str, bool]
     model_version: int | None
+    reason: str | None = None  # why a `resolved` event's incident ended
+    rate: bool = False  # the four values are a counter's rate per second
 
 
 def incident_id(series: str, opened_at: int) -> str:
@@ -75,10 +78,17 @@ def events(verdicts: Verdicts, names: Sequence[str], every_point: bool = False) 
             score=score,
             votes={member: bool(votes >> slot & 1) for slot, member in enumerate(told.ensembles[ensemble])},
             model_version=version or None,
+            reason=_REASON_NAMES[reason],
+            rate=rate,
         )
-        for row, time, opened_at, change, kind, score, version, ensemble, votes, (value, expected, lower, upper) in zip(
+        for row, time, opened_at, change, kind, score, version, ensemble, votes, reason, rate, (
+            value,
+            expected,
+            lower,
+            upper,
+        ) in zip(
             *(column.tolist() for column in columns),
-            told.votes.tolist(),
+            *(column.tolist() for column in (told.votes, told.reason, told.rate)),
             np.where(np.isfinite(measures), measures, None).tolist(),  # type: ignore[call-overload]
             strict=True,
         )

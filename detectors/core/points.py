@@ -1,8 +1,9 @@
 """Points as columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
+from types import MappingProxyType
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,11 @@ class Declared(IntEnum):
     INCREMENT = 3  # an amount to add to a total
 
 
+DeclaredTypes = Mapping[str, Declared]
+"""By name, the series whose producer declares their type."""
+UNDECLARED: DeclaredTypes = MappingProxyType({})
+
+
 @dataclass(frozen=True)
 class Series:
     """One series' points in time order. `labels` marks the points of known incidents."""
@@ -35,14 +41,14 @@ class Series:
     times: Times
     values: Values
     labels: Flags | None = None
+    declared: Declared = Declared.NOTHING  # by its producer
 
     def __len__(self) -> int:
         return len(self.times)
 
     def __getitem__(self, part: slice | Flags) -> "Series":
-        return Series(
-            self.name, self.times[part], self.values[part], None if self.labels is None else self.labels[part]
-        )
+        labels = None if self.labels is None else self.labels[part]
+        return Series(self.name, self.times[part], self.values[part], labels, self.declared)
 
 
 @dataclass(frozen=True)

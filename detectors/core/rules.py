@@ -27,7 +27,7 @@ class Rule:
 
     match: str = "*"
     members: tuple[str, ...] | None = None
-    vote: Literal["weighted", "share", "mean", "max"] | None = None
+    vote: Literal["learned", "weighted", "share", "mean", "max"] | None = None
     share: float | None = None
     false_alert_every: str | None = None
     direction: Literal["both", "up", "down"] | None = None
@@ -56,7 +56,7 @@ class Policy:
     """Every rule field decided, for one series. The values here are the defaults."""
 
     members: tuple[str, ...] = ("default",)
-    vote: str = "weighted"
+    vote: str = "learned"
     share: float = 0.7
     false_alert_every: str = "7d"
     direction: str = "both"

@@ -41,6 +41,14 @@ class Kind(IntEnum):
     SILENT = 6
 
 
+class Reason(IntEnum):
+    """Why an incident resolved."""
+
+    NONE = 0
+    RECOVERED = 1
+    NEW_NORMAL = 2  # the series has not come back, and what it does now is taken as usual
+
+
 class Phase(IntEnum):
     WARMING = 0
     ONLINE = 1
@@ -55,7 +63,8 @@ class Verdicts:
     times: Times
     status: NDArray[np.uint8]
     rewound: Flags  # the series' clock was ahead, and its time starts again at this point
-    value: Values  # as scored: for a counter, its rate per second
+    rate: Flags  # the next four are a counter's rate per second
+    value: Values
     expected: Values
     lower: Values
     upper: Values
@@ -63,6 +72,7 @@ class Verdicts:
     anomaly: Flags
     change: NDArray[np.uint8]
     kind: NDArray[np.uint8]
+    reason: NDArray[np.uint8]
     incident: Times  # when the point's incident opened, or NO_INCIDENT
     version: NDArray[np.int32]
     votes: NDArray[np.uint32]  # a bit per slot of the ensemble

@@ -1,9 +1,15 @@
 """Stage 7: anomalous points become incidents, so that a person is told once, and again only if it gets worse."""
 
+import numpy as np
+
+from detectors.core.durations import HOUR
 from detectors.core.points import Rows, Times
 from detectors.core.records import Record, Records, record, starting_at
-from detectors.core.verdicts import NO_INCIDENT, Change, Kind, Status
+from detectors.core.verdicts import NO_INCIDENT, Change, Kind, Reason, Status
 from detectors.jit import inline, kernel
+from detectors.stages.baseline.level import LASTING_POINTS
+from detectors.stages.preprocess.flatline import Motion
+from detectors.stages.views import SEASONAL_SPREADS
 
 CALM_SCORE = 0.5  # a point below this counts towards the end of an incident
 CALM_POINTS = 16.0  # calm points that end one, at a five-minute step
@@ -11,7 +17,10 @@ CALM_POWER = 0.35  # of the span scale
 UNEASY_SHARE = 0.1  # a point that is neither calm nor anomalous counts this much, so that every incident ends
 ESCALATION = 3.5  # times the worst score so far
 ONSET_POINTS = 3  # just after an alert, a rising score does not escalate
-LASTING_POINTS = 12  # anomalous points in one direction after which a spike or a dip is a shift
+SETTLING_CALM = 12 * HOUR  # after a shift of a seasonal series, as its seasons may have changed in size too
+FAR_SPREADS = 3.0  # a series that has calmed down this far from where it was has not recovered
+DISTANCE_SPAN = 6.0  # points over which that distance is averaged
+LASTING_SHARE = 0.5  # of a rising series' first jump or fall that must be made up for it to have recovered
 
 INCIDENT = record(
     opened=starting_at(NO_INCIDENT, "i8"),
@@ -19,6 +28,9 @@ INCIDENT = record(
     calm="f8",
     since_alert="i8",
     lean="i8",  # high anomalies less low ones
+    level="f8",  # when it opened
+    tolerance=starting_at(np.inf, "f8"),  # the distance from that level which still counts as recovered
+    distance="f8",
     kind="u1",
 )
 
@@ -34,23 +46,54 @@ def track_incidents(
     decisions: Records,
 ) -> None:
     for i in range(len(rows)):
-        incident, point = incidents[rows[i]], decisions[i]
-        if preprocessed[i].status > Status.WARMING or (incident.opened == NO_INCIDENT and not point.anomaly):
+        incident, sample, forecast, point = incidents[rows[i]], preprocessed[i], expected[i], decisions[i]
+        if sample.status > Status.WARMING or (incident.opened == NO_INCIDENT and not point.anomaly):
             continue
         if incident.opened == NO_INCIDENT:
             incident.opened, incident.lean = times[i], 0
+            _note_level(incident, sample, forecast)
             _alert(incident, point, Change.OPENED.value)
         elif point.anomaly:
             _worsen(incident, point)
-        elif expected[i].run < LASTING_POINTS:  # a shift is not over until its level is accepted
-            incident.calm += 1 if point.vote < CALM_SCORE else UNEASY_SHARE
+        elif forecast.run < LASTING_POINTS:  # a shift is not over until its level is accepted
+            incident.calm += 1 if point.score < CALM_SCORE else UNEASY_SHARE
         incident.since_alert += 1
         incident.lean += int(point.kind == Kind.SPIKE) - int(point.kind == Kind.DIP)
         if abs(incident.lean) >= LASTING_POINTS and incident.kind != Kind.STUCK:
             incident.kind = Kind.SHIFT.value
         point.incident, point.kind = incident.opened, point.kind or incident.kind
-        if incident.calm > params[rows[i]].patience * CALM_POINTS * expected[i].span_scale ** CALM_POWER:
+        if sample.status == Status.SCORED:
+            _follow_level(incident, sample, forecast)
+        if incident.calm > params[rows[i]].patience * _calm_points(sample, forecast):
+            moved = abs(incident.distance) > incident.tolerance or sample.motion != Motion.MOVING
             incident.opened, point.change = NO_INCIDENT, Change.RESOLVED.value
+            point.reason = Reason.NEW_NORMAL.value if moved else Reason.RECOVERED.value
+
+
+@inline
+def _calm_points(sample: Record, forecast: Record) -> float:
+    points = CALM_POINTS * forecast.span_scale**CALM_POWER
+    seasonal = forecast.anchor_spread > SEASONAL_SPREADS * forecast.spread
+    return max(points, SETTLING_CALM / sample.step) if forecast.settling and seasonal else points
+
+
+@inline
+def _note_level(incident: Record, sample: Record, forecast: Record) -> None:
+    noise = max(FAR_SPREADS * forecast.spread * forecast.unit, forecast.resolution)
+    jump = LASTING_SHARE * abs(sample.value - forecast.trend - forecast.seasonal)
+    incident.level, incident.distance, incident.tolerance = forecast.trend, 0.0, jump if sample.rising else noise
+
+
+@inline
+def _follow_level(incident: Record, sample: Record, forecast: Record) -> None:
+    """How far the series is from where it was. For a rising one, that is all that it has gained or lost since."""
+    distance = sample.value - forecast.seasonal - incident.level
+    if sample.rising:
+        incident.distance += distance
+    elif incident.calm:
+        incident.distance += (abs(distance) - incident.distance) / min(1 + incident.calm, DISTANCE_SPAN)
+    else:
+        incident.distance = 0.0
 
 
 @inline

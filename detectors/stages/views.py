@@ -5,6 +5,7 @@ Models of one feature give correlated scores, so members differ first of all in 
 
 import numpy as np
 
+from detectors.core.durations import WEEK
 from detectors.core.points import Rows, Values
 from detectors.core.records import Record, Records, new_records, record
 from detectors.core.verdicts import Status
@@ -18,11 +19,19 @@ FORECAST_SPAN = 2.0  # of what a surprise is measured from
 MEAN_SPAN = 5.0
 DRIFT_SPAN = 14.0
 VALUE_SPAN = 8.0
+SHORTFALL_SPAN = 4.0
 LOCAL_SPAN = 80.0  # of the recent surprises
 NOISE_SPAN = 360.0  # at a five-minute step
 NOISE_POINTS = 5  # before which the noise is too uncertain to divide by
 
 GATE = 2.7  # a mean counts only up to this many times the point itself, so that it ends when the incident does
+WILD = 10.0  # times the largest residual so far: the most that is remembered of a point, so that a wild value passes
+PEAK_FADE = 0.9995  # of that largest residual, with each point
+EDGE_SPREADS = 4.0  # a season that moves further in one step has an edge
+EDGE_SHARE = 0.15  # of which this much may be wrong
+SWING_SPREADS = 2.5  # of the anchor: a season that goes further is a job, which the value's views are to allow for
+SWING_DAMPING = 2.0  # at most, as a job may last
+SHORTFALL_FLOOR = 0.02  # share of the level that is added to a value, so that a quiet night has no large ratios
 LOCAL_FLOOR = 0.6  # share of the long-run noise that is added to the recent, so that a lull is not a hair trigger
 GAP_STEPS = 30.0  # after a longer gap, the last points say nothing about the next
 FLAT_SPREADS = 4.5  # a series that stays this close to one level is flat
@@ -30,6 +39,8 @@ FLAT_TRAVEL = 4.0  # it is stuck once its seasons have moved this many times as 
 SEASONAL_SPREADS = 2.0  # only a series whose seasons make up most of its movement can be flat
 FLAT_POINTS = 8  # at least, so that one sharp edge is not enough
 ZERO_POINTS = 500  # points that must all be above zero before a zero is anomalous
+ZERO_TIME = 4 * WEEK  # or as many as there are in this time, on a slow series
+LEAST_ZERO_POINTS = 24
 ZERO_SHARE = 0.15  # and the least of them must be this share of the expected value, or zero is just a small count
 
 VIEW_STATE = record(
@@ -39,6 +50,9 @@ VIEW_STATE = record(
     mean="f8",
     drift="f8",
     value_mean="f8",
+    shortfall="f8",
+    seasonal="f8",
+    peak="f8",  # of the residuals
     local_noise="f8",
     noise="f8",
     flat_points="i8",
@@ -63,27 +77,38 @@ def compute_views(view_states: Records, rows: Rows, preprocessed: Records, expec
             views[i, View.STUCK.value] = preprocessed[i].motion == Motion.STUCK
             view_states[rows[i]].resumes = True
         elif preprocessed[i].status == Status.SCORED:
-            state, point = view_states[rows[i]], expected[i]
+            state, point, sample = view_states[rows[i]], expected[i], preprocessed[i]
+            residual, offset = point.residual / point.noisiness, point.offset / value_damping(point)
+            plain = residual * point.hour_noise  # a change from point to point depends little on the hour's errors
             if point.fresh:
-                state.residual = state.forecast = state.mean = state.drift = state.value_mean = 0.0
-            if state.resumes or preprocessed[i].gap > GAP_STEPS * preprocessed[i].step:
-                state.residual, state.forecast, state.resumes = point.residual, point.residual, False
+                state.mean = state.drift = state.value_mean = state.shortfall = 0.0
+            if point.fresh or state.resumes or sample.gap > GAP_STEPS * sample.step:
+                state.residual, state.forecast, state.resumes = plain, plain, False
+            _allow_for_edge(state, plain, point)
             state.points += 1
-            residual = point.residual / point.noisiness
-            state.value_mean += (point.offset - state.value_mean) / VALUE_SPAN
-            state.mean += (residual - state.mean) / MEAN_SPAN
-            state.drift += (residual - state.drift) / DRIFT_SPAN
-            views[i, View.VALUE.value] = point.offset
-            views[i, View.VALUE_MEAN.value] = _gated(state.value_mean, point.offset)
-            views[i, View.RESIDUAL.value] = residual
-            views[i, View.RESIDUAL_MEAN.value] = _gated(state.mean, residual)
-            views[i, View.DRIFT.value] = _gated(state.drift, residual)
-            change, surprise, local_surprise = _surprises(state, point)
+            shortfall, kept = _log_ratio(sample.value, point), _share_kept(state, abs(point.residual))
+            views[i, View.VALUE.value], views[i, View.RESIDUAL.value] = offset, residual
+            views[i, View.VALUE_MEAN.value], state.value_mean = _mean(state.value_mean, offset, VALUE_SPAN, kept)
+            views[i, View.RESIDUAL_MEAN.value], state.mean = _mean(state.mean, residual, MEAN_SPAN, kept)
+            views[i, View.DRIFT.value], state.drift = _mean(state.drift, residual, DRIFT_SPAN, kept)
+            shortfall, state.shortfall = _mean(state.shortfall, shortfall, SHORTFALL_SPAN, 1.0)
+            views[i, View.SHORTFALL.value] = min(0.0, shortfall)
+            change, surprise, local_surprise = _surprises(state, plain, kept, point.span_scale)
             views[i, View.STEP.value] = change
             views[i, View.SURPRISE.value] = surprise
             views[i, View.LOCAL_SURPRISE.value] = local_surprise
-            views[i, View.STUCK.value] = _flat(state, point, preprocessed[i].step)
-            views[i, View.ZERO.value] = _zero(state, preprocessed[i].value, point.trend + point.seasonal)
+            views[i, View.STUCK.value] = _flat(state, point, sample.step)
+            views[i, View.ZERO.value] = _zero(state, sample, point.trend + point.seasonal)
+            views[i, View.LEAK.value] = point.leak
+
+
+@inline
+def value_damping(point: Record) -> float:
+    """What a distance that ignores the seasons is divided by, where they or the envelope foresaw a job."""
+    swing, usual = point.seasonal * point.scale / point.unit, SWING_SPREADS * point.anchor_spread * point.anchor_scale
+    foreseen = abs(swing) / usual if abs(swing) > usual > 0 and swing * point.offset > 0 else 1.0
+    familiar = point.noisiness / point.hour_noise if point.residual * point.offset > 0 else 1.0
+    return max(foreseen * min(foreseen, SWING_DAMPING), familiar)
 
 
 @inline_and_callable
@@ -93,18 +118,47 @@ def spread_of(view: int, point: Record) -> float:
 
 
 @inline
-def _gated(mean: float, latest: float) -> float:
-    return min(max(mean, min(0.0, GATE * latest)), max(0.0, GATE * latest))
+def _allow_for_edge(state: Record, residual: float, point: Record) -> None:
+    """Where the seasons jump, the jump's size is not known exactly, so that much of a change is no surprise."""
+    jump, state.seasonal = abs(point.seasonal - state.seasonal) / point.unit, point.seasonal
+    if jump > EDGE_SPREADS * point.spread and state.points:
+        allowed = EDGE_SHARE * jump
+        state.residual += min(max(residual - state.residual, -allowed), allowed)
+        state.forecast += min(max(residual - state.forecast, -allowed), allowed)
 
 
 @inline
-def _surprises(state: Record, point: Record) -> tuple[float, float, float]:
-    change, surprise = point.residual - state.residual, point.residual - state.forecast
+def _share_kept(state: Record, size: float) -> float:
+    kept = WILD * state.peak / size if size > WILD * state.peak > 0 and state.points > NOISE_POINTS else 1.0
+    state.peak = max(state.peak * PEAK_FADE, kept * size)
+    return kept
+
+
+@inline
+def _mean(mean: float, latest: float, span: float, kept: float) -> tuple[float, float]:
+    """The gated mean for this point, and the mean to remember."""
+    gated = min(max(mean + (latest - mean) / span, min(0.0, GATE * latest)), max(0.0, GATE * latest))
+    return gated, mean + (kept * latest - mean) / span
+
+
+@inline
+def _log_ratio(value: float, point: Record) -> float:
+    """Of the value to what was expected, on the residual's scale. It is 0 for a series that has been below zero."""
+    expected, floor = point.trend + point.seasonal, SHORTFALL_FLOOR * point.trend + point.resolution
+    if point.lowest < 0 or point.trend <= 0 or expected < 0 or not point.residual:
+        return 0.0
+    level = point.trend * point.scale / (point.unit * point.level_scale)
+    return level * np.log1p((value - expected) / (expected + floor)) * point.hour_noise / point.noisiness
+
+
+@inline
+def _surprises(state: Record, residual: float, kept: float, span_scale: float) -> tuple[float, float, float]:
+    change, surprise = residual - state.residual, residual - state.forecast
     usual = state.local_noise + LOCAL_FLOOR * state.noise
-    state.residual = point.residual
-    state.forecast += surprise / FORECAST_SPAN
-    state.local_noise += (abs(surprise) - state.local_noise) / min(state.points, LOCAL_SPAN)
-    state.noise += (abs(change) - state.noise) / min(state.points, NOISE_SPAN * point.span_scale)
+    state.residual = kept * residual
+    state.forecast += kept * surprise / FORECAST_SPAN
+    state.local_noise += (kept * abs(surprise) - state.local_noise) / min(state.points, LOCAL_SPAN)
+    state.noise += (kept * abs(change) - state.noise) / min(state.points, NOISE_SPAN * span_scale)
     return change, surprise, surprise / usual if usual and state.points > NOISE_POINTS else 0.0
 
 
@@ -112,20 +166,23 @@ def _surprises(state: Record, point: Record) -> tuple[float, float, float]:
 def _flat(state: Record, point: Record, usual_step: float) -> float:
     """Nothing but noise, while the seasons say that the series should be moving."""
     if not state.flat_points or abs(point.detrended - state.flat_level) > state.flat_reach:
-        state.flat_points, state.flat_reach = 0, max(FLAT_SPREADS * point.spread, point.resolution / point.unit)
+        state.flat_points = 0
+        state.flat_reach = max(FLAT_SPREADS * point.spread, point.resolution / point.unit) * point.scale
         state.flat_reach *= point.anchor_spread > SEASONAL_SPREADS * point.spread
         state.season_low = state.season_high = point.seasonal
     state.flat_points += 1
     state.flat_level += (point.detrended - state.flat_level) / state.flat_points
     state.season_low, state.season_high = min(state.season_low, point.seasonal), max(state.season_high, point.seasonal)
-    travel, allowed = state.season_high - state.season_low, FLAT_TRAVEL * state.flat_reach * point.unit
+    travel, allowed = state.season_high - state.season_low, FLAT_TRAVEL * state.flat_reach * point.unit / point.scale
     strange = travel > allowed > 0 and FLAT_POINTS <= state.flat_points <= STUCK_TIME / usual_step
     return np.float64(strange)
 
 
 @inline
-def _zero(state: Record, value: float, expected: float) -> float:
-    news = value == 0 and state.positives >= ZERO_POINTS and state.least >= ZERO_SHARE * abs(expected)
+def _zero(state: Record, sample: Record, expected: float) -> float:
+    value = sample.value
+    known = value == 0 and state.positives >= min(ZERO_POINTS, max(LEAST_ZERO_POINTS, ZERO_TIME / sample.step))
+    news = known and state.least >= ZERO_SHARE * abs(expected)
     state.least = min(state.least, value) if state.positives else value
     state.positives = state.positives + 1 if value > 0 else 0
     return -np.float64(news)

@@ -17,7 +17,17 @@ from detectors.core.errors import OutvoteError
 from detectors.core.points import NEVER
 from detectors.core.records import Records, RecordType, new_records
 from detectors.core.rules import Policy
-from detectors.members import BAND, CHANGES, MEANS, Kernel, Member, online_members
+from detectors.members import (
+    BAND,
+    CHANGES,
+    DEFAULT_ONLINE,
+    DEFAULT_TRAINED,
+    MEANS,
+    ONLINE,
+    Kernel,
+    Member,
+    online_members,
+)
 from detectors.model import MAX_SEASONS, Baseline, Model, unpack
 from detectors.neural import load_networks
 from detectors.stages.baseline.seasonality import BASELINE
@@ -78,13 +88,14 @@ class SharedTables:
         extent = self.pool.store(b"".join(arrays))
         starts = list(accumulate((len(array) // NUMBER_BYTES for array in arrays), initial=extent[0]))
         calendar = next((season.clock for season in baseline.seasons if season.clock > Clock.WALL), None)
-        numbers = self.ensembles[tuple(member.name for member in members)], self.calendars[baseline.timezone, calendar]
+        names = tuple(member.name for member in members)
+        numbers = self.ensembles[names], self.calendars[baseline.timezone, calendar]
         fixed = {
             "sources": _row(
                 SOURCE, *extent, version or 0, *numbers, model.usual_gap if model else 0, model is not None
             ),
             "baselines": _baseline(baseline, after, starts),
-            "params": _params(policy, model.threshold, model.patience, True) if model else _params(policy),
+            "params": _params(policy, names, *((model.threshold, model.patience, True) if model else ())),
             "slots": _slots(members, starts[len(baseline.seasons) :]),
         }
         return CompiledModel(fixed | learned, len(members) + 1, version, after, extent, ring, networks)
@@ -125,7 +136,11 @@ def _baseline(baseline: Baseline, fitted_until: int, starts: list[int]) -> bytes
         baseline.extreme,
         fitted_until,
         sum(float(np.square(profile).mean()) for profile in profiles),
+        baseline.proportion,
+        baseline.mean,
+        baseline.weekday_spreads,
         [season.period for season in seasons] + unused,
+        [season.phase for season in seasons] + unused,
         starts[: len(seasons)] + unused,
         [len(profile) for profile in profiles] + unused,
         [season.clock for season in seasons] + unused,
@@ -145,7 +160,16 @@ def _slots(members: tuple[Member, ...], starts: list[int]) -> bytes:
 
 
 @lru_cache
-def _params(policy: Policy, threshold: float = 1.0, patience: float = 1.0, trained: bool = False) -> bytes:
+def _params(
+    policy: Policy, members: tuple[str, ...], threshold: float = 1.0, patience: float = 1.0, trained: bool = False
+) -> bytes:
+    """The learned vote needs enough of the members that it was fitted with. Other ensembles get the weighted one."""
+    default = [name in DEFAULT_ONLINE + DEFAULT_TRAINED for name in members]
+    voters = sum(
+        known and not (name in ONLINE and ONLINE[name].kernel == Kernel.CHECK)
+        for name, known in zip(members, default, strict=True)
+    )
+    vote = Vote[policy.vote.upper()]
     return _row(
         PARAMS,
         parse_duration(policy.false_alert_every),
@@ -154,7 +178,8 @@ def _params(policy: Policy, threshold: float = 1.0, patience: float = 1.0, train
         policy.share,
         policy.min_absolute,
         policy.min_relative,
-        Vote[policy.vote.upper()],
+        sum(1 << slot for slot, known in enumerate(default) if not known),
+        Vote.WEIGHTED if vote == Vote.LEARNED and voters < STRONGEST else vote,
         trained,
         policy.direction != "down",
         policy.direction != "up",
@@ -165,6 +190,7 @@ def _new_timeline(model: Model | None, policy: Policy) -> bytes:
     """For a series that starts cold."""
     declared = DECLARED.get(policy.type)
     timeline = new_records(LEARNED["timelines"])
-    timeline["type"] = declared or (Type.LIKELY_COUNTER if model and model.counter else Type.UNDECIDED)
+    fitted = Type.LIKELY_COUNTER if model and model.counter else Type.RISING if model and model.rising else None
+    timeline["type"] = declared or fitted or Type.UNDECIDED
     timeline["pinned"], timeline["step"] = bool(declared or model), model.step if model else 0
     return timeline.tobytes()

@@ -1,10 +1,12 @@
 """The arrays that hold a row per series, and the record type of each."""
 
 from detectors.core.records import RecordType, record
+from detectors.stages.baseline.envelope import HOURLY_EXTREMES
 from detectors.stages.baseline.seasonality import BASELINE
 from detectors.stages.baseline.stage import BASELINE_STATE
 from detectors.stages.calibration.stage import CALIBRATION, SCORE_SCALE, TAILS
 from detectors.stages.decision.budget import BUCKET
+from detectors.stages.decision.features import FEATURE_STATE
 from detectors.stages.decision.stage import PARAMS
 from detectors.stages.incidents import INCIDENT
 from detectors.stages.preprocess.stage import RECENT_POINTS
@@ -21,11 +23,13 @@ FIXED: dict[str, RecordType] = {"sources": SOURCE, "baselines": BASELINE, "param
 LEARNED: dict[str, RecordType] = {
     "timelines": TIMELINE,
     "baseline_states": BASELINE_STATE,
+    "hourly_extremes": HOURLY_EXTREMES,
     "view_states": VIEW_STATE,
     "biases": BIAS,
     "calibrations": CALIBRATION,
     "scales": SCORE_SCALE,
     "tails": TAILS,
+    "feature_states": FEATURE_STATE,
     "buckets": BUCKET,
 }
 """Learned from points. A model brings these as its warm state, and a checkpoint holds them."""

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detectors.core.errors import OutvoteError
-from detectors.core.points import NEVER, Rows
+from detectors.core.points import NEVER, Declarations, Rows
 from detectors.core.records import Records, StoredArray, new_records, raw
 from detectors.core.rules import Policy
 from detectors.model import Model
 from detectors.neural import Networks
+from detectors.stages.preprocess.counters import type_by_name
 from detectors.state.compiled_model import CompiledModel, SharedTables
 from detectors.state.rings import Rings
 from detectors.state.schema import FIXED, LASTING, LEARNED, shape_of
@@ -25,11 +26,13 @@ class SeriesState:
     slots: Records
     timelines: Records
     baseline_states: Records
+    hourly_extremes: Records
     view_states: Records
     biases: Records
     calibrations: Records
     scales: Records
     tails: Records
+    feature_states: Records
     buckets: Records
     recents: Records
     incidents: Records
@@ -38,14 +41,15 @@ class SeriesState:
         for name, kind in (FIXED | LEARNED | LASTING).items():
             setattr(self, name, np.zeros(shape_of(name, 0, 0), kind))
         self.counts: NDArray[np.uint8] = np.zeros(0, np.uint8)  # of members; apart, as every stage reads it
+        self.named: Declarations = np.zeros(0, np.uint8)  # the type that each series' name suggests
         self.shared, self.rings, self.networks = SharedTables(), Rings(), Networks()
 
     @classmethod
-    def of_one(cls, model: Model | None, policy: Policy) -> "SeriesState":
+    def of_one(cls, model: Model | None, policy: Policy, series: str = "") -> "SeriesState":
         """With one row, which starts where the model's training ended."""
         state, rows = cls(), np.zeros(1, np.int32)
         state.reserve(1)
-        state.begin(rows)
+        state.begin(rows, [model.series if model else series])
         state.assign(rows, [state.shared.compile(model, policy)])
         return state
 
@@ -54,14 +58,15 @@ class SeriesState:
         have_rows, have_slots = self.slots.shape
         if rows > have_rows or slots > have_slots:
             shape = (rows + rows // 4 if rows > have_rows else have_rows, max(slots, have_slots))
-            for name in ("counts", *FIXED, *LEARNED, *LASTING):
+            for name in ("counts", "named", *FIXED, *LEARNED, *LASTING):
                 old = getattr(self, name)
                 new = np.zeros(shape[: old.ndim], old.dtype)
                 raw(new)[tuple(map(slice, old.shape))] = raw(old)
                 setattr(self, name, new)
 
-    def begin(self, rows: Rows) -> None:
+    def begin(self, rows: Rows, names: Sequence[str]) -> None:
         """Give rows to series that have never been seen."""
+        self.named[rows] = [type_by_name(name) for name in names]
         for name, kind in LASTING.items():
             raw(getattr(self, name))[rows] = raw(new_records(kind))
 

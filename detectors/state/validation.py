@@ -40,6 +40,9 @@ def validate(model: Model, policy: Policy) -> None:
 def _check_baseline(baseline: Baseline) -> None:
     finite = math.isfinite(baseline.centre + baseline.slope + baseline.extreme + baseline.holdout_ratio)
     _require(finite and _are_positive(baseline.unit), "its trend or scale is not finite")
+    multiplies = 0 < baseline.proportion < 1 and _are_positive(baseline.mean)
+    weekdays = len(baseline.weekday_spreads) == 7 and _are_positive(*baseline.weekday_spreads)
+    _require((multiplies or not baseline.proportion) and weekdays, "its spreads are malformed")
     _require(len(baseline.seasons) <= MAX_SEASONS, f"it has more than {MAX_SEASONS} seasons")
     for season in baseline.seasons:
         whole = len(season.profile) % NUMBER_BYTES == 0

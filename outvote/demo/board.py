@@ -66,7 +66,7 @@ class Board:
         state, style = ("resolved", "green") if event.incident in self._resolved else ("open", "bold red")
         verdict = _two_lines(f"{event.kind}, {when}", f"{format_votes(event)} votes, {state}")
         verdict.stylize(style)
-        return verdict, _two_lines(format_number(event.value), format_number(event.expected))
+        return verdict, _two_lines(format_number(event.value, event.rate), format_number(event.expected, event.rate))
 
 
 def _two_lines(first: str, second: str) -> Text:

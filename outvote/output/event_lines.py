@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from detectors.core.events import Event
-from outvote.output.printing import printable
+from outvote.output.printing import PER_SECOND, printable
 
 EVENT_STYLES = {"opened": "bold red", "escalated": "bold magenta", "resolved": "green", "flagged": "yellow"}
 
@@ -14,20 +14,23 @@ HEADING = _ROW.format("time (UTC)", "event", "kind", "value", "expected", "score
 
 def event_line(event: Event) -> Text:
     time = event.timestamp[:19].replace("T", " ")
-    measures = format_number(event.value), format_number(event.expected), f"{event.score:.3g}", format_votes(event)
+    value, expected = (format_number(number, event.rate) for number in (event.value, event.expected))
+    measures = value, expected, f"{event.score:.3g}", format_votes(event)
     line = Text(printable(_ROW.format(time, event.event, event.kind, *measures, event.series)))
     line.stylize(EVENT_STYLES.get(event.event, ""), len(time), len(time) + 2 + len(event.event))
     return line
 
 
-def format_number(number: float | None) -> str:
+def format_number(number: float | None, rate: bool = False) -> str:
     """
     >>> [format_number(number) for number in (12.3456, 86400.2, 3.2e12, None)]
     ['12.35', '86,400', '3.2e+12', '-']
+    >>> format_number(0.5, rate=True)
+    '0.5/s'
     """
     if number is None:
         return "-"
-    return f"{number:,.0f}" if 1e3 <= abs(number) < 1e7 else f"{number:.4g}"
+    return (f"{number:,.0f}" if 1e3 <= abs(number) < 1e7 else f"{number:.4g}") + PER_SECOND * rate
 
 
 def format_votes(event: Event) -> str:

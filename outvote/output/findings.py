@@ -9,7 +9,7 @@ import numpy as np
 from detectors.core.durations import format_duration
 from detectors.core.events import events, rfc3339
 from detectors.core.verdicts import Change, Status
-from outvote.output.printing import count, print_table
+from outvote.output.printing import PER_SECOND, count, print_table
 from training.evaluation.backtest import Backtest
 from training.evaluation.output import number_incidents
 
@@ -45,6 +45,8 @@ def print_findings(backtest: Backtest, evaluation: "pd.DataFrame | None", file: 
     print(f"Scored {scored}, {span}: {count(total, 'incident')}.", file=file)
     if skipped := [f"{statuses[status]:,} {words}" for status, words in _NOT_SCORED.items() if statuses[status]]:
         print(f"Not scored: {', '.join(skipped)}.", file=file)
+    if counters := len(np.unique(verdicts.rows[verdicts.rate])):
+        print(f"Shown as a rate per second: {count(counters, 'counter')}.", file=file)
     if backtest.in_sample:
         print(
             "This result is in-sample: the models were fitted on the points that they scored. "
@@ -92,12 +94,13 @@ def _incidents(backtest: Backtest, most: int | None = None) -> list[dict[str, An
 
 
 def _row(incident: dict[str, Any]) -> list[str]:
+    unit = PER_SECOND if incident["rate"] else ""
     return [
         incident["timestamp"],
         "1 point" if incident["lasted"] == "0s" else incident["lasted"],
         incident["series"],
         incident["kind"],
-        *("-" if incident[name] is None else f"{incident[name]:.6g}" for name in ("value", "expected")),
+        *("-" if incident[name] is None else f"{incident[name]:.6g}{unit}" for name in ("value", "expected")),
         f"{incident['peak_score']:.1f}",
         " ".join(member for member, yes in incident["votes"].items() if yes),
     ]

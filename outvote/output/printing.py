@@ -9,6 +9,7 @@ from typing import Any, TextIO, TypeVar
 
 Item = TypeVar("Item")
 LOG_PROGRESS_SECONDS = 10  # between lines of progress where there is no terminal to draw a progress bar in
+PER_SECOND = "/s"  # after a counter's rate
 WIDEST_PADDING = 60  # characters; one long name should not push every row apart
 
 

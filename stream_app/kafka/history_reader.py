@@ -11,7 +11,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
 from detectors.core.durations import HOUR, SECOND
 from detectors.core.errors import OutvoteError
-from detectors.core.points import Declared, Points
+from detectors.core.points import Declared, DeclaredTypes, Points
 from stream_app.connection import KafkaConnection
 from stream_app.formats import Decoder
 
@@ -30,7 +30,7 @@ _EARLIEST, _LATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 @dataclass(frozen=True)
 class TopicHistory:
     points: Points  # in time order
-    counters: set[str]  # the series that their producer calls running totals
+    declared: DeclaredTypes
     rejected: Counter[str]  # by reason
     first_reject: str | None
 
@@ -65,7 +65,7 @@ def read_topic(
         outside = f"{gathered.outside:,} lie outside it" if gathered.outside else None
         why = outside or filtered or gathered.first_reject
         raise OutvoteError(f"the topic {topic} has no points{within}" + (f": {why}" if why else ""))
-    return TopicHistory(gathered.points(), gathered.counters, gathered.rejected, gathered.first_reject)
+    return TopicHistory(gathered.points(), gathered.declared, gathered.rejected, gathered.first_reject)
 
 
 def _partitions(connection: KafkaConnection, topic: str) -> list[TopicPartition]:
@@ -118,7 +118,7 @@ class _Gathered:
         self._decoder, self._start, self._end = decoder, start, end
         self._parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         self.numbers: dict[str, int] = {}
-        self.counters: set[str] = set()
+        self.declared: dict[str, Declared] = {}
         self.rejected: Counter[str] = Counter()
         self.first_reject: str | None = None
         self.filtered = self.outside = 0
@@ -137,10 +137,9 @@ class _Gathered:
         self.outside += len(wanted) - int(wanted.sum())
         names, (present, places) = self._decoder.names, np.unique(decoded.series[wanted], return_inverse=True)
         numbers = [self.numbers.setdefault(names[index], len(self.numbers)) for index in present.tolist()]
-        self.counters.update(
-            names[index]
-            for index in np.unique(decoded.series[wanted & (decoded.declared == Declared.COUNTER)]).tolist()
-        )
+        for kind in Declared.GAUGE, Declared.COUNTER:
+            said = np.unique(decoded.series[wanted & (decoded.declared == kind)])
+            self.declared.update((names[index], kind) for index in said.tolist())
         self._parts.append((np.array(numbers, np.int32)[places], decoded.times[wanted], decoded.values[wanted]))
 
     def points(self) -> Points:

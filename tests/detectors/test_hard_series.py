@@ -92,7 +92,7 @@ def test_a_lasting_shift_is_one_incident_and_becomes_normal(random, shift, step)
     outcome = judge(times, values, 14 * per_day)
     assert outcome.opened[0] - start in range(3)
     assert outcome.opened[1:] == [spike]
-    assert outcome.resolved[0] < start + 4 * per_day
+    assert outcome.resolved[0] < start + 3 * per_day
     assert outcome.verdicts.kind[outcome.resolved[0] - outcome.first] == Kind.SHIFT
     assert np.abs(outcome.verdicts.value - outcome.verdicts.expected)[-per_day:].mean() < 3
 
@@ -136,7 +136,7 @@ def test_a_counter_is_scored_as_a_rate_and_quiet_at_its_resets(random, history):
     for reset in (2000, 4500):
         total[reset:] -= total[reset] - 7
     outcome = judge(times, total, history)
-    assert after(3 * PER_DAY, outcome.alerts) == [5000]
+    assert after(PER_DAY, outcome.alerts) == [5000]
     assert outcome.verdicts.value[-100:] == pytest.approx(counts[-100:] / 300)
 
 
@@ -273,7 +273,7 @@ def test_wild_timestamps_in_the_history_do_not_put_the_model_off(random):
 def test_a_nightly_job_is_learned_and_one_at_noon_alerts(random):
     times = days(21)
     values = random.normal(10, 1, len(times))
-    values[30::PER_DAY] += 40
+    values[30::PER_DAY] += random.normal(40, 2, 21)
     values[18 * PER_DAY + 144] += 40
     assert judge(times, values, 7 * PER_DAY).alerts == [18 * PER_DAY + 144]
 

@@ -100,7 +100,7 @@ def test_the_ordered_copy_follows_the_ring_through_repeated_values():
 def test_accepting_a_new_level_is_not_another_incident(name):
     verdicts = judge(engine(name), changed(LIVE, 100, LIVE.values[100:] + 50))
     assert np.flatnonzero(verdicts.alert).tolist() == [100]
-    assert not verdicts.anomaly[350:].any()
+    assert not verdicts.anomaly[300:].any()
 
 
 def test_series_that_read_no_window_pay_nothing():

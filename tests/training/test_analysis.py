@@ -6,7 +6,6 @@ import pytest
 
 from detectors.core.durations import DAY, HOUR, MINUTE
 from detectors.core.points import Series
-from detectors.stages.preprocess.counters import is_counter
 from tests.support.shapes import MONDAY, daily, days
 from training.analysis.trend import fit_slope
 from training.fitting import fit
@@ -52,22 +51,6 @@ def test_growth_under_a_daily_cycle_is_a_trend(random):
 def test_what_is_not_steady_growth_has_no_trend(random, shape):
     times = days(14)
     assert fit_slope(times, shape(random.normal(size=len(times))), 5 * MINUTE) == 0
-
-
-@pytest.mark.parametrize(
-    ("values", "step", "counter"),
-    [
-        (np.arange(200) * 7, MINUTE, True),
-        (np.arange(200) % 90 * 7, MINUTE, True),
-        (np.arange(200) % 5, MINUTE, False),
-        (np.arange(200) // 100, MINUTE, False),
-        (np.arange(200) - 50, MINUTE, False),
-        (np.arange(200), DAY, False),
-    ],
-    ids=["rising", "resets", "sawtooth", "one shift", "negative", "slow growth"],
-)
-def test_a_counter_is_told_from_a_gauge(values, step, counter):
-    assert is_counter(values.astype(float), step) is counter
 
 
 def test_labelled_incidents_are_left_out(random):

@@ -26,7 +26,7 @@ FAINT = history([4.2] * 12)
 
 def test_tuning_learns_to_catch_faint_incidents_and_the_job_repeats_it():
     found = tune(FAINT, Policy(), TRIALS, seed=1)
-    assert found.tuned_f1 > found.default_f1
+    assert found.tuned_f1 > found.default_f1 + 0.2
     outcome = train_one(Task(FAINT, Policy(), None), TrainingOptions(TRIALS, seed=1))
     assert outcome.tuning == found
     assert outcome.model.threshold == found.choices.threshold != 1

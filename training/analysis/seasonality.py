@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import signal
 
-from detectors.core.calendars import MONTH, Clock, read_clock
+from detectors.core.calendars import DAY_CLOCKS, MONTH, Clock, read_clock
 from detectors.core.durations import DAY, WEEK
 from detectors.core.points import Times, Values
 from detectors.model import MAX_SEASONS, Season, pack
@@ -14,8 +14,9 @@ from training.analysis.periodicity import find_periods
 from training.analysis.resample import Grid
 
 LEAST_CYCLES = 1.9  # two cycles, give or take a few points
+LEFT_OVER_CYCLES = 8  # of an odd period in what other seasons leave, which often wanders
 MOST_CYCLES = 28  # older cycles say little about the next one
-MOST_BINS = {DAY: 1440, WEEK: 2016}  # a minute of a day, five of a week: 14 KB at the very most
+MOST_BINS = {DAY: 1440, WEEK: 2016, MONTH: 744}  # a minute of a day, five of a week, an hour of a month
 MOST_OTHER_BINS = 360
 LEAST_GAIN = 0.03  # share of the error that a profile must remove
 FINER_GAIN = 0.01  # share of the error that a finer profile must remove
@@ -37,17 +38,22 @@ def fit_seasons(times: Times, values: Values, step: int, zone: str) -> tuple[tup
     seasons: list[Season] = []
     holdout_ratio = 1.0
 
-    def attempt(period: float, clock: Clock) -> bool:
+    def attempt(period: float, *clocks: Clock) -> bool:
         nonlocal values, holdout_ratio
         if len(seasons) == MAX_SEASONS or any(abs(season.period / period - 1) < SAME_PERIOD for season in seasons):
             return False
-        shown = read_clock(clock, times, zone)
-        fit = _fit_profile(times, shown, values, step, period)
-        if fit:
-            seasons.append(Season(period, clock, pack(fit.profile)))
-            values = values - _read(fit.profile, shown / period)
+        fits = []
+        for clock in clocks:
+            shown = read_clock(clock, times, zone)
+            phase = _phase(shown, step)
+            if fit := _fit_profile(times, shown - phase, values, step, period):
+                fits.append((fit, Season(period, clock, pack(fit.profile), phase), (shown - phase) / period))
+        if fits:
+            fit, season, position = min(fits, key=lambda each: each[0].error)
+            seasons.append(season)
+            values = values - _read(fit.profile, position)
             holdout_ratio = min(holdout_ratio * fit.holdout_ratio, MOST_HOLDOUT_RATIO)
-        return fit is not None
+        return bool(fits)
 
     if step >= 28 * DAY:
         attempt(12 * MONTH, Clock.MONTH_OF_YEAR)
@@ -58,10 +64,18 @@ def fit_seasons(times: Times, values: Values, step: int, zone: str) -> tuple[tup
             attempt(period, Clock.ABSOLUTE)
     attempt(DAY, Clock.WALL)
     attempt(WEEK, Clock.WALL)
-    if not attempt(MONTH, Clock.DAY_OF_MONTH):
+    if not attempt(MONTH, *DAY_CLOCKS):
         for period in find_periods(times, _winsorise(values), step)[:2]:
-            attempt(period, Clock.ABSOLUTE)
+            if not seasons or LEFT_OVER_CYCLES * period <= times[-1] - times[0]:
+                attempt(period, Clock.ABSOLUTE)
     return tuple(seasons), values, holdout_ratio
+
+
+def _phase(shown: Times, step: int) -> int:
+    """Where within a step the points lie, if they agree. A spike between two bins would be learned at half its size."""
+    offsets = shown % step
+    phase = int(np.median(offsets))
+    return phase if step < 28 * DAY and np.median(np.abs(offsets - phase)) < step / 10 else 0
 
 
 def _winsorise(values: Values) -> Values:

@@ -1,13 +1,13 @@
 """What the stream would have said about some points: fit on the past, then replay through the engine."""
 
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from detectors.core.errors import OutvoteError
-from detectors.core.points import Points
+from detectors.core.points import UNDECLARED, Declared, DeclaredTypes, Points
 from detectors.core.rules import Rules
 from detectors.core.verdicts import COLUMNS, Verdicts
 from detectors.engine import Engine
@@ -26,7 +26,7 @@ class Backtest:
     models: dict[str, Model]  # a series that has none was scored by the online members
     rules: Rules
     in_sample: bool = False  # the models were fitted on the points that they scored
-    counters: Collection[str] = ()  # the series that their producer declares counters
+    declared: DeclaredTypes = field(default_factory=dict)
 
     @classmethod
     def run(
@@ -35,22 +35,22 @@ class Backtest:
         models: Iterable[Model],
         rules: Rules,
         in_sample: bool = False,
-        counters: Collection[str] = (),
+        declared: DeclaredTypes = UNDECLARED,
     ) -> "Backtest":
         points, engine = in_time_order(points), Engine(rules)
         engine.rows(points.names)
         by_name = {model.series: model for model in models}
         for model in by_name.values():
             engine.install(model, in_sample)
-        declared = np.array([name in counters for name in points.names], np.uint8)
+        types = np.array([declared.get(name, Declared.NOTHING) for name in points.names], np.uint8)
         columns: dict[str, Any] = {}
         for first in range(0, len(points), POINTS_AT_ONCE):
             part = points[first : first + POINTS_AT_ONCE]
-            verdicts = engine.process(part.series, part.times, part.values, declared[part.series])
+            verdicts = engine.process(part.series, part.times, part.values, types[part.series])
             columns = columns or {name: np.empty(len(points), getattr(verdicts, name).dtype) for name in COLUMNS}
             for name, column in columns.items():
                 column[first : first + len(part)] = getattr(verdicts, name)
-        return cls(points, Verdicts(**columns, ensembles=verdicts.ensembles), by_name, rules, in_sample, counters)
+        return cls(points, Verdicts(**columns, ensembles=verdicts.ensembles), by_name, rules, in_sample, declared)
 
 
 def backtest(
@@ -59,16 +59,16 @@ def backtest(
     rules: Rules,
     history: Points | None = None,
     split: float | None = None,
-    counters: Collection[str] = (),
+    declared: DeclaredTypes = UNDECLARED,
 ) -> Backtest:
     """Fit on `history`, or on the first share of each series, or else on the very points that are scored."""
     if history is not None and split is not None:
         raise OutvoteError("give a history or a split, not both")
     if history is None and split is None:
         # The result may be judged by these labels, so fitting must not see them.
-        return Backtest.run(points, trainer(replace(points, labels=None)), rules, True, counters)
+        return Backtest.run(points, trainer(replace(points, labels=None)), rules, True, declared)
     past, live = (_history_of(points, history), points) if history is not None else _split(points, split or 0)
-    return Backtest.run(live, trainer(past) if len(past) else (), rules, False, counters)
+    return Backtest.run(live, trainer(past) if len(past) else (), rules, False, declared)
 
 
 def _history_of(points: Points, history: Points) -> Points:

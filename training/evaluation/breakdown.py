@@ -1,11 +1,11 @@
 """A backtest taken apart by series and by member, for the evaluation and the report."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from detectors.core.points import Flags, Series
+from detectors.core.points import Declared, Flags, Series
 from detectors.core.rules import Policy
 from detectors.core.verdicts import Verdicts
 from detectors.model import Model
@@ -22,18 +22,20 @@ class Breakdown:
     model: Model | None
     policy: Policy
     in_sample: bool
-    counter: bool  # as its producer declares
 
     def explained(self) -> Verdicts:
         """The same verdicts with each member's score, the trend and the season, which a backtest does not keep."""
-        return replay(self.series, self.model, self.policy, self.in_sample, self.counter, explain=True)
+        return replay(self.series, self.model, self.policy, self.in_sample, explain=True)
 
 
 def break_down(backtest: Backtest) -> Iterator[Breakdown]:
     for name, own in backtest.points.places().items():
         series, model = backtest.points[own].as_series(name), backtest.models.get(name)
-        policy, counter = backtest.rules.policy(name), name in backtest.counters
-        yield Breakdown(series, backtest.verdicts[own], model, policy, backtest.in_sample, counter)
+        series, policy = (
+            replace(series, declared=backtest.declared.get(name, Declared.NOTHING)),
+            backtest.rules.policy(name),
+        )
+        yield Breakdown(series, backtest.verdicts[own], model, policy, backtest.in_sample)
 
 
 def runs(flags: Flags) -> tuple[np.ndarray, np.ndarray]:

@@ -102,5 +102,6 @@ def _columns(backtest: Backtest) -> tuple[dict[str, Any], dict[str, Sequence[str
         "anomaly": verdicts.anomaly.astype(np.int8),
         "alert": verdicts.alert.astype(np.int8),
         "incident": incidents,
+        "rate": verdicts.rate.astype(np.int8),
     }
     return columns, {"series": backtest.points.names, "votes": voters, "incident": ids}

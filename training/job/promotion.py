@@ -18,7 +18,7 @@ NEGLIGIBLE = 1e-6  # of the series' spread: errors this small are rounding
 
 def why_worse(refit: Model, current: Model, series: Series, policy: Policy) -> str | None:
     """The reason to keep the current model, if there is one."""
-    if refit.counter != current.counter:
+    if (refit.counter, refit.rising) != (current.counter, current.rising):
         return None  # one predicts rates and the other values, so their errors do not compare
     span, periods = refit.end - refit.start, {season.period for season in refit.baseline.seasons}
     for season in current.baseline.seasons:

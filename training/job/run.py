@@ -1,7 +1,7 @@
 """The training job: a model for each series, on many cores, with no series able to stop the rest."""
 
 import logging
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
@@ -10,7 +10,7 @@ import numpy as np
 from joblib import cpu_count
 
 from detectors.core.errors import OutvoteError
-from detectors.core.points import Points, Series
+from detectors.core.points import UNDECLARED, Declared, DeclaredTypes, Points, Series
 from detectors.core.rules import Policy, Rules
 from detectors.model import Model
 from training.fitting import Hyperparameters, TooLittleHistory, fit
@@ -58,17 +58,15 @@ def train(
     history: Points,
     rules: Rules,
     options: TrainingOptions,
-    counters: Collection[str] = (),
+    declared: DeclaredTypes = UNDECLARED,
     current: Callable[[str], Model | None] = lambda series: None,
 ) -> Iterator[Outcome]:
-    """An outcome for each series, as soon as it is there. `counters` names those that their producer calls counters."""
+    """An outcome for each series, as soon as it is there."""
 
     def tasks() -> Iterator[Task]:
         for series in history.by_series():
-            policy = rules.policy(series.name)
-            if policy.type == "auto" and series.name in counters:
-                policy = replace(policy, type="counter")
-            yield Task(series, policy, current(series.name))
+            series = replace(series, declared=declared.get(series.name, Declared.NOTHING))
+            yield Task(series, rules.policy(series.name), current(series.name))
 
     one = partial(train_one, options=options)
     if options.dask:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from detectors.core.errors import OutvoteError
 from detectors.core.verdicts import MAX_MEMBERS
-from detectors.members import ONLINE, Member
+from detectors.members import DEFAULT_TRAINED, FIVE, ONLINE, Member
 from detectors.neural import require_torch
 
 if TYPE_CHECKING:
@@ -37,8 +37,7 @@ FITTED = {
 }
 """A member's name, and its module in this package, or `module:object` where several members share a module."""
 
-FIVE = ("iforest", "dbscan", "thymeboost", "ocsvm", "lof")
-MEMBER_SETS = {"default": (*FIVE, "level", "burst", "stuck", "zero"), "full": (*FIVE, "tadgan")}
+MEMBER_SETS = {"default": DEFAULT_TRAINED, "full": (*FIVE, "tadgan")}
 SearchSpace = dict[str, tuple[float, float] | list[str]]
 
 

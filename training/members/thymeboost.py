@@ -7,7 +7,7 @@ import warnings
 
 import numpy as np
 
-from detectors.core.calendars import YEAR, Clock, read_clock
+from detectors.core.calendars import DAY_CLOCKS, YEAR, Clock, read_clock
 from detectors.core.points import Values
 from detectors.members import Kernel, Member
 from detectors.model import pack
@@ -34,7 +34,7 @@ def fit(history: History, fourier_order: int = 24) -> Member:
 
 def regular_cells(history: History) -> tuple[int, float, Values]:
     """Bins in the longest season, their width, and the latest cycles' values in such bins, from a cycle's start."""
-    seasons = [season for season in history.baseline.seasons if season.clock != Clock.DAY_OF_MONTH]
+    seasons = [season for season in history.baseline.seasons if season.clock not in DAY_CLOCKS]
     period = max(
         (YEAR if season.clock == Clock.MONTH_OF_YEAR else season.period for season in seasons), default=history.step
     )

@@ -19,6 +19,7 @@ def summarise(breakdown: Breakdown) -> dict[str, Any]:
         "points": len(verdicts),
         "unscored": {status.name.lower(): int(statuses[status]) for status in Status if status and statuses[status]},
         "incidents": len(np.unique(verdicts.incident[verdicts.alert])),
+        "rate": bool(verdicts.rate.any()),
         "peak": float(verdicts.score.max()),
         "sparkline": _sparkline(verdicts),
         "model": breakdown.model and breakdown.model.describe(),

@@ -1,6 +1,7 @@
 """A series' level and spread, as EWMAs of clipped errors, so that an incident barely moves them.
 
-The spread is a mean absolute deviation. A shift that lasts is accepted as the new level.
+The spread is a mean absolute deviation. A run of points to one side is measured from the level at its start, which does
+not follow it. If the run lasts, it is accepted as the new level. If it ends, what was learned from it is taken back.
 """
 
 import numpy as np
@@ -14,17 +15,21 @@ LEVEL_SPAN = 180.0
 ANCHOR_SPAN = 1100.0
 ANCHOR_TIME = 3 * DAY  # at least, as the anchor ignores seasons and has to outlast them
 SPREAD_SPAN = 360.0
-SHIFT_POINTS = 220.0  # a series that stays to one side for this long has a new level
+SHIFT_POINTS = 190.0  # a series that stays to one side for this long has a new level
 SHIFT_TIME = 24 * HOUR  # or for this long, if that is sooner
 SHIFT_SPREADS = 2.7  # how far to one side it must go
 RUN_SPREADS = 2.3  # and then stay
 RUN_MEAN_POINTS = 45.0  # of the run, from which the new level is taken
+RUN_REST = 0.1  # share of a run's size: a series that is back within this has ended it, however quiet it is
+LASTING_POINTS = 12  # to one side, after which a spike or a dip is a shift
+SETTLING_TIME = 2 * DAY  # after a shift is accepted, in which the seasons are learned faster
 NEAR = 0.3  # share of a shift within which a point is at its one end or the other
 CLEAR_SPREADS = 8.0  # noise cannot pass for the end of a shift this large
 TRIAL_SHIFTS = 3  # times as long as it took to accept a shift, during which its end is no new incident
 RETURN_DOUBT = 2  # points in which the end of a shift may turn out to have been an isolated point
 CLIP_SPREADS = 4.5  # errors are clipped here before they are learned
 UNCLIPPED_POINTS = 20  # until then the spread is too uncertain to clip by
+YOUNG_POINTS = 100  # a run that starts sooner is as likely to be usual as what came before it
 MIN_SPAN_SCALE = 0.25  # even a monthly series needs spans of some dozens of points
 
 LEVEL_STATE = record(
@@ -34,14 +39,18 @@ LEVEL_STATE = record(
     spread="f8",  # the mean distance from what is expected
     anchor="f8",  # the long-run level with the seasons left in
     anchor_spread="f8",
-    recent="f8",  # the last few residuals
+    recent="f8",  # the last few departures from the reference
     run="i8",  # points for which those have stayed to one side
-    run_level="f8",  # this and the next two are as they were when the run began
+    run_level="f8",  # this and the next three are as they were when the run began
     run_anchor="f8",
     run_spread="f8",
+    run_anchor_spread="f8",
+    run_size="f8",  # its mean departure
+    run_unrest="f8",  # its mean distance from its own level
     run_mean="f8",  # the level that the run is at
     former="f8",  # the level before the last shift
     trial="f8",  # points for which a return to it ends that shift
+    settling="f8",  # milliseconds left
 )
 
 
@@ -67,7 +76,7 @@ def spread_rate(levels: Record, span_scale: float) -> float:
 def advance_level(levels: Record, deseasoned: float, span_scale: float, usual_step: float) -> bool:
     """Count a point, and say whether the level starts anew at it: it was unknown, or a shift has lasted or is over."""
     shift_points = min(SHIFT_POINTS * span_scale, max(SHIFT_TIME / usual_step, UNCLIPPED_POINTS))
-    shift, unrest = levels.run_mean - levels.level, levels.level + levels.recent - levels.run_mean
+    shift, unrest = levels.run_mean - levels.run_level, deseasoned - levels.run_mean
     lasted = levels.run > shift_points and (abs(unrest) < NEAR * abs(shift) or levels.run > 2 * shift_points)
     over = levels.trial > 0 and abs(deseasoned - levels.former) < NEAR * abs(levels.level - levels.former)
     fresh, levels.trial = lasted or over or not levels.settled, levels.trial - 1
@@ -76,10 +85,10 @@ def advance_level(levels: Record, deseasoned: float, span_scale: float, usual_st
         levels.former, levels.trial = levels.level, over * RETURN_DOUBT
         levels.level, levels.anchor = level, levels.anchor + level - levels.level
     elif lasted:
-        clear = abs(levels.run_mean - levels.run_level) > CLEAR_SPREADS * levels.run_spread
-        levels.former, levels.trial = levels.run_level, clear * TRIAL_SHIFTS * shift_points
+        levels.former, levels.trial = levels.run_level, _is_clear(levels) * TRIAL_SHIFTS * shift_points
         levels.level, levels.anchor = levels.run_mean, levels.run_mean + levels.run_anchor - levels.run_level
-        levels.spread = levels.run_spread
+        levels.spread, levels.settling = max(levels.run_spread, levels.run_unrest), SETTLING_TIME
+    levels.settling = max(0.0, levels.settling - usual_step)
     if fresh:
         levels.run, levels.recent = 0, 0.0
     levels.points += 1
@@ -88,26 +97,46 @@ def advance_level(levels: Record, deseasoned: float, span_scale: float, usual_st
 
 
 @inline
-def learn_levels(levels: Record, residual: float, offset: float, span_scale: float, usual_step: float) -> None:
-    _follow_run(levels, residual, span_scale)
-    clipped, anchor_clipped = clip(levels, residual, levels.spread), clip(levels, offset, levels.anchor_spread)
-    move = clipped / min(levels.settled, LEVEL_SPAN * span_scale)
-    resettling = levels.settled < min(levels.points, LEVEL_SPAN * span_scale)  # the anchor keeps its distance meanwhile
-    anchor_span = max(ANCHOR_SPAN * span_scale, ANCHOR_TIME / usual_step)
-    levels.level += move
-    levels.anchor += move if resettling else anchor_clipped / min(levels.points, anchor_span)
-    levels.spread += (abs(clipped) - levels.spread) * spread_rate(levels, span_scale)
-    levels.anchor_spread += (abs(anchor_clipped) - levels.anchor_spread) * spread_rate(levels, span_scale)
+def follow_run(levels: Record, point: Record, deseasoned: float) -> bool:
+    """Say whether a clear run has ended at this point, in which case all that it taught is taken back."""
+    side, levels.recent = np.sign(levels.recent), (levels.recent + point.departure) / 2
+    if not levels.run:
+        side, levels.run_size, levels.run_unrest = np.sign(levels.recent), 0.0, 0.0
+        levels.run_level, levels.run_anchor = levels.level, levels.anchor
+        levels.run_spread, levels.run_anchor_spread = levels.spread, levels.anchor_spread
+    least = (RUN_SPREADS if levels.run else SHIFT_SPREADS) * levels.run_spread
+    if side * levels.recent > max(least, RUN_REST * abs(levels.run_size)):
+        levels.run += 1
+        span = min(levels.run, RUN_MEAN_POINTS * point.span_scale)
+        levels.run_mean += (deseasoned - levels.run_mean) / span
+        levels.run_size += (point.departure - levels.run_size) / span
+        levels.run_unrest += (abs(deseasoned - levels.run_mean) / point.level_scale - levels.run_unrest) / span
+        return False
+    undone = levels.run >= LASTING_POINTS and _is_clear(levels) and levels.points > levels.run + YOUNG_POINTS
+    if undone:
+        levels.level, levels.anchor = levels.run_level, levels.run_anchor
+        levels.spread, levels.anchor_spread = levels.run_spread, levels.run_anchor_spread
+    if levels.run:
+        levels.run, levels.recent = 0, 0.0
+    return undone
 
 
 @inline
-def _follow_run(levels: Record, residual: float, span_scale: float) -> None:
-    side, levels.recent = np.sign(levels.recent), (levels.recent + residual) / 2
-    if not levels.run:
-        side = np.sign(levels.recent)
-        levels.run_level, levels.run_anchor, levels.run_spread = levels.level, levels.anchor, levels.spread
-    if side * levels.recent > (RUN_SPREADS if levels.run else SHIFT_SPREADS) * levels.run_spread:
-        levels.run += 1
-        levels.run_mean += (levels.level + residual - levels.run_mean) / min(levels.run, RUN_MEAN_POINTS * span_scale)
-    else:
-        levels.run = 0
+def learn_levels(levels: Record, point: Record, usual_step: float) -> None:
+    clipped, anchor_clipped = (
+        clip(levels, point.residual, levels.spread),
+        clip(levels, point.offset, levels.anchor_spread),
+    )
+    level_span, rate = LEVEL_SPAN * point.span_scale, spread_rate(levels, point.span_scale)
+    move = clipped * point.level_scale / min(levels.settled, level_span)
+    resettling = levels.settled < min(levels.points, level_span)  # the anchor keeps its distance meanwhile
+    anchor_span = max(ANCHOR_SPAN * point.span_scale, ANCHOR_TIME / usual_step)
+    levels.level += move
+    levels.anchor += move if resettling else anchor_clipped * point.anchor_scale / min(levels.points, anchor_span)
+    levels.spread += (abs(clipped) - levels.spread) * rate
+    levels.anchor_spread += (abs(anchor_clipped) - levels.anchor_spread) * rate
+
+
+@inline
+def _is_clear(levels: Record) -> bool:
+    return abs(levels.run_size) > CLEAR_SPREADS * levels.run_spread

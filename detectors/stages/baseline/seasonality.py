@@ -1,8 +1,11 @@
 """Reading a model's stored trend and seasons by time."""
 
+from typing import Any
+
 from detectors.core.calendars import Clock
+from detectors.core.durations import DAY
 from detectors.core.records import Record, record
-from detectors.jit import Numbers, inline
+from detectors.jit import Numbers, inline, inline_and_callable
 from detectors.model import MAX_SEASONS
 from detectors.stages.interpolation import blend, place
 
@@ -15,7 +18,11 @@ BASELINE = record(
     extreme="f8",
     fitted_until="i8",
     power="f8",  # the mean square of the seasons
+    proportion="f8",
+    mean="f8",
+    weekday_spreads=("f4", 7),
     period=("f8", MAX_SEASONS),
+    phase=("i8", MAX_SEASONS),
     start=("i8", MAX_SEASONS),
     bins=("i4", MAX_SEASONS),
     clock=("u1", MAX_SEASONS),
@@ -23,6 +30,12 @@ BASELINE = record(
 )
 Moment = tuple[int, int, int]
 """A point's time on the absolute clock, the wall clock and the calendar."""
+
+
+@inline_and_callable
+def weekday_of(wall: Any) -> Any:
+    """From 0 for Monday. For a time, or an array of them."""
+    return (wall // DAY + 3) % 7
 
 
 @inline
@@ -38,5 +51,5 @@ def read_seasons(baseline: Record, numbers: Numbers, moment: Moment, offset: int
 def find_bins(baseline: Record, season: int, moment: Moment, offset: int) -> tuple[int, int, float]:
     (time, wall, calendar), clock, start = moment, baseline.clock[season], baseline.start[season]
     shown = time if clock == Clock.ABSOLUTE else wall + offset if clock == Clock.WALL else calendar
-    below, above, between = place(shown / baseline.period[season], baseline.bins[season])
+    below, above, between = place((shown - baseline.phase[season]) / baseline.period[season], baseline.bins[season])
     return start + below, start + above, between

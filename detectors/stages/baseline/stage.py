@@ -1,34 +1,50 @@
 """Forecasting the baseline: the stored trend and seasons, plus what the series has learned since its training.
 
-It keeps learning its level, the amplitude of its seasons and an hour-of-day profile, so that it follows drift.
+It keeps learning its level, the amplitude of its seasons, an hour-of-day profile and an envelope of recent days. Where
+training found that seasons multiply, they and the noise grow with the level.
 """
 
 import numpy as np
 
 from detectors.core.durations import DAY, HOUR
 from detectors.core.points import Rows, Times
-from detectors.core.records import Record, Records, new_records, record
+from detectors.core.records import Record, Records, new_records, record, starting_at
 from detectors.core.verdicts import Status
 from detectors.jit import Numbers, inline, kernel, reset
 from detectors.prefetch import ahead, prefetch
 from detectors.stages.baseline.dst import DST, track_dst
+from detectors.stages.baseline.envelope import (
+    ENVELOPE,
+    HOURLY_EXTREMES,
+    advance_envelope,
+    damping_of,
+    learn_envelope,
+    widening_of,
+)
 from detectors.stages.baseline.hour_of_day import HOUR_PROFILE, SLOWEST_STEP, learn_hour, read_hour
+from detectors.stages.baseline.leak import LEAK, track_leak
 from detectors.stages.baseline.level import (
+    LASTING_POINTS,
     LEVEL_STATE,
     UNCLIPPED_POINTS,
     advance_level,
     clip,
+    follow_run,
     learn_levels,
     span_scale_of,
 )
-from detectors.stages.baseline.seasonality import Moment, find_bins, read_seasons
+from detectors.stages.baseline.seasonality import Moment, find_bins, read_seasons, weekday_of
 from detectors.stages.preprocess.flatline import Motion
 
 GAIN_POINTS = 80.0  # the seasons' strength is learned over this many points
 GAIN_TIME = 2 * DAY  # and at least this long, so that it sees whole cycles
 DST_SPREADS = 2.7  # a larger miss may be a clock change
-SHORT_RUN = 30.0  # points: a longer run to one side is a shift, and says nothing about the hour
+SETTLING_HASTE = 4.0  # times as fast, just after a shift
+LEAST_GROWTH = 0.01  # of seasons that multiply, so that they can still be learned
 SEVERITY_RATE = 0.6  # the latest residual's share in the severity
+MOST_SEVERITY = 30.0  # so that one wild value is soon forgotten
+SMALL_COUNT = 3.0  # a young series that is mostly zero has yet to show that it never counts this far
+SMALL_COUNT_POINTS = 1000  # after which it has
 ROUNDING = 1e-14  # share of a value: smaller differences come from arithmetic
 PROFILE_ROUNDING = 1e-5  # share of the seasons: the same for profiles, which are float32
 LEAST_MOVE = 0.005  # share of its value by which a constant series must move
@@ -41,28 +57,44 @@ BASELINE_STATE = record(
     severity="f8",
     resolution="f8",
     last_value="f8",
+    lowest=starting_at(np.inf, "f8"),
+    leak=LEAK,
+    envelope=ENVELOPE,
     hours=HOUR_PROFILE,
 )
-_NEW_STATE = new_records(BASELINE_STATE)
+_NEW_STATE, _NEW_EXTREMES = new_records(BASELINE_STATE), new_records(HOURLY_EXTREMES)
 EXPECTED = record(
     # In the series' own units:
     trend="f8",  # with the level
     seasonal="f8",
-    resolution="f8",  # the smallest change that the series has made
-    unit="f8",
-    # In multiples of that unit:
+    resolution="f8",  # the smallest change that means something
+    lowest="f8",  # of the values so far, with this one
+    unit="f8",  # the model's unit, times `scale`
+    # In the model's unit:
     detrended="f8",
+    # In `unit`:
     residual="f8",
     spread="f8",  # the residual's usual size
+    departure="f8",  # from the reference, which does not follow a run, over `noisiness`
+    precedent="f8",  # the largest residual on this side around this hour of a recent day
+    # In the model's unit, times `anchor_scale`:
     offset="f8",  # from the anchor
     anchor_spread="f8",
     # With no unit:
+    growth="f8",  # of seasons that multiply, since training
+    scale="f8",  # of the noise at this expected value and on this weekday
+    level_scale="f8",  # of the noise at this level
+    anchor_scale="f8",  # and at the anchor
+    hour_noise="f8",  # of this hour, against the whole day
+    widening=("f8", 2),  # of the band by the envelope, above and below
+    noisiness="f8",  # what the residual is divided by, for the hour and the envelope together
     severity="f8",  # the last few residuals, against what was extreme in training
-    noisiness="f8",  # of this hour, against the whole day
     span_scale="f8",
     wall="i8",
     run="i8",  # points for which the series has stayed to one side
     fresh="?",  # the level has just been set anew
+    settling="?",  # a shift was accepted lately
+    leak="i1",  # the direction of a leak that has just become clear
 )
 
 
@@ -71,6 +103,7 @@ def forecast_baseline(
     baselines: Records,
     numbers: Numbers,
     baseline_states: Records,
+    hourly_extremes: Records,
     rows: Rows,
     times: Times,
     wall: Times,
@@ -87,57 +120,130 @@ def forecast_baseline(
 
         if preprocessed[i].restart:
             reset(baseline_states, rows[i], _NEW_STATE)
+            reset(hourly_extremes, rows[i], _NEW_EXTREMES)
         if preprocessed[i].rewound:  # the trend and the seasons were read at the wrong times
             baseline_states[rows[i]].levels.settled = baseline_states[rows[i]].dst.trial_end = 0
         if preprocessed[i].status == Status.SCORED:
             baseline, state, moment = baselines[rows[i]], baseline_states[rows[i]], (times[i], wall[i], calendar[i])
-            season = _predict(baseline, numbers, state, moment, preprocessed[i], expected[i])
-            if preprocessed[i].motion == Motion.MOVING:
-                _learn(baseline, state, season, preprocessed[i], expected[i])
+            sample, point = preprocessed[i], expected[i]
+            trend, season = (
+                baseline.slope * (times[i] - baseline.origin),
+                _read(baseline, numbers, state, moment, sample, point),
+            )
+            deseasoned = _predict(baseline, state, trend, season, sample, point)
+            _measure(baseline, state, hourly_extremes[rows[i]], times[i], sample, point)
+            if sample.motion == Motion.MOVING:
+                _watch_for_leak(baseline, state, times[i], trend, sample, point)
+                _learn(baseline, state, season, deseasoned, sample, point)
 
 
 @inline
-def _predict(baseline: Record, numbers: Numbers, state: Record, moment: Moment, sample: Record, point: Record) -> float:
-    """Fill in the point, and return what the stored seasons say of it."""
-    levels, gain, trend = state.levels, 1 + state.extra_gain, baseline.slope * (moment[0] - baseline.origin)
-    point.unit, point.span_scale, point.resolution = baseline.unit, span_scale_of(sample.step), state.resolution
+def _read(baseline: Record, numbers: Numbers, state: Record, moment: Moment, sample: Record, point: Record) -> float:
+    """Place the point on its clock, and return what the stored seasons say of it."""
+    levels, trend, offset = state.levels, baseline.slope * (moment[0] - baseline.origin), 0
     point.detrended = (sample.value - baseline.centre) / baseline.unit - trend
-    offset = 0
     if baseline.power and sample.step <= HOUR:
+        gain = (1 + state.extra_gain) * _growth(baseline, trend + levels.level)
         swing, tolerance = (point.detrended - levels.level) / gain, DST_SPREADS * levels.spread / abs(gain)
         offset = track_dst(state.dst, baseline, numbers, moment, swing, tolerance, sample.step)
-    point.wall, season = moment[1] + offset, read_seasons(baseline, numbers, moment, offset)
-    correction, point.noisiness = read_hour(state.hours, point.wall)
-    seasonal = gain * season + correction
-
-    point.fresh = advance_level(levels, point.detrended - seasonal, point.span_scale, sample.step)
-    point.trend, point.seasonal = baseline.centre + (trend + levels.level) * baseline.unit, seasonal * baseline.unit
-    point.spread, point.anchor_spread = levels.spread, levels.anchor_spread
-    point.run = levels.run if sample.motion == Motion.MOVING else 0
-    grain = _grain(baseline, levels, sample.value)
-    point.offset = _beyond(point.detrended - levels.anchor, grain)
-    point.residual = _beyond(point.detrended - seasonal - levels.level, grain)
-    if moment[0] <= baseline.fitted_until:  # or calibration would expect too little of new points
-        point.residual *= baseline.holdout_ratio
-    if baseline.extreme and sample.motion == Motion.MOVING:
-        state.severity += (abs(point.residual) / baseline.extreme - state.severity) * SEVERITY_RATE
-        point.severity = state.severity
-    return season
+    point.wall, point.span_scale = moment[1] + offset, span_scale_of(sample.step)
+    return read_seasons(baseline, numbers, moment, offset)
 
 
 @inline
-def _learn(baseline: Record, state: Record, season: float, sample: Record, point: Record) -> None:
-    levels = state.levels
-    if sample.step <= SLOWEST_STEP and levels.run < SHORT_RUN * point.span_scale:
-        learn_hour(state.hours, levels, point, sample.step)
+def _predict(baseline: Record, state: Record, trend: float, season: float, sample: Record, point: Record) -> float:
+    """Give the point its expected value, residual and departure. Return the level that would explain it."""
+    levels, (correction, point.hour_noise) = state.levels, read_hour(state.hours, point.wall)
+    shape = (1 + state.extra_gain) * season + correction
+    if levels.run:
+        _forecast(baseline, state, trend, levels.run_level, (1 + state.run_gain) * season + correction, point)
+        point.departure = point.residual
+    _forecast(baseline, state, trend, levels.level, shape, point)
+    deseasoned = levels.level + point.residual * point.level_scale
+    point.fresh = advance_level(levels, deseasoned, point.span_scale, sample.step)
     if point.fresh:  # undo the gain that was learned during the shift
         state.extra_gain = state.run_gain
-    elif not levels.run:
+        _forecast(baseline, state, trend, levels.level, (1 + state.extra_gain) * season + correction, point)
+    grain = _grain(baseline, levels, sample.value)
+    point.anchor_scale = 1 + baseline.proportion * (_growth(baseline, trend + levels.anchor) - 1)
+    point.offset = _beyond(point.detrended - levels.anchor, grain) / point.anchor_scale
+    point.residual = _beyond(point.residual, grain)
+    point.departure = _beyond(point.departure, grain) if levels.run else point.residual
+    return deseasoned
+
+
+@inline
+def _forecast(baseline: Record, state: Record, trend: float, level: float, shape: float, point: Record) -> None:
+    """What is expected at this level. A series that has never been below zero is not expected to be."""
+    point.growth = _growth(baseline, trend + level)
+    point.trend, seasonal = baseline.centre + (trend + level) * baseline.unit, point.growth * shape
+    point.seasonal = seasonal * baseline.unit
+    if point.trend + point.seasonal < 0 <= state.lowest < np.inf and point.trend >= 0:
+        point.seasonal, seasonal = -point.trend, -point.trend / baseline.unit
+    point.scale, point.level_scale = baseline.weekday_spreads[weekday_of(point.wall)], 1.0
+    if baseline.proportion:
+        point.scale *= 1 + baseline.proportion * (max(0.0, point.trend + point.seasonal) / baseline.mean - 1)
+        point.level_scale = 1 + baseline.proportion * (point.growth - 1)
+    point.unit, point.residual = baseline.unit * point.scale, (point.detrended - seasonal - level) / point.scale
+
+
+@inline
+def _growth(baseline: Record, level: float) -> float:
+    return max(LEAST_GROWTH, (baseline.centre + level * baseline.unit) / baseline.mean) if baseline.proportion else 1.0
+
+
+@inline
+def _measure(baseline: Record, state: Record, extremes: Record, time: int, sample: Record, point: Record) -> None:
+    """What the residual is to be held against."""
+    levels, envelope, moving = state.levels, state.envelope, sample.motion == Motion.MOVING
+    if time <= baseline.fitted_until:  # or calibration would expect too little of new points
+        point.residual *= baseline.holdout_ratio
+    point.spread, point.anchor_spread = levels.spread, levels.anchor_spread
+    point.run, point.settling = levels.run * moving, levels.settling > 0
+    point.lowest = state.lowest = min(state.lowest, sample.value)
+    point.resolution = state.resolution
+    if abs(point.trend) < sample.quantum:
+        point.resolution = max(
+            state.resolution, SMALL_COUNT * sample.quantum * (1 - levels.points / SMALL_COUNT_POINTS)
+        )
+
+    side = int(point.residual < 0)
+    if sample.step <= SLOWEST_STEP:
+        advance_envelope(envelope, extremes, point.wall, point.hour_noise, levels.spread)
+    for each in range(2):
+        point.widening[each] = widening_of(envelope, each, point.hour_noise, levels.spread)
+    point.noisiness = point.hour_noise * damping_of(envelope, point.residual, point.widening[side])
+    point.precedent = envelope.precedent[side]
+    point.departure /= point.noisiness
+    if baseline.extreme and moving:
+        state.severity += (min(abs(point.residual) / baseline.extreme, MOST_SEVERITY) - state.severity) * SEVERITY_RATE
+        point.severity = state.severity
+
+
+@inline
+def _watch_for_leak(baseline: Record, state: Record, time: int, trend: float, sample: Record, point: Record) -> None:
+    levels = state.levels
+    level = trend + levels.level + clip(levels, point.residual, levels.spread) * point.level_scale
+    leaked = track_leak(state.leak, time, level, levels.spread * point.level_scale, sample.step, point.fresh)
+    if leaked:  # the event is to show where the series was before
+        point.leak, point.trend = np.sign(leaked), point.trend - leaked * baseline.unit
+
+
+@inline
+def _learn(baseline: Record, state: Record, season: float, deseasoned: float, sample: Record, point: Record) -> None:
+    levels = state.levels
+    learn_envelope(state.envelope, point.residual)
+    if sample.step <= SLOWEST_STEP and levels.run < LASTING_POINTS * point.span_scale:  # a shift is not about the hour
+        learn_hour(state.hours, levels, point, sample.step)
+    if not levels.run:
         state.run_gain = state.extra_gain
-    if baseline.power:
-        span = max(GAIN_POINTS, GAIN_TIME / sample.step)
-        state.extra_gain += clip(levels, point.residual, levels.spread) * season / baseline.power / span
-    learn_levels(levels, point.residual, point.offset, point.span_scale, sample.step)
+    if follow_run(levels, point, deseasoned):
+        state.extra_gain = state.run_gain
+    else:
+        if baseline.power:
+            span = max(GAIN_POINTS, GAIN_TIME / sample.step) / (SETTLING_HASTE if levels.settling else 1.0)
+            state.extra_gain += clip(levels, point.residual, levels.spread) * season / baseline.power / span
+        learn_levels(levels, point, sample.step)
     change, state.last_value = abs(sample.value - state.last_value), sample.value
     if change and levels.points > 1:
         state.resolution = min(change, state.resolution or change)

@@ -7,12 +7,12 @@ budget.
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.core.durations import DAY
+from detectors.core.durations import DAY, WEEK
 from detectors.core.points import Rows, Values
-from detectors.core.records import Record, Records, new_records, record
+from detectors.core.records import Record, Records, new_records, record, starting_at
 from detectors.core.verdicts import Status
 from detectors.jit import inline, kernel, reset
-from detectors.members import Kernel
+from detectors.members import Kernel, View
 from detectors.prefetch import ahead, prefetch
 from detectors.stages.calibration.tails import (
     BLOCK,
@@ -45,11 +45,17 @@ FIRST_DAYS = 2.0  # until a series has shown its daily cycle, a new level is les
 FIRST_DAYS_MARGIN = 1.5  # as a log: what is added at the start to the thresholds of members that watch the level
 MEAN_FLOOR = 1.3  # share of the usual residual: a mean below this is what noise alone would give
 
-CALIBRATION = record(points="i8", tail_weight="f8")
+# While a series stays to one side, its blocks are joined. Or the thresholds would run away from an incident's onset.
+RUN_POINTS = 8  # to one side, from which they are
+RUN_BLOCKS = 16  # joined into one, at most
+RUN_AGE = 600  # points: a younger series has to learn from all that it does
+
+CALIBRATION = record(points="i8", tail_weight="f8", strictness=starting_at(1.0, "f8"))
 SCORE_SCALE = record(factor=("f8", 2), largest=("f8", 2))
 """Per member and direction, high first: 1 / threshold, and the largest distance in the current block."""
-BAND_WIDTHS = record(above="f8", below="f8", tail_weight="f8")
-"""How far an isolated residual may go each way before it is anomalous, and the tail weight of the residuals."""
+BAND_WIDTHS = record(above="f8", below="f8", tail_weight="f8", strictness="f8", age="i8")
+"""How far an isolated residual may go each way before it is anomalous, and the tail weight of the residuals. Also the
+thresholds as a multiple of those with default settings, and the points that they were learned from."""
 TAILS = record(high=TAIL, low=TAIL)
 _NEW_CALIBRATION, _NEW_SCALE, _NEW_TAILS = map(new_records, (CALIBRATION, SCORE_SCALE, TAILS))
 
@@ -64,6 +70,7 @@ def calibrate(
     tails: Records,
     rows: Rows,
     preprocessed: Records,
+    expected: Records,
     scores: Values,
     bands: Records,
 ) -> None:
@@ -93,12 +100,19 @@ def calibrate(
                 scores[i, number] = min(max(distance * scale.factor[side] * inverse_threshold, -MOST_SCORE), MOST_SCORE)
         bands[i].above = params[row].threshold / scales[row, band].factor[0]
         bands[i].below = params[row].threshold / scales[row, band].factor[1]
-        bands[i].tail_weight = calibrations[row].tail_weight
+        bands[i].tail_weight, bands[i].age = calibrations[row].tail_weight, calibrations[row].points
+        bands[i].strictness = calibrations[row].strictness * params[row].threshold
 
         age = calibrations[row].points = calibrations[row].points + moving
         if age <= (LEAST_HISTORY if params[row].trained else WARM_UP):
             preprocessed[i].status = Status.WARMING.value
-        if moving and age % BLOCK == 0:
+        joined = expected[i].run >= RUN_POINTS and not expected[i].settling and age > RUN_AGE and age % (BLOCK * RUN_BLOCKS)
+        if moving and age % BLOCK == 0 and not joined:
+            if params[row].budget != WEEK:
+                step = preprocessed[i].step
+                calibrations[row].strictness = np.exp(
+                    MARGIN_POWER * (_rarity(params[row].budget, step) - _rarity(WEEK, step))
+                )
             _close_block(slots[row], scales[row], tails[row], band, age, params[row].budget, preprocessed[i])
             calibrations[row].tail_weight = max(
                 tail_weight_of(tails[row, band].high), tail_weight_of(tails[row, band].low)
@@ -106,10 +120,15 @@ def calibrate(
 
 
 @inline
+def _rarity(budget: float, usual_step: float) -> float:
+    return np.log(max(budget / usual_step, LEAST_BUDGET) / USUAL_BUDGET)
+
+
+@inline
 def _close_block(
     slots: Records, scales: Records, tails: Records, band: int, age: int, budget: float, point: Record
 ) -> None:
-    rarity = np.log(max(budget / point.step, LEAST_BUDGET) / USUAL_BUDGET)
+    rarity = _rarity(budget, point.step)
     margin = np.log(MARGIN * (1 + YOUNG_POINTS / age)) + MARGIN_POWER * rarity
     span = PEAK_SPAN * np.exp(SPAN_POWER * rarity)
     above_usual = ABOVE_USUAL - SLOW_POWER * min(rarity, 0.0)
@@ -124,6 +143,8 @@ def _close_block(
                 learn_block(low if side else high, scale.largest[side], age, span, point.sparsity)
                 scale.largest[side] = 0
             least = noise if slot.lasting else NOTHING
+            if slot.first == View.SHORTFALL:  # it has no other side to go by, and is to speak only of large ratios
+                least = threshold_of(below, above, age, above_usual)
             own_margin = margin if slot.sudden or number == band else margin + early_margin
             scale.factor[0] = np.exp(-max(least, threshold_of(high, low, age, above_usual)) - own_margin)
             scale.factor[1] = np.exp(-max(least, threshold_of(low, high, age, above_usual)) - own_margin)

@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 from detectors.core.points import Values
-from detectors.core.records import Record, Records
+from detectors.core.records import Record, Records, record
 from detectors.core.verdicts import Kind
 from detectors.jit import inline
 from detectors.members import Kernel, View
@@ -18,47 +18,60 @@ class Vote(IntEnum):
     SHARE = 1
     MEAN = 2
     MAX = 3
+    LEARNED = 4  # the weighted vote, times a factor from the network
+
+
+TALLY = record(
+    combined="f8",  # without the checks
+    check="f8",
+    ranked=("f8", STRONGEST),  # the highest scores, highest first
+    coarseness="f8",  # the share of the point's deviation that may be rounding
+    votes="u4",
+    strongest="u1",  # the slot
+    hint="u1",  # the kind that the strongest member suggests
+)
+"""The members' scores of a point, taken together."""
 
 
 @inline
-def combine(
-    params: Record, slots: Records, scores: Values, threshold: float, coarseness: float, scratch: Values, point: Record
-) -> tuple[float, int]:
-    """Set the point's score and its members' votes. Return the score without the checks, and the kind suggested.
-
-    `threshold` is what the budget asks of this point, and `coarseness` the share of its deviation that may be rounding.
-    """
-    voters, check, strongest, hint = 0, 0.0, 0.0, Kind.PATTERN.value
+def combine(params: Record, slots: Records, scores: Values, threshold: float, scratch: Values, tally: Record) -> None:
+    """Fill in a tally that has its coarseness. `threshold` is what the budget asks of this point."""
+    voters, votes, weighted = 0, 0, params.vote in (Vote.WEIGHTED.value, Vote.LEARNED.value)
+    first = second = third = total = check = 0.0
+    strongest = checker = 0
     for number in range(len(slots)):
         slot, score = slots[number], abs(scores[number])
         if slot.kernel == Kernel.CHECK:
             if score > check:
-                check, hint = score, Kind.STUCK.value if slot.first == View.STUCK else Kind.DIP.value
+                check, checker = score, number
         else:
-            score *= slot.weight if params.vote == Vote.WEIGHTED else 1.0
-            score /= threshold + score * coarseness
-            scratch[voters], voters = score, voters + 1
-            if score > strongest and not check:
-                strongest, hint = score, Kind.SHIFT.value if slot.lasting else Kind.PATTERN.value
-        point.votes |= int(score >= 1) << number
-    combined = _aggregate(params, scratch, voters)
-    point.score = max(check, combined)
-    return combined, hint
+            score *= slot.weight if weighted else 1.0
+            score /= threshold + score * tally.coarseness
+            scratch[voters], voters, total = score, voters + 1, total + score
+            strongest = number if score > first else strongest
+            first, second, third = max(first, score), max(second, min(first, score)), max(third, min(second, score))
+        votes |= int(score >= 1) << number
+    tally.ranked[0], tally.ranked[1], tally.ranked[2] = first, second, third
+    tally.check, tally.votes, tally.strongest = check, votes, strongest
+    tally.hint = _kind_of(slots[checker if check else strongest])
+    if params.vote == Vote.MAX or not voters:
+        tally.combined = first
+    elif weighted:
+        weights = 1 + SECOND_WEIGHT * (voters > 1) + THIRD_WEIGHT * (voters > 2)
+        tally.combined = (first + SECOND_WEIGHT * second + THIRD_WEIGHT * third) / weights
+    else:
+        tally.combined = (
+            _score_reached_by(scratch, voters, params.share) if params.vote == Vote.SHARE else total / voters
+        )
 
 
 @inline
-def _aggregate(params: Record, scores: Values, voters: int) -> float:
-    first = second = third = total = 0.0
-    for number in range(voters):
-        score = scores[number]
-        first, second, third = max(first, score), max(second, min(first, score)), max(third, min(second, score))
-        total += score
-    if params.vote == Vote.MAX or not voters:
-        return first
-    if params.vote == Vote.WEIGHTED:
-        weights = 1 + SECOND_WEIGHT * (voters > 1) + THIRD_WEIGHT * (voters > 2)
-        return (first + SECOND_WEIGHT * second + THIRD_WEIGHT * third) / weights
-    return _score_reached_by(scores, voters, params.share) if params.vote == Vote.SHARE else total / voters
+def _kind_of(slot: Record) -> int:
+    if slot.first == View.STUCK:
+        return Kind.STUCK.value
+    if slot.first == View.ZERO:
+        return Kind.DIP.value
+    return Kind.SHIFT.value if slot.lasting or slot.first == View.LEAK else Kind.PATTERN.value
 
 
 @inline

@@ -1,4 +1,4 @@
-"""The vote: ask the budget for the point's threshold, combine the members' scores, and classify the result."""
+"""The vote: ask the budget for the point's threshold, score the members' tally, and classify the result."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,13 +8,13 @@ from detectors.core.records import Records, record
 from detectors.core.verdicts import NO_INCIDENT, Status
 from detectors.jit import kernel
 from detectors.prefetch import ahead, prefetch
+from detectors.stages.calibration.stage import LEAST_HISTORY
 from detectors.stages.decision.budget import is_isolated, isolated_threshold, update_bucket
-from detectors.stages.decision.classify import classify
-from detectors.stages.decision.combine import combine
+from detectors.stages.decision.classify import classify, report_rising
+from detectors.stages.decision.combine import Vote, combine
+from detectors.stages.decision.peaks import PEAK_BLOCK
 
-# This share of the series' smallest change is added to a threshold: a count of 2 is no anomaly where 1 is usual.
-RESOLUTION_SHARE = 0.7
-NEXT_TO_NOTHING = 1e-6  # share of that change: a series at rest is expected at 0, not at 1e-100
+NEXT_TO_NOTHING = 1e-6  # share of the smallest change: a series at rest is expected at 0, not at 1e-100
 
 PARAMS = record(
     budget="f8",  # milliseconds per false alert
@@ -23,6 +23,7 @@ PARAMS = record(
     share="f8",
     min_absolute="f8",
     min_relative="f8",
+    added="u4",  # a bit for each slot whose member is none of the default ones
     vote="u1",
     trained="?",
     up="?",
@@ -42,18 +43,20 @@ def vote(
     expected: Records,
     scores: Values,
     bands: Records,
+    tallies: Records,
+    features: Records,
+    factors: Values,
     decisions: Records,
 ) -> None:
     scratch = np.zeros(scores.shape[1])
     for i in range(len(rows)):
         soon = rows[ahead(rows, i)]
         prefetch(params, soon)
-        prefetch(slots, soon)
         prefetch(buckets, soon)
 
-        row, value, forecast, point = rows[i], preprocessed[i].value, expected[i], decisions[i]
+        row, sample, forecast, tally, point = rows[i], preprocessed[i], expected[i], tallies[i], decisions[i]
         point.incident = NO_INCIDENT
-        if preprocessed[i].status != Status.SCORED:
+        if sample.status != Status.SCORED:
             point.expected = point.lower = point.upper = np.nan
             continue
         bucket, band, resolution = buckets[row], bands[i], forecast.resolution
@@ -63,10 +66,18 @@ def vote(
 
         reach = forecast.residual / forecast.noisiness / (band.above if forecast.residual > 0 else band.below)
         isolated, raised = is_isolated(bucket, reach), isolated_threshold(bucket, band.tail_weight)
-        coarseness = RESOLUTION_SHARE * resolution / max(abs(value - point.expected), resolution or 1.0)
-        score, hint = combine(
-            params[row], slots[row, : counts[row]], scores[i], raised if isolated else 1.0, coarseness, scratch, point
-        )
-        update_bucket(bucket, score, isolated, band.tail_weight, preprocessed[i].step / params[row].budget)
-        width = forecast.unit * forecast.noisiness * raised
-        classify(point, params[row], value, band.above * width, band.below * width, hint, forecast)
+        if isolated and raised > 1:
+            combine(params[row], slots[row, : counts[row]], scores[i], raised, scratch, tally)
+        score, point.votes = tally.combined, tally.votes
+        # A state from before the learned vote has no features until it has seen as many points as a model needs.
+        if params[row].vote == Vote.LEARNED and features[i].points * PEAK_BLOCK > LEAST_HISTORY:
+            # The network knows the default members only, so it cannot overrule one that was added.
+            score *= max(factors[i], 1.0) if params[row].added >> tally.strongest & 1 else factors[i]
+            point.votes |= int(score >= 1) << tally.strongest
+        point.score = max(tally.check, score)
+        update_bucket(bucket, score, isolated, band.tail_weight, sample.step / params[row].budget)
+        width = forecast.unit * forecast.hour_noise * raised
+        above, below = band.above * width * forecast.widening[0], band.below * width * forecast.widening[1]
+        classify(point, params[row], sample, above, below, tally.hint, forecast)
+        if sample.rising:
+            report_rising(point, sample)

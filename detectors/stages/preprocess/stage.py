@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detectors.core.points import Declarations, Declared, Rows, Times, Values
+from detectors.core.points import Declarations, Rows, Times, Values
 from detectors.core.records import Records, record
 from detectors.core.verdicts import Status
 from detectors.jit import kernel
@@ -17,13 +17,18 @@ RECENT = 32  # raw points kept per series, which bring a new model up to date
 
 RECENT_POINTS = record(times=("i8", RECENT), values=("f8", RECENT), count="i8")
 PREPROCESSED = record(
-    value="f8",
+    value="f8",  # to score: a rate per second for a counter and for a rising series
+    reported="f8",  # the same, but a rising series' own value
+    previous="f8",  # a rising series' value before this one
+    quantum="f8",  # what a count of one adds to `value`, or 0 if the point is no whole number
     gap="f8",
     step="f8",
     sparsity="f8",
     status="u1",
     motion="u1",
-    restart="?",  # the series has changed between gauge and counter, so all that it has learned is void
+    rate="?",  # what is reported is a counter's rate
+    rising="?",
+    restart="?",  # the series has changed between values and rates, so all that it has learned is void
     rewound="?",  # its clock was ahead, and its time starts again at this point
 )
 
@@ -31,6 +36,7 @@ PREPROCESSED = record(
 @kernel
 def preprocess(
     timelines: Records,
+    named: Declarations,
     rows: Rows,
     times: Times,
     values: Values,
@@ -41,11 +47,11 @@ def preprocess(
     for i in range(len(rows)):
         prefetch(timelines, rows[ahead(rows, i)])
         timeline, point = timelines[rows[i]], points[i]
-        point.value, point.status = values[i], Status.MISSING.value
+        point.value, point.reported, point.status = values[i], values[i], Status.MISSING.value
         if np.isfinite(values[i]):
             point.status = place_in_time(timeline, point, times[i], received[i])
         if point.status == Status.SCORED:
-            take_value(timeline, point, min(max(values[i], -LARGEST), LARGEST), declared[i] == Declared.COUNTER.value)
+            take_value(timeline, point, min(max(values[i], -LARGEST), LARGEST), declared[i], named[rows[i]])
         if point.status == Status.SCORED:
             point.motion = motion_of(timeline.flatline, point.value, timeline.points, timeline.step)
         point.step, point.sparsity = timeline.step, timeline.flatline.sparsity

@@ -21,7 +21,11 @@ TIMELINE = record(
     points="i8",
     since_jump="i4",
     rises="i4",  # since the last fall
+    usual_rise="f8",
+    falls="f8",  # recent ones
+    resets="f8",  # recent falls to near zero
     flatline=FLATLINE,
+    declared="u1",  # the producer's latest word on the type
     type="u1",
     pinned="?",  # the type comes from a rule or a model
 )

@@ -3,6 +3,7 @@
 from detectors.core.records import Record, record
 from detectors.jit import Numbers, inline
 from detectors.stages.interpolation import blend, place
+from detectors.stages.views import value_damping
 
 FORECAST_HEADER = 2  # bins, and milliseconds per bin
 OFFSET_SPAN = 1000.0  # points at a five-minute step, over which a forecast's bias is learned
@@ -20,12 +21,12 @@ def forecast_bins(numbers: Numbers, start: int, wall: int) -> tuple[int, int, fl
 @inline
 def forecast_error(numbers: Numbers, start: int, bias: Record, point: Record) -> float:
     below, above, between = forecast_bins(numbers, start, point.wall)
-    error = point.detrended - blend(numbers[below], numbers[above], between)
+    error = point.detrended - point.growth * blend(numbers[below], numbers[above], between)
     if point.fresh:
-        bias.offset, bias.points = error - point.residual, 0
+        bias.offset, bias.points = error - point.residual * point.scale, 0
     error -= bias.offset
     bias.points += 1
     clipped = min(max(error, -OFFSET_CLIP * bias.error), OFFSET_CLIP * bias.error) if bias.error else error
     bias.offset += clipped / min(bias.points, OFFSET_SPAN * point.span_scale)
     bias.error += (abs(clipped) - bias.error) / min(bias.points, OFFSET_SPAN * point.span_scale)
-    return error
+    return error / (point.scale * value_damping(point))

@@ -48,7 +48,7 @@ def detect(
     ] = None,
     report: ReportOption = None,
     as_json: JsonOption = False,
-    vote: Annotated[str | None, Option(metavar="KIND", help="weighted, share, mean or max.")] = None,
+    vote: Annotated[str | None, Option(metavar="KIND", help="learned, weighted, share, mean or max.")] = None,
     false_alert_every: Annotated[
         str | None, Option(metavar="DURATION", help="Sensitivity: how often a series may alert by chance, as in 30d.")
     ] = None,
@@ -88,9 +88,10 @@ def detect(
     check_targets([report, None if piped else output], [*sources, *(history or ()), str(labels)])
 
     live = read_history(sources, selection, table_options, settings)
-    sets = [live.points]
+    sets, declared = [live.points], live.declared
     if history:
-        sets.append(read_history(history, replace(selection, since=None, until=None), table_options, settings).points)
+        earlier = read_history(history, replace(selection, since=None, until=None), table_options, settings)
+        sets, declared = [*sets, earlier.points], {**earlier.declared, **declared}
     if labels:
         sets = label(sets, read_ranges(labels, table_options))
     training = {}
@@ -99,12 +100,12 @@ def detect(
         from outvote.output.tally import Tally
         from training.job.run import train
 
-        tally, outcomes = Tally(), train(past, rules, training_options, live.counters)
+        tally, outcomes = Tally(), train(past, rules, training_options, declared)
         yield from (outcome.model for outcome in tally.watch(outcomes, len(past.names)) if outcome.model)
         note(str(tally))
         training.update(tally.describe())
 
-    result = backtest(sets[0], trainer, rules, sets[1] if history else None, split, live.counters)
+    result = backtest(sets[0], trainer, rules, sets[1] if history else None, split, declared)
     if output:
         write_output(result, output)
     evaluation = None

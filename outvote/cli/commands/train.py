@@ -87,7 +87,7 @@ def train(
                 points,
                 rules,
                 training_options,
-                history.counters,
+                history.declared,
                 current=lambda series: registry.load([(series, versions[series])])[0] if versions.get(series) else None,
             )
             try:
@@ -105,7 +105,7 @@ def train(
             from training.evaluation.backtest import Backtest
             from training.report import write_report
 
-            write_report(Backtest.run(points, shown, rules, True, history.counters), report)
+            write_report(Backtest.run(points, shown, rules, True, history.declared), report)
         failed = tally.results[Result.FAILED] or tally.results[Result.ONLINE] == len(points.names)
         if failed and interval is None:
             raise Exit(1)

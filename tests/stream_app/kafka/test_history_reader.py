@@ -6,6 +6,7 @@ from kafka import KafkaProducer
 
 from detectors.core.durations import DAY, HOUR, MINUTE
 from detectors.core.errors import OutvoteError
+from detectors.core.points import Declared
 from stream_app.connection import KafkaConnection
 from stream_app.formats import Decoder, Limits
 from stream_app.kafka.history_reader import read_topic
@@ -66,7 +67,7 @@ def test_counters_and_rejects_are_told(connection):
     mixed = topic_of(connection, [(counter, START + 7), (b"nonsense", START), (WRITERS["vector"](SAMPLES[:1]), START)])
     history = read_topic(connection, mixed, Decoder("vector"))
     assert np.array_equal(history.points.times, [START, START + 7])
-    assert (history.counters, history.rejected) == ({"requests"}, {"format": 1})
+    assert (history.declared, history.rejected) == ({"requests": Declared.COUNTER}, {"format": 1})
     assert history.first_reject.startswith("partition 1, offset 0: not readable as vector")
 
 

@@ -46,6 +46,7 @@ function listSeries() {
 
 function factsOf(summary) {
   const facts = [formatCount(summary.points, "point"), formatCount(summary.incidents, "incident")];
+  if (summary.rate) facts.push("a counter, shown as its rate per second");
   const unscored = Object.entries(summary.unscored).map(([why, count]) => `${formatNumber(count)} ${why}`);
   if (unscored.length) facts.push(`not scored: ${unscored.join(", ")}`);
   if (summary.shown < summary.points) facts.push(`thinned to ${formatNumber(summary.shown)} extremes for the chart`);

@@ -1,0 +1,1 @@
+"""Fitting the learned vote, once for all series. Only a developer runs this, and it needs torch."""
