@@ -45,7 +45,9 @@ class WorkerConfig(KafkaConnection):
         description="The deployment. It names the consumer group, the internal topic and the keys in Redis.",
     )
     redis: str = Field(
-        "redis://127.0.0.1:6379/0", repr=False, description="Where models and checkpoints are kept; rediss:// for TLS."
+        "redis://127.0.0.1:6379/0",
+        repr=False,
+        description="Where models and checkpoints are kept; rediss:// for TLS, redis+sentinel:// for Sentinel.",
     )
     host: str = Field("127.0.0.1", description="The address on which a worker serves /metrics, /healthz and /readyz.")
     port: int = Field(8000, ge=0, le=65535, description="The port of those endpoints; 0 takes a free one.")

@@ -79,6 +79,7 @@ FAULTS = _counter(
         "redis_unreachable",
         "kafka_unreachable",
         "redis_emptied",
+        "redis_rolled_back",
         "checkpoint_corrupt",
         "model_unreadable",
         "block_corrupt",
