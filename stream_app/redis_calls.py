@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import redis
 
-from detectors.core.errors import OutvoteError
 from stream_app.monitoring.faults import RETRY_SECONDS, Downtime
-from training.store.registry import Registry, explained
+from training.store.connection import explain
+from training.store.registry import Registry
 
 Result = TypeVar("Result")
 
@@ -30,7 +30,9 @@ class RedisCalls:
         try:
             result = work()
         except redis.RedisError as error:
-            self._downtime.begin(self._explain(error))
+            self._downtime.begin(explain(self.client, error))
+            # The other connections lead to the same server, and by now the address may lead to another.
+            self.client.connection_pool.disconnect(inuse_connections=False)
             return None
         self._downtime.end()
         return result
@@ -44,10 +46,3 @@ class RedisCalls:
 
     def abandon(self) -> None:
         self._abandoned.set()
-
-    def _explain(self, error: redis.RedisError) -> str:
-        try:
-            with explained(self.client):
-                raise error
-        except OutvoteError as explanation:
-            return str(explanation)

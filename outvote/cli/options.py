@@ -34,7 +34,7 @@ RedisOption = Annotated[
     Option(
         "--redis",
         metavar="URL",
-        help="Where models and checkpoints are kept: redis:// or, with TLS, rediss://.",
+        help="Where models and checkpoints are kept: redis://, rediss:// for TLS, or redis+sentinel://.",
         show_default="redis://127.0.0.1:6379/0",
         rich_help_panel=_DEPLOYMENT,
     ),

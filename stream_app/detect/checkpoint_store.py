@@ -1,7 +1,12 @@
-"""Shards' checkpoints in Redis. An owner token fences out a worker that has lost a shard without knowing."""
+"""Shards' checkpoints in Redis. `checkpoint_store.lua` fences out a worker that has lost a shard without knowing."""
 
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
+from enum import Enum, auto
+from importlib.resources import files
+from itertools import count
+from typing import Any
 
 import redis
 
@@ -12,21 +17,8 @@ from stream_app.stage import LostOwnership
 CHUNK_BYTES = 1 << 20  # Redis serves other clients between chunks
 DRAFT_SECONDS = 600  # after which the half-written checkpoint of a dead worker is dropped
 
-# A missing owner means that Redis was emptied, and whoever saves first takes the shard.
-_SWAP = """
-local owner, draft, checkpoint, token, parts = KEYS[1], KEYS[2], KEYS[3], ARGV[1], tonumber(ARGV[2])
-if (redis.call('GET', owner) or token) ~= token then
-  redis.call('DEL', draft)
-  return 0
-end
-if redis.call('LLEN', draft) ~= parts then
-  return redis.error_reply('a checkpoint was lost while it was being written')
-end
-redis.call('SET', owner, token)
-redis.call('RENAME', draft, checkpoint)
-redis.call('PERSIST', checkpoint)
-return 1
-"""
+_SCRIPT = files(__package__).joinpath("checkpoint_store.lua").read_text()
+_FENCED, _EMPTIED = -2, -1
 
 
 @dataclass(frozen=True)
@@ -39,25 +31,35 @@ class Fenced(LostOwnership):
     """Another worker has claimed the shard."""
 
 
+class Loss(Enum):
+    """How Redis has lost a write that it had acknowledged."""
+
+    EMPTIED = auto()
+    ROLLED_BACK = auto()  # it is an older copy, such as a replica that was behind when it was promoted
+
+
 class Store:
-    """One shard's keys. The checkpoint is a list: its manifest, and then the engine's snapshot in chunks."""
+    """One shard's keys, for one claim of it."""
 
     def __init__(self, client: redis.Redis, name: str, shard: int) -> None:
-        self._client, self._shard, self._token = client, shard, secrets.token_hex(8).encode()
-        self._owner, self._checkpoint = f"{name}:shard:{shard}:owner", f"{name}:shard:{shard}:checkpoint"
-        self._draft = f"{name}:shard:{shard}:draft:{self._token.decode()}"
-        self._swap = client.register_script(_SWAP)
+        self._client, self._shard, self._token = client, shard, secrets.token_hex(8)
+        self._owner, self._checkpoint, self._drafts = (
+            f"{name}:shard:{shard}:{key}" for key in ("owner", "checkpoint", "draft:")
+        )
+        self._draft = self._drafts + self._token
+        self._script = client.register_script(_SCRIPT)
+        self._claim, self._replaced = 0, b""  # its number, and the owner that it found
+        self._serials, self._acknowledged = count(2), 0  # the claim has serial 1, and each save the next
 
     def claim(self) -> None:
-        """From here on no earlier owner can save, so what is read next is final."""
-        self._client.set(self._owner, self._token)
+        """From here on no earlier owner can save, so what is read next is final. Works in a full Redis."""
+        self._claim, self._replaced, self._acknowledged = self._run("claim")
+        self._discard(self._drafts + self._replaced.decode(errors="replace").partition(":")[0])
 
-    def is_claimed(self) -> bool:
-        """False once Redis has been emptied."""
-        owner = self._client.get(self._owner)
-        if owner not in (None, self._token):
-            raise self._fenced()
-        return owner is not None
+    def verify(self) -> Loss | None:
+        """Renews a claim that Redis has lost to an earlier one. Raises `Fenced`."""
+        acknowledged = self._acknowledged  # a save may end while the answer is on its way
+        return self._loss(self._run("verify", self._claim, self._replaced), acknowledged)
 
     def manifest(self) -> Manifest | None:
         parts = self._parts(0)
@@ -67,23 +69,40 @@ class Store:
         parts = self._parts(-1)
         return Checkpoint(parts[0], b"".join(parts[1:])) if parts else None
 
-    def save(self, checkpoint: Checkpoint) -> None:
-        engine = memoryview(checkpoint.engine)
+    def save(self, checkpoint: Checkpoint) -> Loss | None:
+        """Return what had become of the last save. Raises `Fenced`."""
+        engine, serial = memoryview(checkpoint.engine), next(self._serials)
         chunks = [engine[start : start + CHUNK_BYTES] for start in range(0, len(engine), CHUNK_BYTES)]
-        with self._client.pipeline() as begin:
-            begin.delete(self._draft)
-            begin.rpush(self._draft, checkpoint.manifest)
-            begin.expire(self._draft, DRAFT_SECONDS)
-            begin.execute()
-        for chunk in chunks:
-            self._client.rpushx(self._draft, chunk)  # type: ignore[arg-type]
-        if not self._swap([self._owner, self._draft, self._checkpoint], [self._token, 1 + len(chunks)]):
-            raise self._fenced()
+        try:
+            with self._client.pipeline() as begin:
+                begin.delete(self._draft)
+                begin.rpush(self._draft, checkpoint.manifest)
+                begin.expire(self._draft, DRAFT_SECONDS)
+                begin.execute()
+            for chunk in chunks:
+                self._client.rpushx(self._draft, chunk)  # type: ignore[arg-type]
+            found = self._run("swap", self._claim, self._replaced, serial, 1 + len(chunks))
+        except redis.ResponseError:
+            self._discard(self._draft)
+            raise
+        loss, self._acknowledged = self._loss(found, self._acknowledged), serial
+        return loss
+
+    def _run(self, function: str, *arguments: bytes | int) -> Any:
+        return self._script([self._owner, self._draft, self._checkpoint], [function, self._token, *arguments])
+
+    def _discard(self, draft: str) -> None:
+        with suppress(redis.ResponseError):
+            self._client.delete(draft)
+
+    def _loss(self, found: int, acknowledged: int) -> Loss | None:
+        if found == _FENCED:
+            raise Fenced(f"Another worker has claimed shard {self._shard}")
+        if max(found, 0) >= acknowledged:
+            return None
+        return Loss.EMPTIED if found == _EMPTIED else Loss.ROLLED_BACK
 
     def _parts(self, last: int) -> list[bytes]:
         if self._client.type(self._checkpoint) not in (b"list", b"none"):
             raise OutvoteError("the checkpoint is corrupt: its key holds something else")
         return self._client.lrange(self._checkpoint, 0, last)  # type: ignore[return-value]
-
-    def _fenced(self) -> Fenced:
-        return Fenced(f"Another worker has claimed shard {self._shard}")

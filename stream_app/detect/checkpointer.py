@@ -8,7 +8,8 @@ from detectors.core.durations import SECOND, parse_duration
 from detectors.core.errors import NewerFormat, OutvoteError
 from detectors.model import Model
 from stream_app.config import WorkerConfig
-from stream_app.detect.checkpoint_store import Checkpoint, Store
+from stream_app.detect.checkpoint_store import Checkpoint, Loss, Store
+from stream_app.detect.manifest import Manifest
 from stream_app.detect.shard import Shard
 from stream_app.monitoring import metrics
 from stream_app.monitoring.faults import RETRY_SECONDS, report
@@ -17,6 +18,16 @@ from stream_app.redis_calls import RedisCalls
 CHECKPOINT_SHARE = 0.03  # of a worker's time at most: larger state is saved less often
 IDLE_SECONDS = 3600  # a shard that gets only watermarks is saved this often, to keep its offset within the retention
 
+_LOSSES = {
+    Loss.EMPTIED: (
+        "redis_emptied",
+        "Redis has lost its data: saving the shards again. Train again to restore the models",
+    ),
+    Loss.ROLLED_BACK: (
+        "redis_rolled_back",
+        "Redis has lost its latest writes: saving the shards again. Train again if models were published just before",
+    ),
+}
 log = logging.getLogger(__name__)
 
 
@@ -42,11 +53,19 @@ class OwnedShard:
     saved_at: float = field(default_factory=time.monotonic)
     unsaved_since: float | None = None
     cpu_seconds: float = 0.0  # that its last checkpoint took
+    retry_at: float = 0.0  # after a checkpoint that failed
 
     @property
     def is_behind(self) -> bool:
         """Whether the next owner would have more than watermarks to replay."""
         return bool(self.shard.topic_id) and (self.unsaved_since is not None or self.saved_position is None)
+
+    def has_reached(self, stored: Manifest) -> bool:
+        """Whether the state in memory is as good as this checkpoint, or better."""
+        same_log = stored.topic_id == self.shard.topic_id
+        return (stored.topic_id, stored.offset) == self.saved_position or (
+            same_log and stored.offset <= self.shard.offset
+        )
 
 
 class Checkpointer:
@@ -67,10 +86,10 @@ class Checkpointer:
                 return OwnedShard(number, Shard(self._config, self._load), store)
             if not stored and (before.saved_position if before else has_history):
                 report("redis_emptied", f"Shard {number} has no checkpoint in Redis")
-            # State in memory is as good as a checkpoint of the same offset, and spares the wait.
-            if before and (not stored or (stored.topic_id, stored.offset) == before.saved_position):
+            if before and (not stored or before.has_reached(stored)):
                 before.store, before.shard.models.changed = store, True
-                before.saved_position = before.saved_position if stored else None
+                if not stored or (stored.topic_id, stored.offset) != before.saved_position:
+                    before.saved_position = None
                 return before
             shard = Shard(self._config, self._load, self._redis.retry(store.read))
             return OwnedShard(number, shard, store, (shard.topic_id, shard.offset) if stored else None)
@@ -87,7 +106,9 @@ class Checkpointer:
         """Checkpoints are spread over the interval, so that their pauses do not add up."""
         clock = time.monotonic()
         interval = max(self._interval, sum(each.cpu_seconds for each in owned_shards) / CHECKPOINT_SHARE)
-        for each in sorted(owned_shards, key=lambda each: each.saved_at):
+        for each in sorted(owned_shards, key=lambda each: max(each.saved_at, each.retry_at)):
+            if clock < each.retry_at:
+                continue
             if each.saved_position is None and clock - last_began > RETRY_SECONDS:
                 return each
             age, spaced = clock - each.saved_at, clock - last_began >= interval / (2 * len(owned_shards))
@@ -110,25 +131,34 @@ class Checkpointer:
         """May run beside the shard's further work. Raises `Fenced`."""
         cpu = time.thread_time()
 
-        def write() -> bool:
-            owned.store.save(pending.checkpoint)
+        def write() -> list[Loss | None]:
+            loss = owned.store.save(pending.checkpoint)
             if pending.versions is not None:
                 self._registry.pin(f"shard-{owned.number}", pending.versions)
-            return True
+            return [loss]
 
-        if not self._redis.attempt(write):
+        written = self._redis.attempt(write)
+        owned.cpu_seconds += time.thread_time() - cpu
+        if not written:
             owned.shard.models.changed, owned.unsaved_since = True, pending.unsaved_since or pending.began
+            owned.retry_at = time.monotonic() + owned.cpu_seconds / CHECKPOINT_SHARE
+            return
+        # The pins may have been lost too, and these were not written.
+        if written[0] and pending.versions is None:
+            _save_again([owned], written[0])
             return
         owned.saved_position, owned.saved_at = pending.position, pending.began
-        owned.cpu_seconds += time.thread_time() - cpu
         metrics.CHECKPOINT_SECONDS.observe(time.monotonic() - pending.began)
 
     def verify(self, owned_shards: list[OwnedShard]) -> None:
-        """Have each shard saved at once that Redis has forgotten. Raises `Fenced`."""
-        forgotten = self._redis.attempt(lambda: [each for each in owned_shards if not each.store.is_claimed()]) or []
-        if lost := [each for each in forgotten if each.saved_position]:
-            report(
-                "redis_emptied", "Redis has lost its data: saving the shards again. Train again to restore the models"
-            )
-            for each in lost:
-                each.saved_position, each.shard.models.changed = None, True
+        """Have each shard saved at once whose last checkpoint Redis has lost. Raises `Fenced`."""
+        losses = self._redis.attempt(lambda: [(each, each.store.verify()) for each in owned_shards]) or []
+        for kind in Loss:
+            _save_again([each for each, loss in losses if loss == kind], kind)
+
+
+def _save_again(owned_shards: list[OwnedShard], loss: Loss) -> None:
+    if any(each.saved_position for each in owned_shards):
+        report(*_LOSSES[loss])
+    for each in owned_shards:
+        each.saved_position, each.shard.models.changed = None, True

@@ -3,7 +3,7 @@ from uuid import uuid4
 
 import pytest
 
-from detectors.core.errors import OutvoteError
+from detectors.core.errors import NewerFormat, OutvoteError
 from detectors.model import Baseline, Model
 from outvote.local import free_port
 from training.store.registry import FIELDS_PER_REQUEST, Registry, connect
@@ -124,6 +124,14 @@ def test_a_corrupt_model_does_not_hide_the_others(registry, client, name, caplog
     assert "corrupt" in caplog.text
     with pytest.raises(OutvoteError, match="corrupt"):
         registry.get("cpu")
+
+
+def test_a_model_of_a_newer_format_is_not_passed_over(registry, client, name):
+    newer = bytearray(registry.publish(model()).to_bytes())
+    newer[4] += 1
+    client.hset(f"{name}:models:bytes", "1:cpu", bytes(newer))
+    with pytest.raises(NewerFormat, match=r"version 1 of 'cpu'.*upgrade Outvote"):
+        registry.load([("cpu", 1)])
 
 
 def test_errors_name_the_address_and_never_the_password(redis_url):

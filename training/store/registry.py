@@ -2,63 +2,29 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
 import msgspec
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from redis.exceptions import NoScriptError
 
 from detectors.core.durations import SECOND
-from detectors.core.errors import OutvoteError
+from detectors.core.errors import NewerFormat, OutvoteError
 from detectors.model import Model
+from training.store.connection import connect, explained
+
+__all__ = ["Registry", "Summary", "connect", "explained"]
 
 KEPT_VERSIONS = 3  # the current one and two to roll back to; each costs Redis a whole model per series
-CONNECT_SECONDS = 5  # short enough for a person who mistyped the address
-ANSWER_SECONDS = 30  # a Redis that is silent for longer counts as down
 FIELDS_PER_REQUEST = 1000  # keeps Redis free for the workers between the parts of a large read
 
 _KEYS = ("bytes", "summaries", "kept", "issued", "feed", "pins", "held")
 _SCRIPT = files(__package__).joinpath("registry.lua").read_text()
 _decode_changes = msgspec.msgpack.Decoder(list[tuple[str, int, int]]).decode
 log = logging.getLogger(__name__)
-
-
-def connect(url: str) -> redis.Redis:
-    """A client of a Redis that has just answered. It repeats no command, as a repeat could publish twice."""
-    try:
-        client = redis.Redis.from_url(
-            url, socket_connect_timeout=CONNECT_SECONDS, socket_timeout=ANSWER_SECONDS, retry=Retry(NoBackoff(), 0)
-        )
-        with explained(client):
-            client.ping()
-    except (ValueError, TypeError):
-        # The text is not repeated, as it could hold a password.
-        raise OutvoteError(
-            "the Redis URL is not valid: write redis://[user:password@]host:port/database, "
-            "and percent-encode the password"
-        ) from None
-    return client
-
-
-@contextmanager
-def explained(client: redis.Redis) -> Iterator[None]:
-    """Turn the client's errors into one line with the address and the remedy."""
-    options = client.connection_pool.connection_kwargs
-    address = options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
-    try:
-        yield
-    except redis.AuthenticationError:
-        raise OutvoteError(f"Redis at {address} refused the login. Check the user and password in its URL") from None
-    except (redis.ConnectionError, redis.TimeoutError):
-        raise OutvoteError(
-            f"Redis at {address}: cannot connect. Start one with `outvote local`, or set --redis or OUTVOTE_REDIS"
-        ) from None
-    except redis.RedisError as error:
-        raise OutvoteError(f"Redis at {address} answered: {error}") from None
 
 
 class Summary(msgspec.Struct, frozen=True, gc=False):
@@ -141,11 +107,16 @@ class Registry:
         return _open(data, version)
 
     def load(self, wanted: Sequence[tuple[str, int]]) -> list[Model | None]:
-        """Models by series and version. None stands for one that is gone, or that cannot be read, which is logged."""
+        """Models by series and version. None stands for one that is gone, or corrupt, which is logged.
+
+        Raises `NewerFormat`: such a model is sound, and must be neither passed over nor replaced.
+        """
         models: list[Model | None] = []
         for (series, version), data in zip(wanted, self._read("bytes", _fields(wanted)), strict=True):
             try:
                 models.append(_open(data, version) if data else None)
+            except NewerFormat as error:
+                raise NewerFormat(f"version {version} of {series!r}: {error}") from None
             except OutvoteError as error:
                 log.warning("Passing over version %d of %r: %s", version, series, error)
                 models.append(None)
@@ -171,7 +142,11 @@ class Registry:
         self._run("pin", holder, msgspec.msgpack.encode(fields))
 
     def _run(self, function: str, *arguments: str | bytes | int) -> Any:
-        return self._script(list(self._keys.values()), [function, *arguments])
+        call = partial(self._script, list(self._keys.values()), [function, *arguments])
+        try:
+            return call()
+        except NoScriptError:  # it was loaded into a primary that has just been replaced
+            return call()
 
     def _read(self, key: str, fields: Sequence[str]) -> list[bytes | None]:
         values: list[Any] = []
