@@ -25,6 +25,7 @@ class Declared(IntEnum):
     COUNTER = 1  # a running total
     GAUGE = 2
     INCREMENT = 3  # an amount to add to a total
+    SAMPLE = 4  # one of several observations, whose mean is wanted
 
 
 @dataclass(frozen=True)
