@@ -27,6 +27,10 @@ POLL = 100  # ms
 _EARLIEST, _LATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
 
+class NoPoints(OutvoteError):
+    """The topic was read, and holds none of the points that were asked for."""
+
+
 @dataclass(frozen=True)
 class TopicHistory:
     points: Points  # in time order
@@ -64,7 +68,7 @@ def read_topic(
         filtered = f"{gathered.filtered:,} were left out by `include` and `exclude`" if gathered.filtered else None
         outside = f"{gathered.outside:,} lie outside it" if gathered.outside else None
         why = outside or filtered or gathered.first_reject
-        raise OutvoteError(f"the topic {topic} has no points{within}" + (f": {why}" if why else ""))
+        raise NoPoints(f"the topic {topic} has no points{within}" + (f": {why}" if why else ""))
     return TopicHistory(gathered.points(), gathered.counters, gathered.rejected, gathered.first_reject)
 
 
