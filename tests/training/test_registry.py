@@ -1,11 +1,18 @@
 from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
 
+import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from detectors.core.errors import NewerFormat, OutvoteError
+from detectors.core.points import Points
+from detectors.core.rules import Rules
 from detectors.model import Baseline, Model
 from outvote.local import free_port
+from tests.support import fleet
+from training.job.options import TrainingOptions
+from training.job.run import Result, train
 from training.store.registry import FIELDS_PER_REQUEST, Registry, connect
 
 
@@ -132,6 +139,19 @@ def test_a_model_of_a_newer_format_is_not_passed_over(registry, client, name):
     client.hset(f"{name}:models:bytes", "1:cpu", bytes(newer))
     with pytest.raises(NewerFormat, match=r"version 1 of 'cpu'.*upgrade Outvote"):
         registry.load([("cpu", 1)])
+
+
+@pytest.mark.parametrize("unusable", [False, True])
+def test_a_better_model_stays_unless_workers_would_refuse_it(registry, unusable):
+    times, values = (each.ravel() for each in fleet.wave(range(-fleet.HISTORY, 0), 1, 1000))
+    current = fleet.model("cpu")
+    if unusable:
+        current = replace(current, threshold=float("nan"))
+    registry.publish(current)
+    (stored,) = registry.load([("cpu", 1)])
+    last_hours = Points(["cpu"], np.zeros(100, np.int32), times[-100:], values[-100:])
+    (outcome,) = train(last_hours, Rules(), TrainingOptions(), current=lambda _: stored)
+    assert outcome.result == (Result.FITTED if unusable else Result.KEPT)
 
 
 def test_errors_name_the_address_and_never_the_password(redis_url):

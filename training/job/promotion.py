@@ -20,18 +20,18 @@ def why_worse(refit: Model, current: Model, series: Series, policy: Policy) -> s
     """The reason to keep the current model, if there is one."""
     if refit.counter != current.counter:
         return None  # one predicts rates and the other values, so their errors do not compare
-    span, periods = refit.end - refit.start, {season.period for season in refit.baseline.seasons}
-    for season in current.baseline.seasons:
-        if season.period not in periods and span < min(
-            CYCLES_NEEDED * season.period, (current.end - current.start) / 2
-        ):
-            return f"{format_duration(span)} of history is too little to learn the current model's period of {season}"
     normal = series if series.labels is None else series[~series.labels]
     latest = normal[int(len(normal) * (1 - LATEST_SHARE)) :]
     try:
         old = _mean_absolute_error(current, latest, policy)
     except OutvoteError:
         return None  # workers refuse the current model too
+    span, periods = refit.end - refit.start, {season.period for season in refit.baseline.seasons}
+    for season in current.baseline.seasons:
+        if season.period not in periods and span < min(
+            CYCLES_NEEDED * season.period, (current.end - current.start) / 2
+        ):
+            return f"{format_duration(span)} of history is too little to learn the current model's period of {season}"
     new = _mean_absolute_error(refit, latest, policy)
     if new > CLEARLY_WORSE * old + NEGLIGIBLE * current.baseline.unit:
         return f"the refit misses the latest points by {new:.3g} on average, and the current model by {old:.3g}"
