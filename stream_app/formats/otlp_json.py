@@ -1,16 +1,20 @@
 """OTLP metrics in JSON, where 64-bit integers are strings and a field at its default is left out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
-from stream_app.formats.common.base import Format, PointBuffer
+from stream_app.formats.common.base import COUNTER, GAUGE, Format, PointBuffer
 from stream_app.formats.common.distributions import Quantile
 from stream_app.formats.common.documents import NO_LABELS, Objects
-from stream_app.formats.common.otlp import CUMULATIVE, NO_RECORDED_VALUE, Attributes, Resource
+from stream_app.formats.common.otlp import CUMULATIVE, DELTA, NO_RECORDED_VALUE, Attributes, Resource, declared_sum
+from stream_app.formats.common.otlp_scopes import Scope, scopes_apart
+
+# OTLP asks for enums as numbers, but protobuf's own JSON printers name them.
+_TEMPORALITIES = {"AGGREGATION_TEMPORALITY_DELTA": DELTA, "AGGREGATION_TEMPORALITY_CUMULATIVE": CUMULATIVE}
 
 
 class Message(msgspec.Struct, rename="camel", gc=False):
@@ -51,9 +55,9 @@ class Data(Message):
     is_monotonic: bool = False
 
     @property
-    def cumulative(self) -> bool:
-        # OTLP asks for enums as numbers, but protobuf's own JSON printers name them.
-        return self.aggregation_temporality in (CUMULATIVE, "AGGREGATION_TEMPORALITY_CUMULATIVE")
+    def temporality(self) -> int:
+        given = self.aggregation_temporality
+        return _TEMPORALITIES.get(given, 0) if isinstance(given, str) else given
 
 
 class Metric(Message):
@@ -63,9 +67,17 @@ class Metric(Message):
     histogram: Data | None = None
     exponential_histogram: Data | None = None
     summary: Data | None = None
+    metadata: Raw = NO_LABELS
 
 
-class Scope(Message):
+class InstrumentationScope(Message):
+    name: str | None = None
+    version: str | None = None
+    attributes: Raw = NO_LABELS
+
+
+class ScopeMetrics(Message):
+    scope: InstrumentationScope | None = None
     metrics: list[Raw] = []
 
 
@@ -75,7 +87,7 @@ class Described(Message):
 
 class Source(Message):
     resource: Described = msgspec.field(default_factory=Described)
-    scope_metrics: list[Scope] = []
+    scope_metrics: list[ScopeMetrics] = []
 
 
 class Request(Message):
@@ -103,36 +115,48 @@ def _parse_attributes(text: bytes) -> Iterator[tuple[str, Any]]:
 _ATTRIBUTES = Attributes(_parse_attributes)
 
 
-def _read_number(name: str, resource: Resource, counter: bool, text: Raw, out: PointBuffer) -> None:
+def _read_number(name: str, resource: Resource, declared: int, text: Raw, out: PointBuffer) -> None:
     point = _parse_point(text)
     value = point.as_int if point.as_double is None else point.as_double
     labels = _ATTRIBUTES.formatted[resource, bytes(point.attributes)]
-    out.add(name + labels, point.time_unix_nano or None, None if point.flags & NO_RECORDED_VALUE else value, counter)
+    out.add(name + labels, point.time_unix_nano or None, None if point.flags & NO_RECORDED_VALUE else value, declared)
 
 
 def _read_distribution(
-    name: str, resource: Resource, cumulative: bool, absent_sum: float | None, text: Raw, out: PointBuffer
+    name: str, resource: Resource, declared: int, absent_sum: float | None, text: Raw, out: PointBuffer
 ) -> None:
     point = _parse_point(text)
     total = absent_sum if point.sum is None else point.sum
-    _ATTRIBUTES.add_distribution(out, name, (resource, bytes(point.attributes)), point, total, cumulative)
+    _ATTRIBUTES.add_distribution(out, name, (resource, bytes(point.attributes)), point, total, declared)
 
 
-def _read_metric(resource: Resource, text: Raw, out: PointBuffer) -> None:
+def _read_metric(resource: Resource, scope: str, text: Raw, out: PointBuffer) -> None:
     metric = _parse_metric(text)
     out.check_name(metric.name)
-    if data := metric.gauge or metric.sum:
-        out.each(partial(_read_number, metric.name, resource, data.is_monotonic and data.cumulative), data.data_points)
+    if data := metric.gauge:
+        declared = _ATTRIBUTES.declared_gauge(scope, bytes(metric.metadata))
+        out.each(partial(_read_number, metric.name, resource, declared), data.data_points)
+    elif data := metric.sum:
+        declared = declared_sum(data.temporality, data.is_monotonic)
+        out.each(partial(_read_number, metric.name, resource, declared), data.data_points)
     elif data := metric.histogram or metric.exponential_histogram:
-        out.each(partial(_read_distribution, metric.name, resource, data.cumulative, None), data.data_points)
+        declared = COUNTER if data.temporality == CUMULATIVE else GAUGE
+        out.each(partial(_read_distribution, metric.name, resource, declared, None), data.data_points)
     elif data := metric.summary:
-        out.each(partial(_read_distribution, metric.name, resource, True, 0.0), data.data_points)
+        out.each(partial(_read_distribution, metric.name, resource, COUNTER, 0.0), data.data_points)
 
 
-def _read_source(source: Source, out: PointBuffer) -> None:
-    read_metric = partial(_read_metric, _ATTRIBUTES.resource(bytes(source.resource.attributes), out))
-    for scope in source.scope_metrics:
-        out.each(read_metric, scope.metrics)
+def _read_source(begin: Callable[[Scope], None], source: Source, out: PointBuffer) -> None:
+    resource = _ATTRIBUTES.resource(bytes(source.resource.attributes), out)
+    for group in source.scope_metrics:
+        scope = group.scope or InstrumentationScope()
+        begin(Scope(scope.name or "", scope.version or "", bytes(scope.attributes)))
+        out.each(partial(_read_metric, resource, scope.name or ""), group.metrics)
 
 
-FORMAT = Format(Objects(Request, lambda request, out: out.each(_read_source, request.resource_metrics)), json=True)
+def _read_request(request: Request, out: PointBuffer) -> None:
+    with scopes_apart(out, _ATTRIBUTES) as begin:
+        out.each(partial(_read_source, begin), request.resource_metrics)
+
+
+FORMAT = Format(Objects(Request, _read_request), json=True)

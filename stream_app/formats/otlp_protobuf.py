@@ -1,7 +1,7 @@
 """OTLP metrics in protobuf, the default of the OpenTelemetry Collector's Kafka exporter."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -11,8 +11,9 @@ from opentelemetry.proto.common.v1 import common_pb2
 from opentelemetry.proto.metrics.v1 import metrics_pb2
 from opentelemetry.proto.resource.v1 import resource_pb2
 
-from stream_app.formats.common.base import Format, PointBuffer
-from stream_app.formats.common.otlp import CUMULATIVE, NO_RECORDED_VALUE, Attributes, Resource
+from stream_app.formats.common.base import COUNTER, GAUGE, Format, PointBuffer
+from stream_app.formats.common.otlp import CUMULATIVE, NO_RECORDED_VALUE, Attributes, Resource, declared_sum
+from stream_app.formats.common.otlp_scopes import Scope, scopes_apart
 
 
 def _with_encoded_attributes() -> Any:
@@ -21,7 +22,7 @@ def _with_encoded_attributes() -> Any:
     for module in (common_pb2, resource_pb2, metrics_pb2):
         schema = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
         for field in (field for message in schema.message_type for field in message.field):
-            if field.name == "attributes":
+            if field.name in ("attributes", "metadata"):
                 field.type = field.TYPE_BYTES
                 field.ClearField("type_name")
         pool.Add(schema)
@@ -58,41 +59,47 @@ _MetricsData = _with_encoded_attributes()
 _ATTRIBUTES = Attributes(_parse_attributes)
 
 
-def _read_number(name: str, resource: Resource, counter: bool, point: Any, out: PointBuffer) -> None:
+def _read_number(name: str, resource: Resource, declared: int, point: Any, out: PointBuffer) -> None:
     field = point.WhichOneof("value")
     value = getattr(point, field) if field and not point.flags & NO_RECORDED_VALUE else None
     labels = _ATTRIBUTES.formatted[resource, tuple(point.attributes[:])]
-    out.add(name + labels, point.time_unix_nano or None, value, counter)
+    out.add(name + labels, point.time_unix_nano or None, value, declared)
 
 
-def _read_distribution(name: str, resource: Resource, cumulative: bool, point: Any, out: PointBuffer) -> None:
+def _read_distribution(name: str, resource: Resource, declared: int, point: Any, out: PointBuffer) -> None:
     # A summary always has a sum. A histogram has none if its values can be negative.
     total = point.sum if hasattr(point, "quantile_values") or point.HasField("sum") else None
-    _ATTRIBUTES.add_distribution(out, name, (resource, tuple(point.attributes[:])), point, total, cumulative)
+    _ATTRIBUTES.add_distribution(out, name, (resource, tuple(point.attributes[:])), point, total, declared)
 
 
-def _read_metric(resource: Resource, metric: Any, out: PointBuffer) -> None:
+def _read_metric(resource: Resource, scope: str, metric: Any, out: PointBuffer) -> None:
     if kind := metric.WhichOneof("data"):
         name, data = metric.name, getattr(metric, kind)
         out.check_name(name)
-        cumulative = kind != "gauge" and (kind == "summary" or data.aggregation_temporality == CUMULATIVE)
-        if kind in ("gauge", "sum"):
-            out.each(partial(_read_number, name, resource, cumulative and data.is_monotonic), data.data_points)
+        if kind == "gauge":
+            read_point, declared = _read_number, _ATTRIBUTES.declared_gauge(scope, tuple(metric.metadata[:]))
+        elif kind == "sum":
+            read_point, declared = _read_number, declared_sum(data.aggregation_temporality, data.is_monotonic)
         else:
-            out.each(partial(_read_distribution, name, resource, cumulative), data.data_points)
+            cumulative = kind == "summary" or data.aggregation_temporality == CUMULATIVE
+            read_point, declared = _read_distribution, COUNTER if cumulative else GAUGE
+        out.each(partial(read_point, name, resource, declared), data.data_points)
 
 
-def _read_resource(source: Any, out: PointBuffer) -> None:
-    read_metric = partial(_read_metric, _ATTRIBUTES.resource(tuple(source.resource.attributes[:]), out))
-    for scope in source.scope_metrics:
-        out.each(read_metric, scope.metrics)
+def _read_resource(begin: Callable[[Scope], None], source: Any, out: PointBuffer) -> None:
+    resource = _ATTRIBUTES.resource(tuple(source.resource.attributes[:]), out)
+    for group in source.scope_metrics:
+        scope = group.scope
+        begin(Scope(scope.name, scope.version, tuple(scope.attributes[:])))
+        out.each(partial(_read_metric, resource, scope.name), group.metrics)
 
 
 def read(message: bytes, out: PointBuffer) -> None:
     sources = _parse(_MetricsData, message).resource_metrics
     if not sources:
         raise ValueError("no resource_metrics in the message")
-    out.each(_read_resource, sources)
+    with scopes_apart(out, _ATTRIBUTES) as begin:
+        out.each(partial(_read_resource, begin), sources)
 
 
 FORMAT = Format(read)

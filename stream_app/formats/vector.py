@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from stream_app.formats.common.base import Format, PointBuffer, Timestamp
+from stream_app.formats.common.base import COUNTER, GAUGE, INCREMENT, NOTHING, Format, PointBuffer, Timestamp
 from stream_app.formats.common.distributions import Quantile, add_quantiles, add_totals
 from stream_app.formats.common.documents import LABELS, NO_LABELS, Objects, parse_labels
 
@@ -58,20 +58,23 @@ def _read_event(event: Metric, out: PointBuffer) -> None:
     if not (metric.name and metric.kind):
         raise ValueError("a metric event has a `name` and a `kind`")
     name = f"{metric.namespace}_{metric.name}" if metric.namespace else metric.name
-    labels, at, cumulative = LABELS[bytes(metric.tags)], metric.timestamp, metric.kind == "absolute"
+    labels, at, absolute = LABELS[bytes(metric.tags)], metric.timestamp, metric.kind == "absolute"
+    totals = COUNTER if absolute else INCREMENT
     if metric.gauge:
-        out.add(name + labels, at, metric.gauge.value)
+        # Vector's Prometheus sources call every untyped metric a gauge, counters among them. They set no namespace.
+        level = GAUGE if metric.namespace else NOTHING
+        out.add(name + labels, at, metric.gauge.value, level if absolute else INCREMENT)
     elif metric.counter:
-        out.add(name + labels, at, metric.counter.value, cumulative)
+        out.add(name + labels, at, metric.counter.value, totals)
     elif metric.set:
-        out.add(name + labels, at, len(metric.set.values))
+        out.add(name + labels, at, len(metric.set.values), GAUGE)
     elif metric.distribution:
         samples = metric.distribution.samples
         count, total = sum(each.rate for each in samples), sum(each.rate * each.value for each in samples)
-        add_totals(out, name, labels, at, count, total, cumulative)
+        add_totals(out, name, labels, at, count, total, totals)
     elif aggregate := _aggregate(metric):
         out.check_name(name, labels)
-        add_totals(out, name, labels, at, aggregate.count, aggregate.sum, cumulative)
+        add_totals(out, name, labels, at, aggregate.count, aggregate.sum, totals)
         if aggregate.quantiles:
             add_quantiles(out, name, parse_labels(bytes(metric.tags)), at, aggregate.quantiles)
     else:

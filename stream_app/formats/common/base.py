@@ -1,11 +1,14 @@
 """The interface of a format: `Format`, the buffer that it fills with points, and how it rejects input."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
+
+from detectors.core.points import Declared
 
 Timestamp = float | str | None
 """As the producer wrote it: an epoch in any unit, RFC 3339, or nothing."""
@@ -17,6 +20,9 @@ MALFORMED = (ValueError, OverflowError, RecursionError, msgspec.DecodeError)
 MAX_DETAIL = 200
 # Unreadable points after which a message is given up: megabytes of garbage would hold a worker for seconds.
 MAX_ERRORS = 10_000
+# As plain numbers, which are quicker to look up and to put in a column than an enum's members.
+NOTHING, COUNTER, GAUGE = Declared.NOTHING.value, Declared.COUNTER.value, Declared.GAUGE.value
+INCREMENT, SAMPLE = Declared.INCREMENT.value, Declared.SAMPLE.value
 
 
 class Reason(StrEnum):
@@ -60,11 +66,37 @@ class PointBuffer:
         self.message = 0
         self.fields: list[Any] = []  # five to a point: a flat list is the quickest to fill and to cut into columns
         self.rejects: dict[tuple[int, Reason], Reject] = {}
-        self._number = number
+        self._number: Callable[[str], int | str] = number
         self._max_name_length = limits.max_name_length
 
-    def add(self, name: str, timestamp: Timestamp, value: float | None, counter: bool = False) -> None:
-        self.fields += (self._number(name), timestamp, value, counter, self.message)
+    def __len__(self) -> int:
+        return len(self.fields) // 5
+
+    def add(self, name: str, timestamp: Timestamp, value: float | None, declared: int = NOTHING) -> None:
+        self.fields += (self._number(name), timestamp, value, declared, self.message)
+
+    @contextmanager
+    def relabelling(self) -> Iterator[None]:
+        """The points that are added within this keep their names open until its end, for `named` and `relabel`."""
+        number, first, shared = self._number, len(self.fields), dict[str, str]()
+        self._number = lambda name: shared.setdefault(name, name)
+        try:
+            yield
+        finally:
+            self._number = number
+            self.fields[first::5] = map(number, self.fields[first::5])
+
+    def named(self, points: range) -> tuple[list[str], list[Timestamp]]:
+        first, stop = 5 * points.start, 5 * points.stop
+        return self.fields[first:stop:5], self.fields[first + 1 : stop : 5]
+
+    def relabel(self, points: Iterable[int], labels: str) -> None:
+        """Add formatted labels to these points' names."""
+        labels = labels[: self._max_name_length]  # enough to have the name refused, if they are too long
+        renamed = dict[str, str]()
+        for point in points:
+            name = self.fields[5 * point]
+            self.fields[5 * point] = renamed.setdefault(name, name + labels)
 
     def check_name(self, name: str, labels: str = "") -> None:
         """Call this on text that many names will share, or a huge one would be copied for each of them."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from detectors.core.names import series_name
-from stream_app.formats.common.base import PointBuffer, Timestamp
+from stream_app.formats.common.base import COUNTER, GAUGE, INCREMENT, SAMPLE, PointBuffer, Timestamp
 
 
 class Quantile(msgspec.Struct, gc=False):
@@ -15,15 +15,16 @@ class Quantile(msgspec.Struct, gc=False):
 
 
 def add_totals(
-    out: PointBuffer, name: str, labels: str, timestamp: Timestamp, count: float, total: float | None, cumulative: bool
+    out: PointBuffer, name: str, labels: str, timestamp: Timestamp, count: float, total: float | None, declared: int
 ) -> None:
     """Buckets are left out: they would multiply the series, and one incident would alert on most of them."""
-    out.add(f"{name}_count{labels}", timestamp, count, cumulative)
+    out.add(f"{name}_count{labels}", timestamp, count, declared)
     if total is not None:
-        out.add(f"{name}_sum{labels}", timestamp, total, cumulative)
+        out.add(f"{name}_sum{labels}", timestamp, total, declared)
         # A mean since the process started hardly moves, so only that of an interval is worth watching.
-        if not cumulative:
-            out.add(f"{name}_mean{labels}", timestamp, total / count if count else None)
+        if declared != COUNTER:
+            mean = total / count if count else None
+            out.add(f"{name}_mean{labels}", timestamp, mean, SAMPLE if declared == INCREMENT else GAUGE)
 
 
 def add_quantiles(
@@ -31,4 +32,4 @@ def add_quantiles(
 ) -> None:
     for each in quantiles:
         formatted = repr(each.quantile).removesuffix(".0")
-        out.add(series_name(name, labels | {"quantile": formatted}), timestamp, each.value)
+        out.add(series_name(name, labels | {"quantile": formatted}), timestamp, each.value, GAUGE)

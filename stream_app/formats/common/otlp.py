@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, TypeVar
 
 from detectors.core.names import series_name
-from stream_app.formats.common.base import PointBuffer
+from stream_app.formats.common.base import COUNTER, GAUGE, NOTHING, PointBuffer
 from stream_app.formats.common.distributions import add_quantiles, add_totals
 from stream_app.formats.common.documents import label_text
 from stream_app.formats.common.memo import Memo
@@ -12,7 +12,7 @@ from stream_app.formats.common.memo import Memo
 Encoded = TypeVar("Encoded", bound=Hashable)
 Resource = frozenset[tuple[str, str]]  # a set remembers its hash, and this one is part of every point's key
 
-CUMULATIVE = 2
+DELTA, CUMULATIVE = 1, 2
 NO_RECORDED_VALUE = 1
 # Resource attributes that describe a source without telling it from another. They are long, and an upgrade changes
 # them, which would start every series afresh.
@@ -24,6 +24,12 @@ DESCRIPTIVE = (
     "service.version",
     "telemetry.",
 )
+
+
+def declared_sum(temporality: int, monotonic: bool) -> int:
+    if not monotonic or temporality == DELTA:
+        return GAUGE
+    return COUNTER if temporality == CUMULATIVE else NOTHING
 
 
 class Attributes(Generic[Encoded]):
@@ -41,13 +47,22 @@ class Attributes(Generic[Encoded]):
 
     def labels(self, resource: Resource, attributes: Encoded) -> dict[str, str]:
         """A point's attribute wins over its resource's."""
-        return dict(resource) | self._texts(attributes)
+        return dict(resource) | self.texts(attributes)
+
+    def declared_gauge(self, scope: str, metadata: Encoded) -> int:
+        """Adapters call every untyped metric a gauge, counters among them.
+
+        Prometheus' receiver keeps the true type in the metric's metadata, and other adapters name no scope.
+        """
+        if metadata and (scraped := self.texts(metadata).get("prometheus.type")):
+            return GAUGE if scraped == "gauge" else NOTHING
+        return GAUGE if scope and "prometheus" not in scope else NOTHING
 
     def _identify(self, attributes: Encoded) -> tuple[Resource, str]:
-        labels = {key: text for key, text in self._texts(attributes).items() if not key.startswith(DESCRIPTIVE)}
+        labels = {key: text for key, text in self.texts(attributes).items() if not key.startswith(DESCRIPTIVE)}
         return frozenset(labels.items()), series_name("", labels)
 
-    def _texts(self, attributes: Encoded) -> dict[str, str]:
+    def texts(self, attributes: Encoded) -> dict[str, str]:
         return {key: text for key, value in self._parse(attributes) if (text := label_text(value))}
 
     def add_distribution(
@@ -57,14 +72,14 @@ class Attributes(Generic[Encoded]):
         key: tuple[Resource, Encoded],
         point: Any,
         total: float | None,
-        cumulative: bool,
+        declared: int,
     ) -> None:
         """`point` is that of a histogram or a summary, in either encoding."""
         labels, at = self.formatted[key], point.time_unix_nano or None
         out.check_name(name, labels)
         if point.flags & NO_RECORDED_VALUE:
-            out.add(f"{name}_count{labels}", at, None, cumulative)
+            out.add(f"{name}_count{labels}", at, None, declared)
             return
-        add_totals(out, name, labels, at, point.count, total, cumulative)
+        add_totals(out, name, labels, at, point.count, total, declared)
         if quantiles := getattr(point, "quantile_values", None):
             add_quantiles(out, name, self.labels(*key), at, quantiles)

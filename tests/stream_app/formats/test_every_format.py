@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from detectors.core.errors import OutvoteError
+from detectors.core.points import Declared
 from detectors.core.verdicts import Status
 from detectors.engine import Engine
 from stream_app.formats import FORMATS, Decoder, Limits, Reason
@@ -52,7 +53,7 @@ def test_what_is_written_is_read(format, messages):
     points, decoded = decode(format, *map(WRITERS[format], messages))
     assert points == [sample.point for message in messages for sample in message]
     assert decoded.message.tolist() == [number for number, message in enumerate(messages) for _ in message]
-    assert not decoded.rejects and not decoded.declared.any()
+    assert not decoded.rejects and set(decoded.declared) <= {Declared.NOTHING, Declared.GAUGE}
 
 
 @every_format

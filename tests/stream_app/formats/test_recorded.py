@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from detectors.core.points import Declared
 from tests.stream_app.formats.writers import START, decode
 
 RECORDED = Path(__file__).parent / "recorded"
@@ -13,7 +14,7 @@ def read(producer, format):
     """Each series' value, and which series are counters."""
     points, decoded = decode(format, (RECORDED / f"{producer}.{format}").read_bytes())
     assert not decoded.rejects and set(decoded.times) == {START}
-    counters = {name for (name, _, _), counter in zip(points, decoded.declared, strict=True) if counter}
+    counters = {name for (name, _, _), kind in zip(points, decoded.declared, strict=True) if kind == Declared.COUNTER}
     return {name: value for name, _, value in points}, counters
 
 

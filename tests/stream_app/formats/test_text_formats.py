@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from detectors.core.points import Declared
 from stream_app.formats import Decoder, Reason
 from stream_app.formats.common.base import MAX_ERRORS
 from tests.stream_app.formats.writers import RECORD_TIME, START, decode, lines
@@ -16,7 +17,7 @@ def values(format, message):
     """Each series' value, and which series are counters."""
     points, decoded = decode(format, message)
     assert not decoded.rejects
-    counters = {name for (name, _, _), counter in zip(points, decoded.declared, strict=True) if counter}
+    counters = {name for (name, _, _), kind in zip(points, decoded.declared, strict=True) if kind == Declared.COUNTER}
     return {name: value for name, _, value in points}, counters
 
 
@@ -176,6 +177,28 @@ def test_vector_types_in_both_codecs(kind, value, expected, counters):
     event = {"name": "m", "kind": kind} | value
     for message in (event, {"metric": event}):
         assert values("vector", lines([message])) == (expected, counters)
+
+
+@pytest.mark.parametrize(
+    ("event", "expected"),
+    [
+        ({"kind": "absolute", "namespace": "host", "gauge": {"value": 1}}, ["GAUGE"]),
+        ({"kind": "absolute", "gauge": {"value": 1}}, ["NOTHING"]),
+        ({"kind": "incremental", "gauge": {"value": -1}}, ["INCREMENT"]),
+        ({"kind": "incremental", "counter": {"value": 1}}, ["INCREMENT"]),
+        ({"kind": "incremental", "distribution": {"samples": []}}, ["INCREMENT", "INCREMENT", "SAMPLE"]),
+        ({"kind": "incremental", "aggregated_histogram": {"count": 2, "sum": 3}}, ["INCREMENT", "INCREMENT", "SAMPLE"]),
+    ],
+)
+def test_what_vector_declares(event, expected):
+    _, decoded = decode("vector", lines([{"name": "m"} | event]))
+    assert [Declared(each).name for each in decoded.declared] == expected
+
+
+def test_only_a_gauge_of_collectd_is_believed():
+    item = {"values": [1, 2], "dsnames": ["a", "b"], "host": "web1", "plugin": "p", "type": "t"}
+    _, decoded = decode("collectd", lines([item | {"dstypes": ["gauge", "derive"]}, item]))
+    assert decoded.declared.tolist() == [Declared.GAUGE, *[Declared.NOTHING] * 3]
 
 
 def test_collectd_rates_are_not_taken_for_counters():
