@@ -29,23 +29,30 @@ TIMEOUT = httpx.Timeout(130, connect=10)  # seconds; Prometheus gives up on a qu
 _QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)"""
 _SELECTOR = re.compile(rf"""\s*(?:[a-zA-Z_:][\w:]*)?\s*(?:\{{(?:{_QUOTED}|[^}}"'`])*\}})?\s*""")
 _TOO_LARGE = re.compile(r"too many samples|timed out|exceed", re.IGNORECASE)
+# Thanos and VictoriaMetrics answer with what their reachable stores hold, unless told not to. Others ignore these.
+_WHOLE = {"partial_response": "false", "deny_partial_response": "1"}
+_STORE_FAILED = re.compile(r"rpc error: code = (Unavailable|Aborted)")
+# Any other warning is an error that the server went on from, such as a failed store or remote read.
+_HARMLESS = re.compile(r"PromQL (info|warning):|no store\w* matched", re.IGNORECASE)
 log = logging.getLogger(__name__)
 
 
 class _Stream(msgspec.Struct, gc=False):
     metric: dict[str, str]
-    values: list[tuple[float, str]] = []  # a native histogram has none
+    values: list[tuple[float, str]] | None = None  # a native histogram has none
 
 
 class _Data(msgspec.Struct):
-    result: list[_Stream] = []
+    result: list[_Stream] | None = None
+    warnings: list[str] | None = None  # where early versions of Thanos put them
 
 
 class _Answer(msgspec.Struct):
     status: str
     data: _Data | None = None
     error: str = ""
-    warnings: list[str] = []
+    warnings: list[str] | None = None
+    partial: bool = msgspec.field(default=False, name="isPartial")
 
 
 class _TooLarge(OutvoteError):
@@ -130,7 +137,7 @@ class Prometheus:
     def _attempt(self, endpoint: str, form: dict[str, str]) -> list[_Stream]:
         """Raises ConnectionError for a transient failure."""
         try:
-            response = self._client.post(f"api/v1/{endpoint}", data=form)
+            response = self._client.post(f"api/v1/{endpoint}", data=form | _WHOLE)
         except httpx.RequestError as error:
             if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not self._has_answered:
                 raise OutvoteError(f"{self}: cannot connect ({error}). Check the address") from None
@@ -147,21 +154,25 @@ class Prometheus:
             answer = _Answer("unreadable")
         if _TOO_LARGE.search(answer.error) and response.status_code != 429:
             raise _TooLarge(f"{self}: {answer.error}. Select fewer series")
-        if response.status_code == 429 or response.is_server_error:
-            raise ConnectionError(status)
+        if response.status_code == 429 or response.is_server_error or _STORE_FAILED.search(answer.error):
+            raise ConnectionError(f"{status} ({answer.error})" if answer.error else status)
         if answer.error:
             raise OutvoteError(f"{self} refused the query: {answer.error}")
         if answer.data is None:
             raise OutvoteError(f"{self}: {status}, but not as Prometheus does. Give the address without /api/v1")
-        for warning in answer.warnings:
+        warnings = answer.warnings or answer.data.warnings or []
+        faults = [warning for warning in warnings if not _HARMLESS.match(warning)]
+        if answer.partial or faults:
+            raise ConnectionError(f"it gave a partial answer ({faults[0] if faults else 'a storage node is down'})")
+        for warning in warnings:
             log.warning("%s warns: %s", self, warning)
-        return answer.data.result
+        return answer.data.result or []
 
 
 def _points(streams: list[_Stream], unnamed: str, since: int) -> Points:
     names = [series_name(stream.metric.pop("__name__", unnamed), stream.metric) for stream in streams]
-    samples = [sample for stream in streams for sample in stream.values]
-    series = np.arange(len(streams), dtype=np.int32).repeat([len(stream.values) for stream in streams])
+    samples = [sample for stream in streams for sample in stream.values or ()]
+    series = np.arange(len(streams), dtype=np.int32).repeat([len(stream.values or ()) for stream in streams])
     times = np.rint(np.fromiter(map(itemgetter(0), samples), float, len(samples)) * SECOND).astype(np.int64)
     values = np.fromiter(map(float, map(itemgetter(1), samples)), float, len(samples))
     # Before version 3, a range also held the sample at its very start, which belongs to the next window.

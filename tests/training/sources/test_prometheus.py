@@ -142,6 +142,45 @@ def test_passing_failures_are_retried_but_not_for_ever(proxy):
         read(proxy.url, "up")
 
 
+def answer(result, **fields):
+    return 200, {"status": "success", "data": {"result": result}, **fields}
+
+
+PART = [{"metric": {"__name__": "up"}, "values": [[START, "0.5"]]}]
+
+
+@pytest.mark.parametrize(
+    "partial",
+    [
+        answer(PART, isPartial=True),
+        answer(PART, warnings=["receive series from store-1: rpc error: code = Unavailable desc = refused"]),
+        answer(PART, warnings=["PromQL info: metric might not be a counter", "remote_read: 503 Service Unavailable"]),
+        (422, {"status": "error", "error": "expanding series: rpc error: code = Aborted desc = store-1 is down"}),
+    ],
+)
+def test_a_partial_answer_is_asked_for_again_and_never_used(proxy, partial):
+    proxy.script = iter([partial])
+    assert read(proxy.url, "up", FIRST + 1).values.tolist() == [1]
+    proxy.script = iter([partial] * 3)
+    with pytest.raises(OutvoteError, match=r"(partial answer|store-1 is down).*3 times in a row"):
+        read(proxy.url, "up * 2", FIRST + 1)
+    assert all({"partial_response=false", "deny_partial_response=1"} <= set(form.split("&")) for _, form in proxy.asked)
+
+
+@pytest.mark.parametrize(
+    "empty",
+    [
+        answer(None),
+        answer([{"metric": {"__name__": "up"}, "values": None}], warnings=None, isPartial=False),
+        answer(None, warnings=["No StoreAPIs matched for this query"]),
+        answer([], warnings=["PromQL warning: encountered a mix of histograms and floats"]),
+    ],
+)
+def test_a_stretch_with_no_samples_does_not_end_the_read(proxy, empty):
+    proxy.script = iter([empty])
+    assert read(proxy.url, "up", FIRST + 2 * prometheus.FIRST_WINDOW).values.tolist() == [1]
+
+
 def test_a_window_with_too_many_samples_is_halved(proxy):
     proxy.script = iter([(422, {"status": "error", "error": "query processing would load too many samples"})])
     assert read(proxy.url, "up", FIRST + 60_000).times.tolist() == [FIRST]
