@@ -29,12 +29,17 @@ groups:
           summary: No Outvote worker answers, so nothing is being watched
           description: Start a worker. It catches up on the points that wait in Kafka.
 
+      # Discovery drops a container that has stopped, so its `up` is absent rather than 0. Hence the second part: fewer
+      # workers are known than ran together for 10 minutes of the last hour, which a rollout's extra ones do not.
       - alert: OutvoteWorkerDown
-        expr: up{job="outvote"} == 0
+        expr: >-
+          up{job="outvote"} == 0
+          or max_over_time(min_over_time(count by (job) (up{job="outvote"})[10m:1m])[1h:1m])
+          > (count by (job) (up{job="outvote"}) or 0 * absent(up{job="outvote"}))
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Worker {{ $labels.instance }} does not answer
+          summary: "{{ with $labels.instance }}Worker {{ . }} does not answer{{ else }}A worker has gone{{ end }}"
           description: Any other workers have taken its shards. Its log says why it ended.
 
       - alert: OutvoteWorkerStalled

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from itertools import count
 
+import numpy as np
+
 from detectors.core.durations import DAY, MINUTE, SECOND, format_duration
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
@@ -12,6 +14,8 @@ from outvote.demo.faults import FAULTS, Planted, plant
 from outvote.demo.shop import STEP, normal_metrics
 from stream_app.clock import now
 from stream_app.connection import KafkaConnection
+from stream_app.formats import Decoder
+from stream_app.kafka.history_reader import NoPoints, read_topic
 from stream_app.kafka.point_producer import open_sender
 
 # Soon enough for someone who has just opened the dashboard, and after the first models are in.
@@ -27,6 +31,19 @@ def recent_history(length: int) -> Points:
         raise OutvoteError(f"the history must be from {format_duration(STEP)} to {LONGEST_HISTORY // DAY}d long")
     stop = _this_step()
     return normal_metrics(stop - length, stop)
+
+
+def not_yet_sent(points: Points, connection: KafkaConnection, topic: str) -> Points:
+    """Those that lie before or after all that the topic has of their series."""
+    try:
+        sent = read_topic(connection, topic, Decoder("outvote", include=points.names), int(points.times.min())).points
+    except NoPoints:
+        return points
+    wanted, places = np.ones(len(points), bool), points.places()
+    for series in sent.by_series():
+        own = places[series.name]
+        wanted[own] = (points.times[own] < series.times[0]) | (points.times[own] > series.times[-1])
+    return points[wanted]
 
 
 def faults_at(elapsed: int, start: int) -> list[Planted]:

@@ -15,7 +15,7 @@ from outvote.output.printing import count, note
 def generate(
     history: Annotated[
         str | None,
-        Option(metavar="DURATION", help="Send this much of the past, as in 15d, with no faults in it, and stop."),
+        Option(metavar="DURATION", help="Send what the topic lacks of this much of the past, as in 15d, and stop."),
     ] = None,
     topic: TopicOption = None,
     kafka: KafkaOption = None,
@@ -24,7 +24,7 @@ def generate(
     """Produce the demo's metrics in real time, with a fault now and then, to try a deployment out."""
     import asyncio
 
-    from outvote.demo.producer import produce, recent_history
+    from outvote.demo.producer import not_yet_sent, produce, recent_history
     from outvote.settings import load_settings
     from stream_app.kafka.point_producer import send_points
 
@@ -34,6 +34,7 @@ def generate(
     topic = topic or own_input(settings)
     settings.ensure_topic(topic, settings.shards)
     if past is not None:
+        past = not_yet_sent(past, settings, topic)
         send_points(settings, topic, past)
         print(f"Sent {count(len(past), 'point')} to the topic {topic}.")
         return

@@ -13,9 +13,11 @@ from detectors.core.errors import OutvoteError
 from outvote.demo import run
 from outvote.demo.day import last_wednesday
 from outvote.demo.faults import FAULTS, Fault, Planted
+from outvote.demo.producer import not_yet_sent
 from outvote.demo.shop import STEP, normal_metrics
 from stream_app.config import WorkerConfig
 from stream_app.kafka.history_reader import read_topic
+from stream_app.kafka.point_producer import send_points
 from tests.support.shell import OUTVOTE, environment, run_outvote, survivors
 
 pytestmark = pytest.mark.servers
@@ -54,7 +56,7 @@ def test_the_demo_fails_if_a_fault_does_not_come_back(tmp_path, monkeypatch):
         run.run_demo(0.1, tmp_path / "report.html", Console(file=io.StringIO()))
 
 
-def test_generate_sends_the_past_and_then_the_present(kafka, tmp_path):
+def test_generate_sends_the_past_once_and_then_the_present(kafka, tmp_path):
     config, topic = WorkerConfig(kafka=kafka), uuid.uuid4().hex
 
     def values_of(points):
@@ -63,9 +65,13 @@ def test_generate_sends_the_past_and_then_the_present(kafka, tmp_path):
     def sent():
         return read_topic(config, topic, config.decoder("outvote")).points
 
-    assert run_outvote("generate", "--history", "2h", "--topic", topic, cwd=tmp_path, kafka=kafka).returncode == 0
+    for length in "1h", "2h":
+        result = run_outvote("generate", "--history", length, "--topic", topic, cwd=tmp_path, kafka=kafka)
+        assert result.returncode == 0, result.stderr
     past = sent()
     assert values_of(past) == values_of(normal_metrics(past.times[0], past.times[0] + 2 * HOUR))
+    send_points(config, topic, not_yet_sent(past, config, topic))
+    assert len(sent()) == len(past)
 
     with subprocess.Popen([*OUTVOTE, "generate", "--topic", topic], cwd=tmp_path, env=environment(kafka=kafka)) as live:
         while live.poll() is None and len(sent()) == len(past):
