@@ -15,6 +15,7 @@ from outvote.cli.commands.send import send
 from outvote.cli.commands.serve import serve
 from outvote.cli.commands.train import train
 from outvote.cli.commands.watch import watch
+from outvote.cli.signals import stop_on_hangup
 
 # Plain tracebacks, as the pretty ones can show local variables, passwords among them.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -48,6 +49,7 @@ def outvote(
 
 
 def main() -> None:
+    stop_on_hangup()
     try:
         app(prog_name="outvote")
     except OutvoteError as error:

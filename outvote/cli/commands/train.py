@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
@@ -28,6 +28,10 @@ from outvote.selection import Selection
 from training.job.options import TrainingOptions
 from training.sources.tabular.options import TableOptions
 
+if TYPE_CHECKING:
+    from detectors.core.points import Points
+
+CLOCK_SKEW = 5 * MINUTE  # by which a point may be ahead of this machine, and so put its model off
 RETRY_AFTER = 5 * MINUTE  # a failed round need not leave the models stale for a whole interval
 
 
@@ -78,7 +82,8 @@ def train(
         from training.sources.labels import label, read_ranges
 
         history = read_history(sources, selection, table_options, settings)
-        (points,) = label([history.points], read_ranges(labels, table_options)) if labels else [history.points]
+        points = _without_future(history.points)
+        (points,) = label([points], read_ranges(labels, table_options)) if labels else [points]
         note(f"Read {count(len(points), 'point')} of {count(len(points.names), 'series')}.")
         tally, shown = Tally(), []
         with explained(client):
@@ -115,6 +120,27 @@ def train(
     else:
         with suppress(KeyboardInterrupt):
             _repeat(train_once, interval)
+
+
+def _without_future(points: "Points") -> "Points":
+    """A model waits for the end of its history, so points from a clock that ran ahead would keep it from use."""
+    from detectors.core.events import rfc3339
+    from stream_app.clock import now
+    from training.sources.merging import tidied
+
+    clock = now()
+    ahead = points.times > clock + CLOCK_SKEW
+    if not ahead.any():
+        return points
+    latest = points.times.argmax()
+    cause = (
+        f"dated after this machine's clock, {rfc3339(clock)}: {points.names[points.series[latest]]} runs until "
+        f"{rfc3339(int(points.times[latest]))}. Check the clocks and --input-timezone"
+    )
+    if ahead.all():
+        raise OutvoteError(f"every point is {cause}")
+    note(f"Leaving out {count(int(ahead.sum()), 'point')} {cause}.")
+    return tidied(points[~ahead])
 
 
 def _repeat(train_once: Callable[[], None], interval: int) -> None:

@@ -5,6 +5,7 @@ import signal
 import time
 from uuid import uuid4
 
+import numpy as np
 import psutil
 import pytest
 
@@ -71,6 +72,17 @@ def test_a_failed_series_fails_the_command_but_not_the_others(registry, monkeypa
         {"series": "db", "result": "failed", "reason": "ZeroDivisionError: division by zero"}
     ]
     assert registry.catalogue() == {"web": 1}
+
+
+def test_points_from_a_clock_that_ran_ahead_do_not_put_a_model_off(registry):
+    frame = long_frame(days=4)
+    last = np.sort(frame["timestamp"].unique())[-41:]
+    frame.loc[frame["timestamp"] > last[0], "timestamp"] += int(time.time()) - last[0] + 3 * 86_400
+    frame.to_csv("ahead.csv", index=False)
+    assert "Leaving out 80 points dated after this machine's clock" in outvote("train", "ahead.csv").stderr
+    assert registry.get("web").end == 1000 * last[0]
+    with pytest.raises(OutvoteError, match=r"every point is dated after this machine's clock.*--input-timezone"):
+        outvote("train", "ahead.csv", "--since", int(time.time()))
 
 
 def test_a_report_shows_the_stored_models(tmp_path):

@@ -1,6 +1,7 @@
 import re
 import signal
 import subprocess
+from functools import partial
 
 import psutil
 import pytest
@@ -9,7 +10,8 @@ import redis
 from detectors.core.errors import OutvoteError
 from outvote.local import LOOPBACK, Redis
 from stream_app.connection import KafkaConnection
-from tests.support.shell import OUTVOTE, only_error, run_outvote, survivors
+from tests.support.deployment import wait_for
+from tests.support.shell import OUTVOTE, environment, only_error, run_outvote, survivors
 
 pytestmark = pytest.mark.servers
 
@@ -49,6 +51,23 @@ def test_local_listens_on_loopback_only_keeps_its_directory_and_leaves_no_proces
                 local.send_signal(how)
         assert local.returncode == status
         assert survivors(family) == []
+
+
+def test_a_hangup_stops_local_in_good_order_and_it_says_so(tmp_path):
+    command, variables = [*OUTVOTE, "local", "--kafka-port", "0", "--redis-port", "0"], {"TMPDIR": str(tmp_path)}
+    # As in a terminal, even if the tests run under nohup.
+    heeded = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    options = {"env": environment() | variables, "stderr": subprocess.PIPE, "text": True, "preexec_fn": heeded}
+    with subprocess.Popen(command, **options) as local:
+        try:
+            wait_for(lambda: list(tmp_path.glob("outvote-local-*/kafka")), "Redis to be up")
+            family = psutil.Process(local.pid).children(recursive=True)
+        finally:
+            local.send_signal(signal.SIGHUP)
+        assert "Stopping on SIGHUP." in local.stderr.read().splitlines()
+    assert local.returncode == 0
+    assert family and not survivors(family)
+    assert not list(tmp_path.glob("outvote-local-*"))
 
 
 def test_a_folder_that_cannot_be_made_is_one_line(tmp_path):
