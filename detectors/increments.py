@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detectors.core.durations import SECOND
-from detectors.core.points import NEVER, Declarations, Declared, Points, Rows, Times, Values
+from detectors.core.points import NEVER, Declarations, Declared, Flags, Points, Rows, Times, Values
 from detectors.core.records import Record, Records, StoredArray, grown, new_records, record, starting_at
 from detectors.jit import inline, kernel
 
@@ -63,6 +63,9 @@ class Increments:
     def held(self) -> int:
         return int(np.count_nonzero(self._windows["count"]))
 
+    def holds(self, rows: Rows) -> Flags:
+        return np.isin(rows, np.flatnonzero(self._windows["count"]))
+
     def add(self, rows: Rows, times: Times, values: Values, declared: Declarations) -> Sums | None:
         """The points to score in place of these. None if they hold no increment or sample, and stand as they are."""
         if declared.max(initial=0) < Declared.INCREMENT:
@@ -87,7 +90,7 @@ class Increments:
     def forget(self, rows: Rows) -> None:
         self._windows[rows[rows < len(self._windows)]] = new_records(OPEN_WINDOW)
 
-    def _close(self, chosen: NDArray[np.bool_]) -> Sums:
+    def _close(self, chosen: Flags) -> Sums:
         rows = np.flatnonzero(chosen)
         out = np.empty(len(rows), _POINT)
         _close_rows(self._windows, rows, out)

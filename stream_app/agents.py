@@ -13,6 +13,7 @@ from stream_app.kafka.faust_driver import App, Fetch
 from stream_app.monitoring import metrics
 from stream_app.redis_calls import RedisCalls
 from stream_app.stage import Stage
+from stream_app.wire.rejects import publish_rejects
 
 
 def add_agents(app: App, redis: RedisCalls) -> list[Stage]:
@@ -24,8 +25,10 @@ def add_agents(app: App, redis: RedisCalls) -> list[Stage]:
     async def ingest_agent(fetches: AsyncIterable[Fetch]) -> None:
         async for fetch in fetches:
             with metrics.STAGE_SECONDS.labels(ingest.name).time():
-                for wave in await ingest.route(fetch):
-                    await app.publish(wave)
+                waves, rejects = await ingest.route(fetch)
+                for wave in waves:
+                    await ingest.publisher.publish(wave)
+                await publish_rejects(ingest.publisher, rejects)
             fetch.finish()
 
     @app.agent(app.fetches(*detect.topics), name=detect.name)
@@ -33,7 +36,8 @@ def add_agents(app: App, redis: RedisCalls) -> list[Stage]:
         async for fetch in fetches:
             with metrics.STAGE_SECONDS.labels(detect.name).time():
                 records, output = await detect.score(fetch)
-                await app.publish(records)
+                await detect.publisher.publish(records)
+                await publish_rejects(detect.publisher, output.rejects)
             statistics.count(output)
             await detect.checkpoint_if_due()
             fetch.finish()

@@ -1,12 +1,13 @@
 """What an operator may set about a worker."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from detectors.core.durations import parse_duration
 from detectors.core.errors import OutvoteError
-from detectors.core.rules import Rule
+from detectors.core.rules import Rule, glob
 from stream_app.connection import KafkaConnection
 from stream_app.formats import FORMATS, Decoder, Limits
 
@@ -75,7 +76,9 @@ class WorkerConfig(KafkaConnection):
     keyed: bool = Field(
         False, description="Each series keeps to one input partition, in order, so no point is held for reordering."
     )
-    hold: Duration = Field("100ms", description="How long a point waits for earlier ones on other partitions.")
+    hold: Duration = Field(
+        "5s", description="How long a point waits for earlier ones, unless it is the next step of a regular series."
+    )
     silent_after: int = Field(
         5, ge=0, description="Steps that a trained series may miss before a `silent` incident; 0 turns these off."
     )
@@ -96,6 +99,12 @@ class WorkerConfig(KafkaConnection):
         Limits().max_name_length, ge=1, le=65_536, description="The longest name of a series, labels included."
     )
     max_message_bytes: int = Field(Limits().max_message_bytes, ge=1, description="The largest input message.")
+    fetch_bytes: int = Field(
+        32_768,
+        ge=1000,
+        le=64 << 20,
+        description="The most input to ask of a broker at once. Compressed input may grow 5,000 times in memory.",
+    )
     series_expiry: Duration = Field("3d", description="How long a series' state is kept after its last point.")
 
     export_series: list[str] = Field(
@@ -122,6 +131,11 @@ class WorkerConfig(KafkaConnection):
     def shards_topic(self) -> str:
         """The internal topic, with a partition per shard."""
         return f"{self.name}-shards"
+
+    def series_filter(self) -> Callable[[str], bool]:
+        """Whether `include` and `exclude` let a series be watched."""
+        included, excluded = glob(*self.include or ["*"]), glob(*self.exclude)
+        return lambda series: bool(included(series) and not excluded(series))
 
     def decoder(self, format: str) -> Decoder:
         """A decoder that honours this deployment's filters and limits."""

@@ -1,34 +1,44 @@
 """How to reach Kafka, and what to say when it cannot be reached."""
 
-import asyncio
 import logging
 import re
 import ssl
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import aiokafka.errors
-import kafka.errors
-from aiokafka.conn import create_conn
-from aiokafka.protocol.metadata import MetadataRequest
-from kafka import KafkaAdminClient
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from detectors.core.durations import SECOND
 from detectors.core.errors import OutvoteError
+from stream_app.admin import Admin
 
 # Long enough for TLS and SCRAM on a busy broker, short enough for a person who mistyped an address.
-PROBE_TIMEOUT = 5 * SECOND
-# Topics of many partitions take a while to get their leaders.
-TOPIC_TIMEOUT = 60 * SECOND
+PROBE_TIMEOUT = 8 * SECOND
+# A frozen broker keeps its connections open. After this long with no answer, a client asks the others.
+REQUEST_SECONDS = 5
 
 # Without a handler, Python prints aiokafka's every retry around the one line that says what is wrong.
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
-_ADDRESS = re.compile(r"(?:\[(?P<ipv6>[0-9a-fA-F:.]+)\]|(?P<host>[\w.-]+)):(?P<port>\d{1,5})")
+_LIBRDKAFKA = {
+    "log_level": 0,  # it would print each retry
+    "allow.auto.create.topics": False,
+    "socket.timeout.ms": REQUEST_SECONDS * SECOND,
+    "socket.connection.setup.timeout.ms": REQUEST_SECONDS * SECOND,
+    "socket.nagle.disable": True,
+    "topic.metadata.refresh.interval.ms": REQUEST_SECONDS * SECOND,
+    "reconnect.backoff.max.ms": SECOND,
+}
+_ADDRESS = re.compile(r"(?:\[[0-9a-fA-F:.]+\]|[\w.-]+):(?P<port>\d{1,5})")
+
+
+class KafkaRefused(OutvoteError):
+    """Trying again would not help."""
 
 
 class KafkaConnection(BaseModel):
@@ -50,7 +60,10 @@ class KafkaConnection(BaseModel):
     def _addresses_are_whole(cls, text: str) -> str:
         addresses = [address.strip() for address in text.split(",")]
         for address in addresses:
-            _host_and_port(address)
+            parts = _ADDRESS.fullmatch(address)
+            if not parts or not 0 < int(parts["port"]) < 2**16:
+                # The text is not repeated, as a URL could hold a password.
+                raise ValueError("write host:port[,host:port], as in 127.0.0.1:9092")
         return ",".join(addresses)
 
     @model_validator(mode="after")
@@ -68,7 +81,7 @@ class KafkaConnection(BaseModel):
 
     def ssl_context(self) -> ssl.SSLContext | None:
         """None when TLS is off."""
-        if not (self.kafka_tls or self.kafka_ca_file or self.kafka_cert_file):
+        if "SSL" not in self._protocol:
             return None
         with _reading("kafka_ca_file", self.kafka_ca_file):
             context = ssl.create_default_context(cafile=self.kafka_ca_file)
@@ -78,27 +91,55 @@ class KafkaConnection(BaseModel):
                 context.load_cert_chain(self.kafka_cert_file, self.kafka_key_file, password="")
         return context
 
-    def client_options(self) -> dict[str, Any]:
-        """Keyword arguments for any client of kafka-python or aiokafka, which name them alike."""
-        return {"bootstrap_servers": self.bootstrap_servers, **self._security_options()}
+    def librdkafka_options(self, name: str = "outvote") -> dict[str, Any]:
+        """For a client of confluent-kafka."""
+        options = {"bootstrap.servers": self.kafka, "client.id": name, "security.protocol": self._protocol}
+        if self.ssl_context():
+            system = ssl.get_default_verify_paths()
+            files = {
+                "ssl.ca.location": self.kafka_ca_file or system.cafile or system.capath,
+                "ssl.certificate.location": self.kafka_cert_file,
+                "ssl.key.location": self.kafka_key_file or self.kafka_cert_file,
+            }
+            options |= {key: str(path) for key, path in files.items() if path}
+        return _LIBRDKAFKA | options | self._login("sasl.mechanism", "sasl.username", "sasl.password")
 
-    def _security_options(self) -> dict[str, Any]:
-        context = self.ssl_context()
-        transport = "SSL" if context else "PLAINTEXT"
-        if self.kafka_password is None:
-            return {"security_protocol": transport, "ssl_context": context}
+    def aiokafka_options(self) -> dict[str, Any]:
         return {
-            "security_protocol": f"SASL_{transport}",
-            "ssl_context": context,
-            "sasl_mechanism": self.kafka_sasl_mechanism,
-            "sasl_plain_username": self.kafka_username,
-            "sasl_plain_password": self.kafka_password.get_secret_value(),
+            "bootstrap_servers": self.bootstrap_servers,
+            "security_protocol": self._protocol,
+            "ssl_context": self.ssl_context(),
+            **self._login("sasl_mechanism", "sasl_plain_username", "sasl_plain_password"),
         }
+
+    @property
+    def _protocol(self) -> str:
+        transport = "SSL" if self.kafka_tls or self.kafka_ca_file or self.kafka_cert_file else "PLAINTEXT"
+        return f"SASL_{transport}" if self.kafka_password else transport
+
+    def _login(self, *keys: str) -> dict[str, Any]:
+        if self.kafka_password is None:
+            return {}
+        values = self.kafka_sasl_mechanism, self.kafka_username, self.kafka_password.get_secret_value()
+        return dict(zip(keys, values, strict=True))
+
+    def consumer(self, name: str, options: Mapping[str, Any]) -> Consumer:
+        """It joins the group `name` only if it subscribes, and commits only when told to."""
+        group = {"group.id": name, "enable.auto.commit": False, "enable.auto.offset.store": False}
+        return Consumer({**self.librdkafka_options(name), **group, **options})
+
+    def admin(self) -> Admin:
+        return Admin(self.librdkafka_options())
+
+    def ensure_topic(self, topic: str, partitions: int = -1, configs: Mapping[str, str] | None = None) -> int:
+        """Create a topic unless it exists, and return how many partitions it has. -1 is the broker's default."""
+        with self.explained(f"create the topic {topic}"):
+            return self.admin().ensure(topic, partitions, configs).partitions
 
     def check(self) -> None:
         """Raise unless Kafka lets us in, at a bootstrap address and then at an address that it advertises.
 
-        The clients retry every failure until a timeout and then forget its cause, so this connects once by itself.
+        The clients retry every failure until a timeout and then forget its cause, so this listens to their reports.
         """
         remedy = "Start one with `outvote local`, or set --kafka or OUTVOTE_KAFKA"
         advertised = self._brokers_known_to(self.bootstrap_servers, "Kafka at", remedy)
@@ -107,37 +148,32 @@ class KafkaConnection(BaseModel):
             self._brokers_known_to(advertised, f"Kafka at {self.kafka} sends clients on to", remedy)
 
     def _brokers_known_to(self, addresses: list[str], subject: str, remedy: str) -> list[str]:
-        # Threads, so that dead addresses time out together and the caller's event loop is left alone.
-        with ThreadPoolExecutor(len(addresses)) as pool:
-            probes = [pool.submit(asyncio.run, self._probe(address)) for address in addresses]
-        failures = []
-        for probe in probes:
-            try:
-                return probe.result()
-            except (OSError, ValueError, aiokafka.errors.KafkaError) as error:
-                failures.append(error)
-        raise OutvoteError(f"{subject} {','.join(addresses)}: {self._diagnosis(failures[0], remedy)}")
+        reports: list[KafkaError] = []
+        # All addresses are dialled at once, so that dead ones time out together.
+        options = {"bootstrap.servers": ",".join(addresses), "enable.sparse.connections": False}
+        client = AdminClient(self.librdkafka_options() | options | {"error_cb": reports.append})
+        for share in 1 / 16, 1 / 16, 1 / 8, 1 / 4, 1 / 2:
+            with suppress(KafkaException):
+                brokers = client.list_topics(timeout=share * PROBE_TIMEOUT / SECOND).brokers.values()
+                return [
+                    f"[{each.host}]:{each.port}" if ":" in each.host else f"{each.host}:{each.port}" for each in brokers
+                ]
+            client.poll(0)
+            if any(report.code() == KafkaError._ALL_BROKERS_DOWN for report in reports):
+                break
+        raise OutvoteError(f"{subject} {','.join(addresses)}: {self._diagnosis(reports, remedy)}")
 
-    async def _probe(self, address: str) -> list[str]:
-        options = self._security_options()
-        connection = await create_conn(*_host_and_port(address), request_timeout_ms=PROBE_TIMEOUT, **options)
-        try:
-            metadata = await connection.send(MetadataRequest([]))
-        finally:
-            await connection.close()
-        return [f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for _, host, port, *_ in metadata.brokers]
-
-    def _diagnosis(self, error: Exception, if_unreachable: str) -> str:
-        match error:
-            case aiokafka.errors.SaslAuthenticationFailed():
-                return f"login of {self.kafka_username!r} refused. Check kafka_username and kafka_password"
-            case aiokafka.errors.UnsupportedSaslMechanismError() | aiokafka.errors.IllegalSaslStateError():
-                return f"{self.kafka_sasl_mechanism} is not offered on this port. Check kafka_sasl_mechanism"
-            case ssl.SSLCertVerificationError():
-                return f"certificate not trusted ({error.verify_message}). Check kafka_ca_file and the host's name"
-            case ssl.SSLError() | ConnectionResetError() | aiokafka.errors.KafkaError() | ValueError():
-                return "it hung up. Check that kafka_tls, kafka_cert_file and kafka_sasl_mechanism suit this port"
-        cause = "no answer" if isinstance(error, TimeoutError) else "cannot connect"
+    def _diagnosis(self, reports: list[KafkaError], if_unreachable: str) -> str:
+        told = " ".join(report.str() for report in reports if report.code() != KafkaError._ALL_BROKERS_DOWN)
+        if "mechanism handshake failed" in told:
+            return f"{self.kafka_sasl_mechanism} is not offered on this port. Check kafka_sasl_mechanism"
+        if any(report.code() == KafkaError._AUTHENTICATION for report in reports):
+            return f"login of {self.kafka_username!r} refused. Check kafka_username and kafka_password"
+        if "certificate verify failed" in told:
+            return "certificate not trusted. Check kafka_ca_file and the host's name"
+        if re.search("SSL|Disconnected|Invalid response size|Receive failed", told):
+            return "it hung up. Check that kafka_tls, kafka_cert_file and kafka_sasl_mechanism suit this port"
+        cause = "cannot connect" if re.search("Connect to|Failed to (connect|resolve)", told) else "no answer"
         return f"{cause}. {if_unreachable}"
 
     @contextmanager
@@ -145,39 +181,20 @@ class KafkaConnection(BaseModel):
         """Turn either client's errors into one line that says what Kafka was asked to do."""
         try:
             yield
-        except (kafka.errors.KafkaError, aiokafka.errors.KafkaError) as error:
-            raise OutvoteError(f"Kafka at {self.kafka} failed to {doing}: {error}") from error
-
-    @contextmanager
-    def admin(self, doing: str) -> Iterator[KafkaAdminClient]:
-        with self.explained(doing), KafkaAdminClient(**self.client_options()) as client:
-            yield client
-
-    def ensure_topic(self, topic: str, partitions: int = -1, configs: Mapping[str, str] | None = None) -> int:
-        """Create a topic unless it exists, and return how many partitions it has. -1 is the broker's default."""
-        with self.admin(f"create the topic {topic}") as admin:
-            # Looking first lets a user who may not create topics use those that exist.
-            if topic not in admin.list_topics():
-                wanted = {topic: {"num_partitions": partitions, "configs": dict(configs or {})}}
-                try:
-                    admin.create_topics(wanted)
-                except kafka.errors.TopicAlreadyExistsError:
-                    pass  # Another worker was quicker.
-                except kafka.errors.KafkaError as error:
-                    raise OutvoteError(
-                        f"Kafka at {self.kafka} refused to create the topic {topic!r} ({type(error).__name__}): "
-                        "check its name, or have it created"
-                    ) from error
-            admin.wait_for_topics([topic], TOPIC_TIMEOUT)
-            return len(admin.describe_topics([topic])[0]["partitions"])
+        except (KafkaException, aiokafka.errors.KafkaError) as error:
+            raise OutvoteError(f"Kafka at {self.kafka} failed to {doing}: {cause_of(error)}") from error
 
 
-def _host_and_port(address: str) -> tuple[str, int]:
-    parts = _ADDRESS.fullmatch(address)
-    if not parts or not 0 < int(parts["port"]) < 2**16:
-        # The text is not repeated, as a URL could hold a password.
-        raise ValueError("write host:port[,host:port], as in 127.0.0.1:9092")
-    return parts["ipv6"] or parts["host"], int(parts["port"])
+def cause_of(error: Exception) -> str:
+    return error.args[0].str() if isinstance(error, KafkaException) else str(error)
+
+
+def checked(answers: list[TopicPartition]) -> list[TopicPartition]:
+    """Raise the first of the errors that a client gives partition by partition."""
+    for answer in answers:
+        if answer.error:
+            raise KafkaException(answer.error)
+    return answers
 
 
 @contextmanager

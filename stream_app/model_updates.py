@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 
-from detectors.core.rules import glob
 from stream_app.config import WorkerConfig
 from stream_app.redis_calls import RedisCalls
 from stream_app.wire.blocks import RECORD, ModelUpdate
@@ -17,7 +16,7 @@ class ModelUpdateFeed:
 
     def __init__(self, config: WorkerConfig, redis: RedisCalls) -> None:
         self._registry, self._redis, self._shards = redis.registry, redis, config.shards
-        self._included, self._excluded = glob(*config.include or ["*"]), glob(*config.exclude)
+        self._is_watched = config.series_filter()
         self._cursor = 0
         self._resting_until = 0.0
 
@@ -37,7 +36,7 @@ class ModelUpdateFeed:
         cursor, changes = self._registry.changes(self._cursor)
         updates: dict[int, ModelUpdate] = {}
         for series, current in changes.items():
-            if self._included(series) and not self._excluded(series):
+            if self._is_watched(series):
                 updates.setdefault(shard_of(series, self._shards), ModelUpdate(cursor, {})).models[series] = current
         self._cursor = cursor
         return updates

@@ -7,6 +7,11 @@ _LABEL_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 _ESCAPED = re.compile(r'\\([\\"n])')
 _LABEL = re.compile(r'\s*+([^\s=,{}"]++)\s*=\s*"((?:[^"\\]|\\.)*+)"\s*(?:,\s*)?')
 _LABEL_SETS = re.compile(rf"(?:\{{(?:{_LABEL.pattern})*\}})+")
+_REPLACED = re.compile(
+    r"(exported_|kubernetes_|k8s_|service_)?(pod|instance|host|node|replicaset)_?(name|id|uid|ip)?"
+    r"|uid|(container|image)_id|process_pid|pod_template_(hash|generation)|controller_revision_hash",
+    re.IGNORECASE,
+)
 
 
 def series_name(name: str, labels: Mapping[str, str]) -> str:
@@ -27,13 +32,37 @@ def canonical_name(written: str, labels: Mapping[str, str]) -> str:
     >>> canonical_name("up{not labels}", {})
     'up{not labels}'
     """
-    name, own = written.partition("{")[0], {}
-    if _LABEL_SETS.fullmatch(written, len(name)):
-        own = {key: _ESCAPED.sub(_unescape, text) for key, text in _LABEL.findall(written, len(name))}
-    else:
-        name = written
+    name, own = split_name(written)
     own.update(labels)
     return series_name(own.pop("__name__", name), own)
+
+
+def split_name(series: str) -> tuple[str, dict[str, str]]:
+    """The metric's name and the labels.
+
+    >>> split_name('cpu{host="web1"}')
+    ('cpu', {'host': 'web1'})
+    """
+    name = series.partition("{")[0]
+    if not _LABEL_SETS.fullmatch(series, len(name)):
+        return series, {}
+    return name, {key: _ESCAPED.sub(_unescape, text) for key, text in _LABEL.findall(series, len(name))}
+
+
+def family_of(series: str) -> str | None:
+    """What stays of a name when its pod, container or host is replaced. None if it names none of those.
+
+    >>> family_of('cpu{instance="10.0.0.7:80",job="api",k8s.pod.name="api-7d9f"}'), family_of('cpu{job="api"}')
+    ('cpu{job="api"}', None)
+    """
+    name, labels = split_name(series)
+    of_container = "image" in labels  # cAdvisor's series, where `id` and `name` are the container's
+    lasting = {
+        key: text
+        for key, text in labels.items()
+        if not (_REPLACED.fullmatch(key.replace(".", "_")) or (of_container and key in ("id", "name", "image")))
+    }
+    return series_name(name, lasting) if len(lasting) < len(labels) else None
 
 
 def _unescape(escape: re.Match[str]) -> str:

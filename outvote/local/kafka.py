@@ -47,7 +47,7 @@ ONE_SMALL_NODE = {
 
 
 class Kafka(Server):
-    """`properties` override the broker's settings, and `format_options` go to `kafka-storage format`."""
+    """`properties` override the broker's settings. `format_options` and `cluster` go to `kafka-storage format`."""
 
     ready_line = "Kafka Server started"
 
@@ -57,6 +57,7 @@ class Kafka(Server):
         port: int | None = None,
         properties: Mapping[str, object] | None = None,
         format_options: Sequence[str] = (),
+        cluster: str | None = None,
     ) -> None:
         super().__init__(directory, port)
         controller = f"{LOOPBACK}:{free_port()}"
@@ -66,7 +67,8 @@ class Kafka(Server):
             "controller.quorum.voters": f"1@{controller}",
             **(properties or {}),
         }
-        self._format_options = format_options
+        cluster = cluster or base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        self._format_options = [f"--cluster-id={cluster}", *format_options]
 
     def prepare(self) -> list[str | Path]:
         config = self.directory / "server.properties"
@@ -77,8 +79,7 @@ class Kafka(Server):
         return [*java, "kafka.Kafka", config]
 
     def _format(self, java: list[str | Path], config: Path) -> None:
-        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        options = [f"--cluster-id={cluster}", f"--config={config}", *self._format_options]
+        options = [f"--config={config}", *self._format_options]
         with Process([*java, "kafka.tools.StorageTool", "format", *options], self.directory / "format.log") as tool:
             if tool.child.wait():
                 raise OutvoteError(f"cannot prepare Kafka's directory {self.directory}: {tool.failure_line()}")

@@ -119,7 +119,7 @@ class Checkpointer:
     def snapshot(self, owned: OwnedShard) -> PendingCheckpoint:
         """Only when Kafka has acknowledged all of the shard's output."""
         began, cpu, shard = time.monotonic(), time.thread_time(), owned.shard
-        versions = shard.engine.versions() if shard.models.changed else None
+        versions = shard.models.versions(shard.engine) if shard.models.changed else None
         pending = PendingCheckpoint(
             shard.checkpoint(), (shard.topic_id, shard.offset), versions, owned.unsaved_since, began
         )

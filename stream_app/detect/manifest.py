@@ -9,7 +9,7 @@ from detectors.core.envelope import Envelope
 from detectors.core.points import NEVER
 from detectors.core.records import StoredArray, record, records_of
 from detectors.no_data import NoDataState
-from stream_app.detect.reorder_buffer import Sources
+from stream_app.detect.sources import Sources
 
 
 class Manifest(msgspec.Struct, forbid_unknown_fields=True):
@@ -20,6 +20,9 @@ class Manifest(msgspec.Struct, forbid_unknown_fields=True):
     offset: int = 0  # of the next record in the shard's log
     sources: Sources = msgspec.field(default_factory=Sources)
     held: StoredArray | None = None  # the reorder buffer's points
+    cadences: StoredArray | None = None  # and its knowledge of each series' steps
+    increments: StoredArray | None = None  # the sums that are not complete
+    notices: StoredArray | None = None  # of turnover
     no_data: NoDataState = msgspec.field(default_factory=NoDataState)
     next_sweep: int = NEVER
     cursor: int = 0

@@ -23,11 +23,27 @@ class ShardModels:
         self.changed = True  # since the registry last pinned the versions that a checkpoint needs
         self._load = load
         self._unusable: list[str] = []
+        self._asleep: set[str] = set()  # series that the engine has forgotten; their next point loads their model
 
     def restore_engine(self, snapshot: bytes, rules: Rules) -> Engine:
         engine = Engine.restore(snapshot, rules, self._loaded, self._refuse)
         self._report_unusable()
+        self._asleep = {series for series in self.current if series not in engine}
         return engine
+
+    def let_sleep(self, names: list[str]) -> None:
+        self._asleep.update(filter(self.current.__contains__, names))
+        self.changed = True
+
+    def wake(self, names: list[str], engine: Engine) -> None:
+        if self._asleep and (woken := [series for series in names if series in self._asleep]):
+            self._asleep.difference_update(woken)
+            self._install({series: self.current[series] for series in woken}, engine)
+            self.changed = True
+
+    def versions(self, engine: Engine) -> dict[str, list[int]]:
+        """For each series, those that a replay from a checkpoint may need."""
+        return engine.versions() | {series: [self.current[series][0]] for series in self._asleep}
 
     def apply(self, update: ModelUpdate, engine: Engine) -> dict[str, int]:
         """Return the series that changed, each with its new version, or 0 if its model was deleted."""
@@ -38,13 +54,15 @@ class ShardModels:
         for series, (version, _) in changes.items():
             if not version:
                 del self.current[series]
+                self._asleep.discard(series)
                 engine.uninstall(series)
-        self.install({series: new for series, new in changes.items() if new[0]}, engine)
+        self.current |= {series: changes[series] for series in changes if series in self._asleep}
+        self._install({series: new for series, new in changes.items() if new[0] and series not in self._asleep}, engine)
         metrics.MODEL_CHANGES.inc(len(changes))
         self.changed |= bool(changes)
         return {series: version for series, (version, _) in changes.items()}
 
-    def install(self, models: dict[str, tuple[int, int]], engine: Engine) -> None:
+    def _install(self, models: dict[str, tuple[int, int]], engine: Engine) -> None:
         for model in filter(None, self._loaded([(series, version) for series, (version, _) in models.items()])):
             try:
                 engine.install(model)

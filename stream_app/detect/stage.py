@@ -7,26 +7,20 @@ from contextlib import suppress
 
 import msgspec
 import numpy as np
-from aiokafka import TopicPartition
 
-from detectors.core.durations import SECOND
-from detectors.core.points import NEVER
-from detectors.core.rules import Rules
-from detectors.engine import Engine
-from stream_app.clock import now
 from stream_app.config import WorkerConfig
 from stream_app.detect.checkpoint_store import Fenced
 from stream_app.detect.checkpointer import Checkpointer, OwnedShard, PendingCheckpoint
-from stream_app.detect.shard import Output
+from stream_app.detect.shard import Output, Shard
 from stream_app.detect.statistics import ShardStatistics
-from stream_app.kafka.faust_driver import Fetch, OutgoingRecord, Position
-from stream_app.kafka.fetching import Slice
+from stream_app.kafka.faust_driver import Fetch
+from stream_app.kafka.messages import Messages, OutgoingRecord, Position, Slice, TopicPartition
 from stream_app.kafka.offsets import resume
 from stream_app.model_updates import ModelUpdateFeed
 from stream_app.redis_calls import RedisCalls
 from stream_app.stage import Assignment, Stage
+from stream_app.wire.blocks import RECORD, Block, Columns, Progress, Run
 
-FETCH_WAIT = SECOND  # watermarks end the wait long before it is over
 VERIFY_SECONDS = 2  # between looks at whether Redis still names this worker as its shards' owner
 STATISTICS_SECONDS = 2  # if the shards are busy for longer, a scrape shows the last statistics
 
@@ -35,33 +29,31 @@ class Detect(Stage):
     """All that touches a shard runs in the executor."""
 
     def __init__(self, config: WorkerConfig, redis: RedisCalls) -> None:
-        super().__init__("detect", [config.shards_topic])
+        super().__init__(config, "detect", [config.shards_topic])
         self._config, self._redis, self._checkpointer = config, redis, Checkpointer(config, redis)
         self._owned: dict[int, OwnedShard] = {}
         self._saving: asyncio.Task[None] | None = None
         self._last_snapshot = 0.0
-        self.last_busy = NEVER
 
     async def prepare(self) -> None:
-        """Compile the engine now, so that no shard waits for Numba."""
-        engine = Engine(Rules(self._config.rules))
-        await self.executor.run(engine.process, engine.rows(["first"]), np.zeros(1, np.int64), np.zeros(1))
+        """Compile now what a point goes through, so that no shard waits for Numba."""
+        point = Columns(*(np.zeros(1, kind) for kind in Columns.TYPES))
+        progress = Progress((), {"source": 1}, True, [])
+        block = Block(progress, ["series"], [Run("source", 0)], point.pack(), bytes(4), bytes(8))
+        messages = Messages([RECORD.encode(block)], point.times, point.times, 1)
+        await self.executor.run(Shard(self._config, lambda _: ()).apply, messages, Output())
 
     async def assign(self, assignment: Assignment) -> dict[TopicPartition, int]:
         await self._claim(assignment)
         shards = {at: self._owned[at.partition].shard for at in assignment.partitions}
         restored = {at: Position(shard.offset, shard.topic_id) for at, shard in shards.items() if shard.topic_id}
-        extents = await assignment.group.extents(assignment.partitions)
-        offsets = resume({**assignment.committed, **restored}, extents, assignment.topics, latest=False)
+        extents = await assignment.extents(assignment.partitions)
+        offsets = resume({**assignment.committed, **restored}, extents, assignment.topics)
         for at, shard in shards.items():
             shard.offset, shard.topic_id = offsets[at], assignment.topics.shards.id
         # The models of a fresh shard came from outside its log, so a replay must start from them.
         await self._checkpoint(lambda owned: owned.saved_position is None)
         return offsets
-
-    def plan(self, last: list[TopicPartition]) -> tuple[list[TopicPartition], int]:
-        """Each shard is served first in its turn."""
-        return last[1:] + last[:1], FETCH_WAIT
 
     def watermarks(self) -> Mapping[str, int] | None:
         """Those that have reached this worker, if it owns a shard."""
@@ -117,9 +109,11 @@ class Detect(Stage):
             owned = self._owned[piece.partition.partition]
             if piece.messages and owned.shard.apply(piece.messages, out):
                 owned.unsaved_since = owned.unsaved_since or time.monotonic()
-                self.last_busy = now()
         topic, encode = self._config.events_topic, msgspec.json.encode
-        return [OutgoingRecord(topic, encode(event), event.series.encode()) for event in out.events] + out.rejects, out
+        records = [OutgoingRecord(topic, encode(event), event.series.encode()) for event in out.events]
+        for shard in range(self._config.shards):
+            records += [OutgoingRecord(self._config.shards_topic, value, partition=shard) for value in out.notices]
+        return records, out
 
     async def _checkpoint(self, wanted: Callable[[OwnedShard], bool]) -> None:
         """Save shards now, while the agent has no fetch."""

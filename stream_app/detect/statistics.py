@@ -56,12 +56,12 @@ class ShardStatistics:
         overview, names, cap = shard.engine.overview(), shard.engine.names, config.max_exported_series
         self.phases.update(dict(enumerate(np.bincount(overview.phase[overview.live]).tolist())))
         shard.latest.update()
-        self.held += len(shard.buffer)
+        self.held += len(shard.buffer) + shard.increments.held
         if shard.models.current:
             oldest = min(published for _, published in shard.models.current.values())
             self.oldest_model = min(oldest, self.oldest_model or oldest)
 
-        anomalous, silent = np.flatnonzero(overview.open & overview.live), shard.no_data.silent_rows()
+        anomalous, silent = np.flatnonzero(overview.open & overview.live), shard.roster.no_data.silent_rows()
         rows = np.concatenate([anomalous, silent]).tolist()
         kinds = overview.kind[anomalous].tolist() + [Kind.SILENT] * len(silent)
         self.kinds.update(kinds)

@@ -1,29 +1,23 @@
 """From a fetch of the producers' messages to blocks for the shards, and rejects."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
 import numpy as np
-from aiokafka import TopicPartition
 
-from detectors.core.durations import parse_duration
 from detectors.core.points import NEVER, Times
 from stream_app.clock import now
 from stream_app.config import WorkerConfig
 from stream_app.formats import Decoded
 from stream_app.ingest.watermarks import Watermarks
-from stream_app.kafka.faust_driver import OutgoingRecord
-from stream_app.kafka.fetching import Slice
-from stream_app.kafka.topics import Topic
+from stream_app.kafka.messages import OutgoingRecord, Slice
 from stream_app.model_updates import ModelUpdateFeed, encode_update
 from stream_app.monitoring import metrics
 from stream_app.wire.blocks import PLACE_BITS, RECORD, Block, Columns, Progress, Run
 from stream_app.wire.partitioner import Partitioner, ShardPoints, encode_blocks
 from stream_app.wire.rejects import reject_record
-
-IDLE_ROUND = 500  # milliseconds between watermarks when there are no points; sets an idle worker's CPU use
 
 
 @dataclass
@@ -38,30 +32,19 @@ class _Batch:
 
 
 class Router:
-    def __init__(self, config: WorkerConfig) -> None:
-        self._config = config
+    def __init__(self, config: WorkerConfig, idle_round: int) -> None:
+        """A shard that gets no points is told the watermarks every `idle_round` milliseconds."""
+        self._config, self._idle_round = config, idle_round
         self._decoders = {each.topic: config.decoder(each.format) for each in config.inputs}
         self._partitioners = {each.topic: Partitioner(config.shards) for each in config.inputs}
-        self.last_point = self._last_watermarks = NEVER
+        self._last_watermarks = NEVER
 
-    def assign(
-        self, inputs: tuple[Topic, ...], partitions: list[TopicPartition], rewound: list[str], feed: ModelUpdateFeed
-    ) -> None:
+    def assign(self, watermarks: Watermarks, rewound: list[str], feed: ModelUpdateFeed) -> None:
         """Begin on an assignment."""
-        self._watermarks = Watermarks(
-            inputs, partitions, parse_duration(self._config.hold), self._config.max_held_points
-        )
-        self._partitions, self._rewound, self._feed = partitions, rewound, feed
+        self._watermarks, self._rewound, self._feed = watermarks, rewound, feed
 
-    def wanted(self, others: Mapping[str, int] | None) -> list[TopicPartition]:
-        """The partitions to fetch next, in the order in which to serve them."""
-        if not self._config.keyed:
-            return self._watermarks.wanted(others, now())
-        self._partitions = self._partitions[1:] + self._partitions[:1]
-        return self._partitions
-
-    def route(self, slices: list[Slice]) -> list[list[OutgoingRecord]]:
-        """Waves of records. Each must be acknowledged before the next is sent, so that no shard's log has a gap."""
+    def route(self, slices: list[Slice]) -> tuple[list[list[OutgoingRecord]], list[OutgoingRecord]]:
+        """Waves of records, and rejects. A wave is acknowledged before the next, so that no shard's log has a gap."""
         # The registry is read after the fetch, so a model that was published before a point is ahead of it in the log.
         updates = self._feed.updates()
         batch, by_topic = _Batch(now()), defaultdict(list)
@@ -81,13 +64,13 @@ class Router:
             [OutgoingRecord(topic, value, partition=shard) for shard, value in zip(logs, values, strict=True) if value]
             for values in zip_longest(*logs.values())
         ] or [[]]
-        # Model updates need no wave of its own: the broker takes an idempotent producer's records only in their order.
+        # Model updates need no wave of their own: a broker takes an idempotent producer's records only in order.
         update_records = [
             OutgoingRecord(topic, value, partition=shard)
             for shard, each in updates.items()
             for value in encode_update(each)
         ]
-        return [update_records + first + batch.rejects, *later]
+        return [update_records + first, *later], batch.rejects
 
     def _decode(self, topic: str, pieces: list[Slice], batch: _Batch) -> None:
         decoder, partitioner = self._decoders[topic], self._partitioners[topic]
@@ -115,7 +98,6 @@ class Router:
             self._watermarks.advance(piece, size, batch.clock) for piece, size in zip(pieces, sizes, strict=True)
         ]
         batch.times = np.concatenate([batch.times, decoded.times])
-        self.last_point = batch.clock
 
     def _blocks(self, batch: _Batch) -> Iterator[tuple[int, list[bytes]]]:
         shards, progress = range(self._config.shards), self._watermarks.progress(batch.times, batch.clock)
@@ -126,8 +108,7 @@ class Router:
         for shard, (*earlier, last) in batch.parts.items():
             yield from ((shard, encode_blocks(part, batch.runs, progress.without_watermarks())) for part in earlier)
             yield shard, encode_blocks(last, batch.runs, progress)
-        # With no points held, watermarks only pace the search for silent series.
-        if not self._config.keyed or batch.clock - self._last_watermarks >= IDLE_ROUND // 2:
+        if batch.clock - self._last_watermarks >= self._idle_round // 2:
             self._last_watermarks, watermarks_alone = batch.clock, RECORD.encode(Block(progress))
             yield from ((shard, [watermarks_alone]) for shard in shards if shard not in batch.parts)
 

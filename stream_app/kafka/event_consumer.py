@@ -67,7 +67,7 @@ async def open_watcher(
     connection: KafkaConnection, topic: str, notify: Notify, from_beginning: bool = False
 ) -> AsyncIterator[Watcher]:
     with connection.explained(f"serve the topic {topic}"):
-        async with AIOKafkaConsumer(**connection.client_options(), auto_offset_reset="earliest") as consumer:
+        async with AIOKafkaConsumer(**connection.aiokafka_options(), auto_offset_reset="earliest") as consumer:
             watcher = Watcher(consumer, topic, notify)
             if await watcher.attach():
                 if not from_beginning:

@@ -1,28 +1,29 @@
 """A topic's past as history to train on, through the decoders that the stream uses."""
 
-import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
-from detectors.core.durations import HOUR, SECOND
+from detectors.core.durations import HOUR
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Declared, Points
 from stream_app.connection import KafkaConnection
 from stream_app.formats import Decoder
+from stream_app.kafka.log_ends import OffsetLookup
+from stream_app.kafka.messages import LogsChanged, Messages, TopicPartition
+from stream_app.kafka.reader import Reader
 
 # Kafka can seek only by a record's time. This is how far a point's own clock may run ahead of that.
 CLOCK_SKEW = HOUR
 # With no record for this long, the broker is taken to be gone. It outlasts a change of leader.
-STALL_TIMEOUT = 30 * SECOND
-# Messages decoded at once, which bounds the memory that they take as Python objects.
-FETCH_MESSAGES = 20_000
-# The end is known beforehand, so there is never a reason to wait long for more records.
-POLL = 100  # ms
+STALL_SECONDS = 30
+# The whole history is to fit in memory, so fetches need not be as small as a worker's.
+FETCH_BYTES = 1 << 20
+CLIENT = "outvote-history"
 
 _EARLIEST, _LATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 
@@ -44,25 +45,13 @@ def read_topic(
 ) -> TopicHistory:
     """The points from `start` up to but not including `end`, by their own times. No consumer group is touched."""
     connection.check()
-    partitions = _partitions(connection, topic)
     gathered = _Gathered(decoder, _EARLIEST if start is None else start, _LATEST if end is None else end)
-
-    async def gather() -> None:
-        async with AIOKafkaConsumer(
-            **connection.client_options(),
-            enable_auto_commit=False,
-            auto_offset_reset="earliest",
-            isolation_level="read_committed",
-            fetch_max_wait_ms=POLL,
-        ) as consumer:
-            async for records in _fetches(consumer, await _bounds(consumer, partitions, start)):
-                gathered.add(records)
-
     with connection.explained(f"read the topic {topic}"):
         try:
-            asyncio.run(gather())
-        except TimeoutError:
-            raise OutvoteError(f"Kafka at {connection.kafka} stopped answering while {topic} was read") from None
+            for at, messages in _read(connection, _extents(connection, topic, start)):
+                gathered.add(at, messages)
+        except LogsChanged as change:
+            raise OutvoteError(f"records were deleted while they were read, in {change}") from None
     if not gathered.numbers:
         within = "" if start is None and end is None else " in that time range"
         filtered = f"{gathered.filtered:,} were left out by `include` and `exclude`" if gathered.filtered else None
@@ -72,47 +61,30 @@ def read_topic(
     return TopicHistory(gathered.points(), gathered.counters, gathered.rejected, gathered.first_reject)
 
 
-def _partitions(connection: KafkaConnection, topic: str) -> list[TopicPartition]:
-    with connection.admin(f"describe the topic {topic}") as admin:
-        # Listing first, as a broker may create a topic that is asked for by name.
-        if topic not in admin.list_topics():
-            raise OutvoteError(f"Kafka at {connection.kafka} has no topic {topic!r}, or this user may not read it")
-        return [TopicPartition(topic, number) for number in range(len(admin.describe_topics([topic])[0]["partitions"]))]
+def _extents(connection: KafkaConnection, topic: str, start: int | None) -> dict[TopicPartition, range]:
+    """From where the range may start to where each partition ends now, as old points can be sent at any later time."""
+    if not (found := connection.admin().describe([topic])):
+        raise OutvoteError(f"Kafka at {connection.kafka} has no topic {topic!r}")
+    partitions = [TopicPartition(topic, number) for number in range(found[topic].partitions)]
+    with closing(OffsetLookup(connection, CLIENT, committed=True)) as lookup:
+        extents = lookup.extents(partitions, STALL_SECONDS)
+        if start is None:
+            return extents
+        firsts = lookup.offsets(partitions, max(start - CLOCK_SKEW, 0), STALL_SECONDS)
+    return {at: range(first, extents[at].stop) for at, first in firsts.items() if first >= 0}
 
 
-async def _bounds(
-    consumer: AIOKafkaConsumer, partitions: list[TopicPartition], start: int | None
-) -> dict[TopicPartition, int]:
-    """Seek to where the range may start, and return where each partition ends now.
-
-    That end holds whatever the range's, because old points can be sent at any later time.
-    """
-    consumer.assign(partitions)
-    ends = await consumer.end_offsets(partitions)
-    if start is not None:
-        firsts = await consumer.offsets_for_times(dict.fromkeys(partitions, max(start - CLOCK_SKEW, 0)))
-        for partition, first in firsts.items():
-            consumer.seek(partition, first.offset if first else ends[partition])
-    return ends
-
-
-async def _fetches(consumer: AIOKafkaConsumer, ends: dict[TopicPartition, int]) -> AsyncIterator[list[ConsumerRecord]]:
-    progress: dict[TopicPartition, int] = {}
-    progressed_at = time.monotonic()
-    while True:
-        # Positions, not records, show the end: the last offsets may be transaction markers.
-        async with asyncio.timeout(STALL_TIMEOUT / SECOND):
-            positions = {partition: await consumer.position(partition) for partition in ends}
-        unread = [partition for partition in ends if positions[partition] < ends[partition]]
-        if not unread:
-            return
-        consumer.pause(*ends.keys() - unread)
-        if positions != progress:
-            progress, progressed_at = positions, time.monotonic()
-        elif time.monotonic() - progressed_at > STALL_TIMEOUT / SECOND:
-            raise TimeoutError
-        for records in (await consumer.getmany(timeout_ms=POLL, max_records=FETCH_MESSAGES)).values():
-            yield records
+def _read(
+    connection: KafkaConnection, extents: dict[TopicPartition, range]
+) -> Iterator[tuple[TopicPartition, Messages]]:
+    positions, moved = {at: extent.start for at, extent in extents.items()}, time.monotonic()
+    with closing(Reader(connection, CLIENT, positions, FETCH_BYTES)) as reader:
+        while unread := [at for at, extent in extents.items() if reader.positions[at] < extent.stop]:
+            yield from ((at, messages) for at, messages in reader.read(unread, 1).items() if messages)
+            if reader.positions != positions:
+                positions, moved = dict(reader.positions), time.monotonic()
+            elif time.monotonic() - moved > STALL_SECONDS:
+                raise OutvoteError(f"Kafka at {connection.kafka} stopped answering while {unread[0]} was read")
 
 
 class _Gathered:
@@ -127,16 +99,13 @@ class _Gathered:
         self.first_reject: str | None = None
         self.filtered = self.outside = 0
 
-    def add(self, records: list[ConsumerRecord]) -> None:
-        record_times = np.array([record.timestamp for record in records], np.int64)
-        decoded = self._decoder.decode([record.value for record in records], record_times)
+    def add(self, at: TopicPartition, messages: Messages) -> None:
+        decoded = self._decoder.decode(messages.values, messages.times)
         self.filtered += decoded.filtered
         for reject in decoded.rejects:
             self.rejected[reject.reason] += reject.points
-            record = records[reject.message]
-            self.first_reject = (
-                self.first_reject or f"partition {record.partition}, offset {record.offset}: {reject.detail}"
-            )
+            place = f"partition {at.partition}, offset {messages.offsets[reject.message]}"
+            self.first_reject = self.first_reject or f"{place}: {reject.detail}"
         wanted = (decoded.times >= self._start) & (decoded.times < self._end)
         self.outside += len(wanted) - int(wanted.sum())
         names, (present, places) = self._decoder.names, np.unique(decoded.series[wanted], return_inverse=True)

@@ -85,7 +85,7 @@ class Sender:
 @asynccontextmanager
 async def open_sender(connection: KafkaConnection, topic: str) -> AsyncIterator[Sender]:
     """A sender to a topic that exists."""
-    producer = AIOKafkaProducer(**connection.client_options(), enable_idempotence=True, max_batch_size=BATCH_BYTES)
+    producer = AIOKafkaProducer(**connection.aiokafka_options(), enable_idempotence=True, max_batch_size=BATCH_BYTES)
     try:
         with connection.explained(f"take points for the topic {topic}"):
             await producer.start()

@@ -60,7 +60,7 @@ POINTS = _counter("points", "Points scored, those of series that are warming up 
 SKIPPED = _counter(
     "skipped",
     "Points that were read but not scored. A redelivered point was counted before, when it first came.",
-    reason=["missing", "filtered", "late", "repeated", "future", "redelivered"],
+    reason=["missing", "filtered", "late", "repeated", "future", "redelivered", "summed"],
 )
 REJECTED = _counter(
     "rejected", "Points sent to the rejects topic. An unreadable message counts as one.", reason=[*Reason, SERIES_LIMIT]
@@ -70,6 +70,7 @@ EVENTS = _counter("events", "Events published.", event=["opened", "escalated", "
 VOTES = _counter("votes", "Points that a member voted anomalous.", member=[])
 EARLY_RELEASES = _counter("early_releases", "Points scored before their order was certain, past max_held_points.")
 EXPIRED = _counter("expired_series", "Series forgotten after series_expiry.")
+EVICTED = _counter("evicted_series", "Dead or one-off series forgotten to make room for new ones, at max_series.")
 MODEL_CHANGES = _counter("model_changes", "Models loaded, rolled back or removed while running.")
 REBALANCES = _counter("rebalances", "Assignments of partitions that this worker has received.")
 FAULTS = _counter(
@@ -85,6 +86,7 @@ FAULTS = _counter(
         "block_corrupt",
         "topic_recreated",
         "offsets_lost",
+        "rejects_lost",
         "fenced",
     ],
 )
@@ -101,7 +103,7 @@ READY = _gauge("ready", "1 when the worker has its assignment and has restored i
 HEALTHY = _gauge("healthy", "0 when the worker has made no progress for stall_timeout.")
 SHARDS = _gauge("shards", "Shards that this worker owns.")
 LAG = _gauge("lag_messages", "Messages that wait for an agent: input for ingest, blocks for detect.", "stage")
-HELD = _gauge("held_points", "Points that wait for earlier ones on other partitions.")
+HELD = _gauge("held_points", "Points that wait for earlier ones on other partitions, or for the rest of a sum.")
 SERIES = _gauge("series", f"Series by state: {', '.join(phase.name.lower() for phase in Phase)}.", "state")
 OPEN_INCIDENTS = _gauge("open_incidents", "Incidents that are open now, with no cap.", "kind")
 MODEL_AGE = _gauge("model_age_seconds", "Time since the oldest of the current models was published; 0 with none.")

@@ -26,20 +26,25 @@ log = logging.getLogger(__name__)
 
 def run_worker(config: WorkerConfig) -> None:
     """Run until SIGTERM or SIGINT. Any other end raises."""
+    signal.signal(signal.SIGHUP, lambda *_: log.warning("Going on after SIGHUP. Settings are read only at the start"))
     for rule in config.rules:
         resolve(rule.members or ["default"])
     config.check()
     redis = RedisCalls(connect(config.redis), config.name)
-    prepare_topics(config)
-    # Not asyncio.run, which would wait for the clients' tasks, and those wait for a Kafka that may be gone.
+    with config.explained("describe or create the topics"):
+        prepare_topics(config, config.admin())
+    # Not asyncio.run, which would wait for the agents' tasks, and those wait for a Kafka that may be gone.
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
+    app = App(config)
+    stages = add_agents(app, redis)
     try:
         with config.explained("serve this worker"):
-            app = App(config)
-            loop.run_until_complete(_run(Worker(app, add_agents(app, redis))))
+            loop.run_until_complete(_run(Worker(app, stages)))
     finally:
         redis.abandon()
+        for stage in stages:
+            stage.publisher.close()
 
 
 async def _run(worker: Worker) -> None:

@@ -1,4 +1,4 @@
-"""The records of the internal topic: blocks of points as packed columns, and model updates."""
+"""The records of the internal topic: blocks of points as packed columns, model updates, and notices of turnover."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +8,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from detectors.core.durations import SECOND
 from detectors.core.envelope import Envelope
-from detectors.core.points import Declarations, Flags, Rows, Times, Values
-from stream_app.kafka.topics import Topic
+from detectors.core.points import NEVER, Declarations, Flags, Rows, Times, Values
+from detectors.core.records import StoredArray
+from stream_app.admin import Topic
 
+PRODUCERS_RETRY = 35 * SECOND  # clients give a frozen broker 30 s before they send to another
 PLACE_BITS = 20  # a position is an offset followed by this many bits for the point's place in its message
 
 
@@ -66,10 +69,12 @@ class Progress(msgspec.Struct, frozen=True, gc=False):
     """How far one worker has read its input partitions. It has sent all that it read before."""
 
     inputs: tuple[Topic, ...]  # every partition of these has a watermark to wait for
-    watermarks: dict[str, int] = msgspec.field(name="marks")  # by source: records still to come were produced later
-    live: bool  # each of these partitions has been read to its end
+    watermarks: dict[str, int]  # by source: records still to come were produced later
+    live: bool  # each of these partitions has been read to where it ended a moment ago
     ticks: list[int]  # a rising sample of the points' own times, whichever shards those went to
     rewound: list[str] = []  # sources whose logs were cut short, so that their offsets will come again
+    clock: int = -NEVER  # the worker's
+    retrying_until: int = NEVER  # after an outage of Kafka, until when producers may still deliver what it held up
 
     def without_watermarks(self) -> "Progress":
         """For a block that is not the last of its fetch, as watermarks must not overtake points."""
@@ -91,4 +96,16 @@ class ModelUpdate(msgspec.Struct, frozen=True, gc=False, tag="models"):
     models: dict[str, tuple[int, int]]
 
 
-RECORD: Envelope[Block | ModelUpdate] = Envelope("block", b"OVbl", Block | ModelUpdate)  # type: ignore[arg-type]
+class Notices(msgspec.Struct, frozen=True, gc=False, tag="notices"):
+    """From one shard to all: the series that have begun or stopped there."""
+
+    notices: StoredArray
+
+
+def _from_v1(record: dict[str, Any]) -> None:
+    if "progress" in record:
+        record["progress"]["watermarks"] = record["progress"].pop("marks")
+
+
+ShardRecord = Block | ModelUpdate | Notices
+RECORD: Envelope[ShardRecord] = Envelope("block", b"OVbl", ShardRecord, [_from_v1])  # type: ignore[arg-type]

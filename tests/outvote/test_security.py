@@ -2,13 +2,15 @@
 
 import json
 import signal
+import time
 
 import pytest
 
 from detectors.core.errors import OutvoteError
 from outvote.local import Worker
 from stream_app.connection import KafkaConnection
-from tests.support.secure import PASSWORD, USERNAME, SecureKafka, make_certificates, secure_redis
+from tests.support.deployment import metric
+from tests.support.secure import LOGIN_SECONDS, PASSWORD, USERNAME, SecureKafka, make_certificates, secure_redis
 from tests.support.shell import only_error, run_outvote
 
 pytestmark = pytest.mark.servers
@@ -66,6 +68,8 @@ def test_every_command_works_over_tls_with_a_login(login, store, tmp_path):
     with Worker(tmp_path / "worker", **settings) as worker:
         run("send", "now.csv")
         event = json.loads(run("watch", "--from-beginning", "--json", "--count", 1, "--idle", 120))
+        time.sleep(2 * LOGIN_SECONDS)
+        assert metric(worker, "faults_total") == 0 and metric(worker, "rebalances_total") == 1, "logging in again"
     assert (event["event"], event["value"], event["model_version"]) == ("opened", 500, 1)
     assert PASSWORD not in (worker.directory / "server.log").read_text()
 

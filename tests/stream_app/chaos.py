@@ -7,118 +7,219 @@ import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from outvote.local import Kafka, Redis
+from confluent_kafka import Producer
+
 from tests.support import fleet
-from tests.support.deployment import Deployment, metric, produce, scattered, wait_for
+from tests.support.cluster import Cluster
+from tests.support.deployment import Deployment, metric, wait_for
+from tests.support.sentinel import ReplicatedRedis
 
 SERIES = 40
-STEP_SECONDS = 0.1
+STEP_SECONDS = 0.2
 SESSION_SECONDS = 4
+RESUMED_WITHIN = 30  # seconds
+
+
+class Traffic:
+    """An unkeyed producer that never waits for Kafka, so that what it retries arrives out of order."""
+
+    def __init__(self, deployment, seed):
+        self.deployment, self.random = deployment, random.Random(seed)
+        self.points = fleet.live(SERIES, 40_000, seed, spike_share=0.02)
+        self.story = deployment.train(self.points.names[:-5])
+        self.producer = Producer(deployment.connection.librdkafka_options() | {"enable.idempotence": True})
+        self.switch_wanted, self.switched, self.enough = threading.Event(), threading.Event(), threading.Event()
+        self.steps_sent, self.unacknowledged = 0, {}
+
+    def run(self):
+        while not self.enough.wait(STEP_SECONDS):
+            points = self.points[self.steps_sent * SERIES : (self.steps_sent + 1) * SERIES]
+            if self.switch_wanted.is_set():
+                self._switch_models(int(points.times[0]))
+            self.story.append(points)
+            self._send(points, self.steps_sent)
+            self.steps_sent += 1
+        assert not self.producer.flush(60)
+
+    def _switch_models(self, time):
+        self.switch_wanted.clear()
+        names = self.random.sample(self.points.names, SERIES // 2)
+        self.story += self.deployment.train(names, self.steps_sent % 2, end=time - 1)
+        self.switched.set()
+
+    def _send(self, points, step):
+        def acknowledged(error, _):
+            assert not error, error
+            self.unacknowledged[step] -= 1
+
+        self.unacknowledged[step] = SERIES
+        for value in fleet.messages(points):
+            self.producer.produce(self.deployment.topic, value, on_delivery=acknowledged, partition=self._partition())
+        self.producer.poll(0)
+
+    def _partition(self):
+        return self.random.randrange(self.deployment.partitions)
+
+    def wait_until_delivered(self):
+        steps = range(self.steps_sent)
+        wait_for(lambda: not any(map(self.unacknowledged.get, steps)), "Kafka to take the points")
 
 
 class Chaos:
-    def __init__(self, deployment, kafka, redis, seed):
-        self.deployment, self.kafka, self.redis, self.random = deployment, kafka, redis, random.Random(seed)
-        self.points = fleet.live(SERIES, 40_000, seed, spike_share=0.02)
-        self.story = deployment.train(self.points.names[:-5])
-        self.switch_wanted, self.switched, self.enough = threading.Event(), threading.Event(), threading.Event()
+    """Each fault is a context. Scoring must resume within it, and the cause is put right after that."""
 
-    def rounds(self):
-        for step, by_partition in enumerate(scattered(self.points, self.deployment.partitions)):
-            if self.enough.wait(STEP_SECONDS):
-                return
-            points = self.points[step * SERIES : (step + 1) * SERIES]
-            if self.switch_wanted.is_set():
-                self.switch_wanted.clear()
-                names = self.random.sample(points.names, SERIES // 2)
-                self.story += self.deployment.train(names, step % 2, end=int(points.times[0]) - 1)
-                self.switched.set()
-            self.story.append(points)
-            yield by_partition
+    def __init__(self, deployment, kafka, redis, traffic, seed):
+        self.deployment, self.kafka, self.redis, self.traffic = deployment, kafka, redis, traffic
+        self.random = random.Random(seed)
 
-    def victim(self):
+    def strike(self, fault):
+        """Seconds from the fault until all that had been produced by a moment after it was scored."""
+        workers = len(self.deployment.running())
+        if fault in ("leave", "freeze_worker") and workers == 1:
+            self.deployment.start()
+        elif fault == "join" and workers == 2:
+            self._stop_a_worker()
+        self.deployment.settle()
+        time.sleep(self.random.uniform(0, 1))
+        self.began = time.monotonic()
+        with getattr(self, fault)():
+            time.sleep(2 * STEP_SECONDS)
+            self.traffic.wait_until_delivered()
+            self.deployment.settle()
+            return time.monotonic() - self.began
+
+    def _victim(self):
         return self.random.choice(self.deployment.running())
 
-    def kill(self):
-        self.victim().stop(signal.SIGKILL)
-        if not self.deployment.running():
-            self.deployment.start()
-
-    def kill_after_a_model_switch(self):
-        self.switched.clear()
-        self.switch_wanted.set()
-        wait_for(self.switched.is_set, "the models")
-        time.sleep(self.random.uniform(0.1, 0.8))
-        self.kill()
-
-    def join(self):
-        self.deployment.start()
-
-    def leave(self):
-        worker = self.victim()
-        assert worker.process.stop() == 0
+    def _stop_a_worker(self):
+        worker = self._victim()
+        assert worker.process.stop() == 0, worker.process.output()
         worker.stop()
 
-    def freeze(self):
-        worker = self.victim()
+    @contextmanager
+    def kill(self):
+        self._victim().stop(signal.SIGKILL)
+        if not self.deployment.running():
+            self.deployment.start()
+        yield
+
+    def kill_after_a_model_switch(self):
+        self.traffic.switched.clear()
+        self.traffic.switch_wanted.set()
+        wait_for(self.traffic.switched.is_set, "the models")
+        time.sleep(self.random.uniform(0.1, 0.8))
+        return self.kill()
+
+    @contextmanager
+    def join(self):
+        self.deployment.start()
+        yield
+
+    @contextmanager
+    def leave(self):
+        self._stop_a_worker()
+        yield
+
+    @contextmanager
+    def freeze_worker(self):
+        worker = self._victim()
         rebalances = metric(worker, "rebalances_total")
         worker.process.child.send_signal(signal.SIGSTOP)
         time.sleep(SESSION_SECONDS + self.random.uniform(2, 4))
         worker.process.child.send_signal(signal.SIGCONT)
         wait_for(lambda: metric(worker, "rebalances_total") > rebalances, "the worker to rejoin")
+        yield
 
-    def restart_kafka(self):
-        self.kafka.stop(self.random.choice([signal.SIGKILL, signal.SIGTERM]))
-        self.kafka.start()
+    @contextmanager
+    def freeze_broker(self):
+        broker = self.random.choice(self.kafka.leaders())
+        broker.process.child.send_signal(signal.SIGSTOP)
+        yield
+        broker.process.child.send_signal(signal.SIGCONT)
+        self.kafka.wait_until_whole()
 
-    def restart_redis(self):
-        self.redis.stop(self.random.choice([signal.SIGKILL, signal.SIGTERM]))
-        time.sleep(self.random.uniform(0.5, 2))
-        self.redis.start()
+    @contextmanager
+    def stop_broker(self):
+        broker = self.random.choice(self.kafka.leaders())
+        broker.stop(self.random.choice([signal.SIGKILL, signal.SIGTERM]))
+        yield
+        broker.start()
+        self.kafka.wait_until_whole()
 
-    def strike(self, fault):
-        """Seconds from the fault's start until all that had been produced by its end was judged."""
-        workers = len(self.deployment.running())
-        if fault in ("leave", "freeze") and workers == 1:
-            self.join()
-        elif fault == "join" and workers == 3:
-            self.leave()
-        time.sleep(self.random.uniform(0, 1.5))
-        began = time.monotonic()
-        getattr(self, fault)()
-        self.deployment.settle()
-        return time.monotonic() - began
+    @contextmanager
+    def elect_leaders(self):
+        self.kafka.elect_other_leaders(self.random)
+        yield
+
+    @contextmanager
+    def add_partitions(self):
+        deployment = self.deployment
+        deployment.connection.admin().grow(deployment.topic, deployment.partitions + 1)
+        known = self.traffic.producer.list_topics
+        wait_for(lambda: len(known(deployment.topic).topics[deployment.topic].partitions) > deployment.partitions, "it")
+        deployment.partitions += 1
+        yield
+
+    @contextmanager
+    def open_transaction(self):
+        """For longer than `hold`. Nothing behind it can be read before it ends, so the time counts from then."""
+        other = Producer(self.deployment.connection.librdkafka_options() | {"transactional.id": "other"})
+        other.init_transactions()
+        other.begin_transaction()
+        other.produce(self.deployment.topic, b"aborted", partition=self.random.randrange(self.deployment.partitions))
+        other.flush()
+        time.sleep(self.random.uniform(6, 8))
+        other.abort_transaction()
+        self.began = time.monotonic()
+        yield
+
+    @contextmanager
+    def fail_redis_over(self):
+        self.redis.failover(self.random.choice(["planned", "kill"]))
+        yield
 
 
-FAULTS = ["join", "kill_after_a_model_switch", "restart_redis", "freeze", "restart_kafka", "leave", "kill"]
+FAULTS = [
+    "freeze_broker",
+    "join",
+    "kill_after_a_model_switch",
+    "elect_leaders",
+    "fail_redis_over",
+    "freeze_worker",
+    "add_partitions",
+    "open_transaction",
+    "leave",
+    "stop_broker",
+    "kill",
+]
 
 
 def run(directory, faults, seed):
     """The events published, the events expected, and the seconds that each kind of fault took."""
     with ExitStack() as stack:
-        kafka, redis = stack.enter_context(Kafka(directory / "kafka")), stack.enter_context(Redis(directory / "redis"))
-        stack.callback(kafka.stop, signal.SIGKILL)
+        kafka, redis = stack.enter_context(Cluster(directory)), stack.enter_context(ReplicatedRedis(directory))
         settings = {"session_timeout": f"{SESSION_SECONDS}s", "checkpoint_every": "2s", "silent_grace": "1s"}
         deployment = stack.enter_context(Deployment(directory, kafka.address, redis.url, **settings))
-        chaos, seconds = Chaos(deployment, kafka, redis, seed), defaultdict(list)
+        traffic, seconds = Traffic(deployment, seed), defaultdict(list)
+        chaos = Chaos(deployment, kafka, redis, traffic, seed)
         deployment.start()
         with ThreadPoolExecutor() as pool:
-            # The producer must outlast the broker's restart, however slow.
-            producing = pool.submit(produce, kafka.address, deployment.topic, chaos.rounds(), request_timeout_ms=10**6)
+            producing = pool.submit(traffic.run)
             try:
+                wait_for(lambda: metric(deployment.running(), "points_total") > 20 * SERIES, "the first points")
                 for fault in faults:
                     seconds[fault].append(chaos.strike(fault))
-                    print(f"{fault}: caught up after {seconds[fault][-1]:.0f} s", flush=True)
+                    print(f"{time.strftime('%X')} {fault}: caught up after {seconds[fault][-1]:.0f} s", flush=True)
                     assert not producing.done(), producing.exception()
             finally:
-                chaos.enough.set()
+                traffic.enough.set()
             producing.result()
         deployment.settle()
-        return deployment.events(), fleet.expected(*chaos.story), seconds
+        return deployment.events(), fleet.expected(*traffic.story), seconds
 
 
 def main(count, seed=0):
@@ -132,7 +233,7 @@ def main(count, seed=0):
     silent = sum(event["kind"] == "silent" for event in events)
     same = fleet.by_series(events) == expected
     print(f"{sum(map(len, expected.values())):,} events expected, {repeats} repeated, {silent} silent, same: {same}")
-    return not same
+    return not same or silent or max(map(max, seconds.values())) > RESUMED_WITHIN
 
 
 if __name__ == "__main__":

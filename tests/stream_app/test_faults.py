@@ -89,7 +89,7 @@ def test_recreated_topics_and_lost_offsets_are_told_of_and_state_is_kept(deploy,
         deployment.send(parts[number])
         deployment.settle()
         faults = metric(worker, "faults_total", kind="topic_recreated")
-        with deployment.connection.admin("delete a topic") as admin:
+        with deployment.admin() as admin:
             admin.delete_topics([topic])
         wait_for(lambda: metric(worker, "faults_total", kind="topic_recreated") > faults, topic)  # noqa: B023
         wait_for(lambda: metric(worker, "ready"), "the worker")
@@ -100,7 +100,7 @@ def test_recreated_topics_and_lost_offsets_are_told_of_and_state_is_kept(deploy,
 
     worker.stop()
     produce(deployment.kafka, deployment.topic, [{0: [b"never read"]}])
-    with deployment.connection.admin("delete records") as admin:
+    with deployment.admin() as admin:
         admin.delete_records({TopicPartition(deployment.topic, 0): -1})
     deployment.send(parts[3])
     worker.start()
@@ -123,7 +123,7 @@ def test_health_fails_while_work_is_stuck_and_a_fenced_worker_takes_its_shard_ag
 
         # A worker cannot take a shard without its checkpoint.
         redis.stop()
-        with deployment.connection.admin("delete a topic") as admin:
+        with deployment.admin() as admin:
             admin.delete_topics([deployment.topic])
         wait_for(lambda: status("/healthz") == status("/readyz") == 503, "the stall to show")
         assert told_of(worker, "redis_unreachable")

@@ -5,15 +5,19 @@ import json
 import signal
 import time
 import uuid
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain, zip_longest
 
+import confluent_kafka
 import numpy as np
 from aiokafka import AIOKafkaProducer
-from kafka import KafkaConsumer, TopicPartition
+from confluent_kafka import KafkaException
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
 from outvote.local import Worker
-from stream_app.connection import KafkaConnection
+from stream_app.connection import KafkaConnection, checked
+from stream_app.kafka import messages
+from stream_app.kafka.log_ends import OffsetLookup
 from tests.support import fleet
 from training.store.registry import Registry, connect
 
@@ -38,7 +42,7 @@ def produce(kafka, topic, rounds, **options):
     """Each round maps partitions to messages, and is acknowledged before the next is drawn."""
 
     async def run():
-        async with AIOKafkaProducer(bootstrap_servers=kafka, enable_idempotence=True, **options) as producer:
+        async with AIOKafkaProducer(bootstrap_servers=kafka.split(","), enable_idempotence=True, **options) as producer:
             for by_partition in rounds:
                 await asyncio.gather(*await send_round(producer, topic, by_partition))
 
@@ -98,7 +102,11 @@ class Deployment(ExitStack):
         self.connection, self.redis = KafkaConnection(kafka=kafka), connect(redis_url)
         self.registry = Registry(self.redis, self.name)
         self.connection.ensure_topic(self.topic, partitions)
-        self.workers = []
+        self.workers, self._admin = [], self.connection.admin()
+        self._lookup = self.enter_context(closing(OffsetLookup(self.connection, self.name)))
+        self._group = self.enter_context(
+            closing(self.connection.consumer(self.name, {"coordinator.query.interval.ms": 1000}))
+        )
 
     def worker(self, **settings):
         """Not yet started."""
@@ -124,20 +132,36 @@ class Deployment(ExitStack):
     def settle(self):
         """Wait until all that has been produced has been judged, and the events have been published."""
         self._await_commits(self.topic)
-        # The watermarks that release the last points come within one idle round after them.
-        time.sleep(0.7)
         self._await_commits(self.shards_topic)
+        if metric(self.running(), "held_points"):
+            wait_for(lambda: not metric(self.running(), "held_points"), "the held points")
+            self._await_commits(self.shards_topic)
+
+    def admin(self):
+        return KafkaAdminClient(bootstrap_servers=self.kafka.split(","))
 
     def _await_commits(self, topic):
-        with self._reader(topic, group_id=self.name) as (reader, partitions):
-            first, ends = reader.beginning_offsets(partitions), reader.end_offsets(partitions)
+        """With the worker's own clients, which are quick to give up a frozen broker."""
 
-            def committed():
+        def patiently(ask):
+            def answer():
                 for worker in self.running():
                     worker.check()
-                return all((reader.committed(each) or first[each]) >= ends[each] for each in partitions)
+                with suppress(KafkaException):
+                    return ask()
 
-            wait_for(committed, f"the workers to commit {topic}")
+            return wait_for(answer, f"the workers to commit {topic}")
+
+        def committed():
+            offsets = checked(self._group.committed([confluent_kafka.TopicPartition(*at) for at in extents], 1))
+            return all(max(each.offset, log.start) >= log.stop for each, log in zip(offsets, logs, strict=True))
+
+        count = patiently(lambda: self._admin.describe([topic]).get(topic)).partitions
+        extents = patiently(
+            lambda: self._lookup.extents([messages.TopicPartition(topic, number) for number in range(count)], 1)
+        )
+        logs = list(extents.values())
+        patiently(committed)
 
     def records(self, topic):
         with self._reader(topic) as (reader, partitions):
@@ -157,7 +181,7 @@ class Deployment(ExitStack):
         return fleet.by_series(self.events())
 
     @contextmanager
-    def _reader(self, topic, **options):
-        with KafkaConsumer(bootstrap_servers=self.kafka, enable_auto_commit=False, **options) as reader:
+    def _reader(self, topic):
+        with KafkaConsumer(bootstrap_servers=self.kafka.split(",")) as reader:
             numbers = wait_for(lambda: reader.partitions_for_topic(topic), topic)
             yield reader, [TopicPartition(topic, number) for number in numbers]

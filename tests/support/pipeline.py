@@ -4,15 +4,17 @@ import uuid
 
 import msgspec
 import numpy as np
-from aiokafka import TopicPartition
 
+from detectors.core.durations import parse_duration
+from detectors.core.points import NEVER
+from stream_app.admin import Topic
 from stream_app.config import WorkerConfig
 from stream_app.detect.shard import Output, Shard
 from stream_app.ingest.router import Router
-from stream_app.kafka.fetching import Slice
-from stream_app.kafka.records import Messages
-from stream_app.kafka.topics import Topic
+from stream_app.ingest.watermarks import Watermarks
+from stream_app.kafka.messages import Messages, Slice, TopicPartition
 from stream_app.model_updates import ModelUpdateFeed
+from stream_app.monitoring.faults import Downtime
 from stream_app.redis_calls import RedisCalls
 from tests.support import fleet
 from training.store.registry import connect
@@ -31,14 +33,18 @@ class Pipeline:
         self.clock = 1_800_000_000_000
         monkeypatch.setattr("stream_app.ingest.router.now", lambda: self.clock)
         self.inputs, self.log, self.rejects = [[] for _ in range(partitions)], [], []
+        monkeypatch.setattr("stream_app.monitoring.faults.now", lambda: self.clock)
+        self.kafka, self.running = Downtime("Kafka"), None
         self.start_ingest([0] * partitions)
 
     def start_ingest(self, offsets, rewound=()):
         topic = Topic("metrics", "an-id", len(self.inputs))
         self.partitions = [TopicPartition(topic.name, number) for number in range(topic.partitions)]
-        self.ingest, self.offsets = Router(self.config), list(offsets)
+        self.ingest, self.offsets = Router(self.config, idle_round=0), list(offsets)
         feed = ModelUpdateFeed(self.config, self.redis)
-        self.ingest.assign((topic,), self.partitions, [topic.source(number) for number in rewound], feed)
+        hold, limit = parse_duration(self.config.hold), self.config.max_held_points
+        self.watermarks = Watermarks((topic,), self.partitions, hold, limit, self.kafka)
+        self.ingest.assign(self.watermarks, [topic.source(number) for number in rewound], feed)
 
     def train(self, names, seed=0):
         return [self.registry.publish(fleet.model(name, seed)) for name in names]
@@ -55,14 +61,26 @@ class Pipeline:
             records = self.inputs[number][start : start + most]
             messages = as_messages([value for value, _ in records], start, [time for _, time in records])
             self.offsets[number] = messages.end
-            slices.append(Slice(self.partitions[number], messages, len(self.inputs[number]) - messages.end, self.clock))
-        for record in (record for wave in self.ingest.route(slices) for record in wave):
-            (self.log if record.topic == self.config.shards_topic else self.rejects).append(record.value)
+            behind = len(self.inputs[number]) - messages.end
+            slices.append(Slice(self.partitions[number], messages, behind, NEVER if behind else self.clock))
+        waves, rejects = self.ingest.route(slices)
+        self.log += [record.value for wave in waves for record in wave]
+        self.rejects += [record.value for record in rejects]
+        if self.running:
+            self.log += self.detect(self.running).notices
+
+    def with_notices(self):
+        """Keep one shard at the end of the log, to which it writes its notices. Any other shard replays."""
+        self.running = self.shard()
+        return self
 
     def idle(self, seconds):
         for _ in range(seconds):
             self.clock += 1000
             self.fetch()
+
+    def idle_past_hold(self):
+        self.idle(parse_duration(self.config.hold) // 1000 + 2)
 
     def stream(self, points):
         """Live, with a step each second."""

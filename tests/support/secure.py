@@ -10,6 +10,7 @@ from outvote.local import LOOPBACK, Kafka, Redis, free_port
 
 USERNAME = "oncall"
 PASSWORD = "correct-horse-7"
+LOGIN_SECONDS = 3  # after which a client of SCRAM must log in again
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class SecureKafka(Kafka):
             "ssl.truststore.type": "PEM",
             "ssl.truststore.location": certificates.authority,
             "listener.name.mutual.ssl.client.auth": "required",
+            "listener.name.sasl.scram-sha-512.connections.max.reauth.ms": LOGIN_SECONDS * 1000,
             "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
             "listener.name.sasl.plain.sasl.jaas.config": (
                 f'{modules}.plain.PlainLoginModule required user_{USERNAME}="{PASSWORD}";'

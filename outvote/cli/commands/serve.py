@@ -27,8 +27,8 @@ def serve(
 
     settings = load_settings(config, port=port, host=host, kafka=kafka, redis=redis, name=name)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    # The clients log each retry of an outage, and each failure that they then raise. The worker logs both once.
-    for library in "aiokafka", "kafka", "faust", "mode", "stream_app.kafka.faust_driver":
+    # Faust logs each step of its start, and a traceback for each failure that the worker then tells in one line.
+    for library in "faust", "mode", "stream_app.kafka.faust_driver":
         logging.getLogger(library).setLevel(logging.CRITICAL)
 
     from stream_app.runtime.main import run_worker

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from outvote.cli.app import app
 
-HEAVY = {"aiokafka", "faust", "kafka", "numba", "pandas", "pydantic", "redis", "scipy", "sklearn", "torch"}
+HEAVY = {"aiokafka", "confluent_kafka", "faust", "numba", "pandas", "pydantic", "redis", "scipy", "sklearn", "torch"}
 
 
 def test_help_imports_nothing_heavy():

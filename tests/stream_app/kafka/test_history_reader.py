@@ -25,7 +25,7 @@ def topic_of(connection, records):
     """Records, each a message and its time, dealt round three partitions."""
     topic = f"history-{uuid4().hex}"
     connection.ensure_topic(topic, 3, {"retention.ms": "-1"})
-    producer = KafkaProducer(**connection.client_options())
+    producer = KafkaProducer(bootstrap_servers=connection.kafka)
     sent = [
         producer.send(topic, message, partition=number % 7 % 3, timestamp_ms=time)
         for number, (message, time) in enumerate(records)
@@ -92,5 +92,4 @@ def test_points_outside_the_range_are_blamed_rather_than_a_stray_bad_message(con
 def test_a_mistyped_topic_is_not_created(connection):
     with pytest.raises(OutvoteError, match="no topic 'metircs'"):
         read_topic(connection, "metircs", Decoder())
-    with connection.admin("list topics") as admin:
-        assert "metircs" not in admin.list_topics()
+    assert not connection.admin().describe(["metircs"])

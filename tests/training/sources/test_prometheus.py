@@ -76,7 +76,7 @@ def test_the_same_points_give_the_same_model_from_every_source(server, kafka, re
     frame.pivot(index="timestamp", columns="series", values="value").to_csv(tmp_path / "wide.tsv", sep="\t")
     topic, connection = uuid4().hex, KafkaConnection(kafka=kafka)
     connection.ensure_topic(topic, 3)
-    with closing(KafkaProducer(**connection.client_options())) as producer:
+    with closing(KafkaProducer(bootstrap_servers=connection.kafka)) as producer:
         for part in np.array_split(np.arange(len(SECONDS)), 50):
             points = [
                 {"series": "load", "labels": LABELS, "timestamp": int(SECONDS[n]), "value": VALUES[n]} for n in part
