@@ -91,7 +91,10 @@ def faults(kind):
 
 
 def test_checkpoints_and_models_follow_an_address_to_the_new_primary(tmp_path, server):
-    with Redis(tmp_path / "promoted") as promoted, Address(server) as address:
+    with (
+        Redis(tmp_path / "promoted", options=["--repl-diskless-sync-delay", "0"]) as promoted,
+        Address(server) as address,
+    ):
         worker, trainer = RedisCalls(connect(address.url), "a"), Registry(connect(address.url), "a")
         store = Store(worker.client, "a", 0)
         store.claim()

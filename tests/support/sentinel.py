@@ -14,7 +14,8 @@ from tests.support.secure import PASSWORD
 SERVICE = "outvote"
 SENTINEL_PASSWORD = "battery-staple-9"
 # Milliseconds. With Sentinel's own periods, a failover takes more than ten seconds.
-PERIODS = {"info-period": 100, "ping-period": 100, "publish-period": 100, "ask-period": 100, "tilt-period": 1000}
+# It promotes only a replica heard from within five ping periods, and asks once a second while the primary is down.
+PERIODS = {"info-period": 100, "ping-period": 400, "publish-period": 100, "ask-period": 100, "tilt-period": 1000}
 
 
 def tls_options(port, certificates):
