@@ -9,19 +9,20 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.stream import fleets, latency, steady, throughput
+from benchmarks.stream import fleets, latency, release, steady, throughput
 from benchmarks.stream.rig import open_rig
 
 STREAM = {
     "throughput": throughput.throughput,
     "latency": latency.latency,
+    "release": release.release,
     "storm": fleets.storm,
     "balance": fleets.balance,
     "idle": steady.idle,
     "scale": fleets.scale,
     "soak": steady.soak,
 }
-LONG = ("scale", "soak")
+LONG = ("release", "scale", "soak")
 # These are programs of their own, which take a folder of data or other arguments.
 PROGRAMS = [each.name for each in pkgutil.iter_modules([str(Path(__file__).parent)]) if each.name[0] != "_"]
 PROGRAMS.remove("stream")

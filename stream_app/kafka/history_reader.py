@@ -11,6 +11,7 @@ import numpy as np
 from detectors.core.durations import HOUR
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Declared, Points
+from detectors.increments import summed
 from stream_app.connection import KafkaConnection
 from stream_app.formats import Decoder
 from stream_app.kafka.log_ends import OffsetLookup
@@ -92,7 +93,7 @@ class _Gathered:
 
     def __init__(self, decoder: Decoder, start: int, end: int) -> None:
         self._decoder, self._start, self._end = decoder, start, end
-        self._parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self._parts: list[tuple[np.ndarray, ...]] = []
         self.numbers: dict[str, int] = {}
         self.counters: set[str] = set()
         self.rejected: Counter[str] = Counter()
@@ -110,15 +111,18 @@ class _Gathered:
         self.outside += len(wanted) - int(wanted.sum())
         names, (present, places) = self._decoder.names, np.unique(decoded.series[wanted], return_inverse=True)
         numbers = [self.numbers.setdefault(names[index], len(self.numbers)) for index in present.tolist()]
+        declared = decoded.declared[wanted]
         self.counters.update(
-            names[index]
-            for index in np.unique(decoded.series[wanted & (decoded.declared == Declared.COUNTER)]).tolist()
+            names[index] for index in present[np.unique(places[declared == Declared.COUNTER])].tolist()
         )
-        self._parts.append((np.array(numbers, np.int32)[places], decoded.times[wanted], decoded.values[wanted]))
+        self._parts.append(
+            (np.array(numbers, np.int32)[places], decoded.times[wanted], decoded.values[wanted], declared)
+        )
 
     def points(self) -> Points:
         """Numbered and ordered in a way that does not depend on which partition answered first."""
-        series, times, values = map(np.concatenate, zip(*self._parts, strict=True))
+        series, times, values, declared = map(np.concatenate, zip(*self._parts, strict=True))
         names = sorted(self.numbers)
         ranks = np.argsort([self.numbers[name] for name in names]).astype(np.int32)[series]
-        return Points(names, ranks, times, values)[np.lexsort((ranks, times))]
+        order = np.lexsort((ranks, times))
+        return summed(Points(names, ranks, times, values)[order], declared[order])

@@ -151,6 +151,26 @@ class Chaos:
         self.kafka.wait_until_whole()
 
     @contextmanager
+    def restart_kafka(self):
+        """All of it. The time counts from its return."""
+        for broker in self.kafka.brokers:
+            broker.stop(signal.SIGKILL)
+        self.kafka.start()
+        self.began = time.monotonic()
+        yield
+        self.kafka.wait_until_whole()
+
+    @contextmanager
+    def restart_redis(self):
+        """With no failover, so that for a while there is no Redis."""
+        self.redis.sentinel.process.child.send_signal(signal.SIGSTOP)
+        self.redis.primary.stop(self.random.choice([signal.SIGKILL, signal.SIGTERM]))
+        time.sleep(self.random.uniform(0.5, 2))
+        self.redis.primary.start()
+        self.redis.sentinel.process.child.send_signal(signal.SIGCONT)
+        yield
+
+    @contextmanager
     def elect_leaders(self):
         self.kafka.elect_other_leaders(self.random)
         yield
@@ -194,6 +214,8 @@ FAULTS = [
     "open_transaction",
     "leave",
     "stop_broker",
+    "restart_redis",
+    "restart_kafka",
     "kill",
 ]
 

@@ -38,9 +38,12 @@ class Cluster(ExitStack):
     def __enter__(self):
         for broker in self.brokers:
             self.callback(broker.stop, signal.SIGKILL)
+        self.start()
+        return self
+
+    def start(self):
         with ThreadPoolExecutor() as pool:  # none is ready before it has a quorum
             list(pool.map(Kafka.start, self.brokers))
-        return self
 
     def admin(self):
         return KafkaAdminClient(bootstrap_servers=self.address.split(","))

@@ -93,3 +93,21 @@ def test_a_mistyped_topic_is_not_created(connection):
     with pytest.raises(OutvoteError, match="no topic 'metircs'"):
         read_topic(connection, "metircs", Decoder())
     assert not connection.admin().describe(["metircs"])
+
+
+def test_increments_are_summed_alike_in_a_history_and_in_a_shard_that_restarts(connection, pipeline):
+    flow, random = pipeline(inputs=[{"topic": "metrics", "format": "vector"}]), np.random.default_rng(0)
+    event = {"name": "errors", "kind": "incremental", "counter": {"value": 1}}
+    records, verdicts, shard = [], [], flow.shard()
+    for _ in range(100):
+        burst = [(lines([event]), flow.clock)] * int(random.integers(1, 6))
+        records += burst
+        flow.inputs[random.integers(2)] += burst
+        flow.idle(1)
+        verdicts += flow.detect(shard).verdicts
+        shard = flow.shard(shard.checkpoint())
+    flow.idle(70)
+    streamed = np.concatenate([each.value for each in verdicts + flow.detect(shard).verdicts]).tolist()
+    history = read_topic(connection, topic_of(connection, records), Decoder("vector")).points
+    assert sum(streamed) == len(records) and len(streamed) == 13
+    assert history.values.tolist() == streamed[:-1], "the last window is cut short"
