@@ -136,8 +136,12 @@ def scored(workers: Worker | list[Worker], at_least: float) -> float:
 
 
 def backlog_speed(worker: Worker, total: int, skipped: int) -> float:
-    """Points per CPU-second, after the first `skipped`, which pay for each series' first sight."""
-    first, cpu = scored(worker, skipped), cpu_seconds(worker)
+    """Points per CPU-second, from when the first `skipped` messages have been read until all are scored.
+
+    Points that have been read by then do not count, although those that are still held have yet to be paid for.
+    """
+    wait_for(lambda: metric(worker, "messages_total") >= skipped, "the first messages")
+    cpu, first = cpu_seconds(worker), metric(worker, "messages_total")
     return (scored(worker, total) - first) / (cpu_seconds(worker) - cpu)
 
 

@@ -14,7 +14,7 @@ from stream_app.kafka.messages import LogsChanged, Messages, TopicPartition
 from stream_app.monitoring.faults import report
 
 READ_BYTES = 8 << 20  # of values at once: spreads an agent's fixed costs thinly, while its columns stay small
-READ_MESSAGES = 100_000
+READ_MESSAGES = 50_000
 
 _OPTIONS = {
     "isolation.level": "read_committed",

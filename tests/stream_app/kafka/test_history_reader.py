@@ -101,7 +101,7 @@ def test_increments_are_summed_alike_in_a_history_and_in_a_shard_that_restarts(c
     records, verdicts, shard = [], [], flow.shard()
     for _ in range(100):
         burst = [(lines([event]), flow.clock)] * int(random.integers(1, 6))
-        records += burst
+        records += [(value, time - 365 * DAY) for value, time in burst]  # a broker takes none from the future
         flow.inputs[random.integers(2)] += burst
         flow.idle(1)
         verdicts += flow.detect(shard).verdicts
