@@ -29,6 +29,7 @@ MISS_COST = 2  # of the like gaps that a series has to its credit, for each long
 # In a backlog, partitions are read at very different speeds. A series whose step has shrunk would seem regular for long
 # on the fastest one, so there even a next step waits for this many milliseconds of the others.
 BACKLOG_HOLD = 100
+SWEEPS = 5  # of all that is held, while the watermark moves by `hold`; a point waits up to one of them longer
 
 _FOREVER = -NEVER
 HELD = record(
@@ -51,12 +52,13 @@ CADENCE = record(
 
 class ReorderBuffer:
     def __init__(self, limit: int, hold: int, held: StoredArray | None, cadences: StoredArray | None) -> None:
-        self._limit, self._hold = limit, hold
+        self._limit, self._hold, self._pace = limit, hold, max(hold // SWEEPS, 1)
         self._parts = [held.load(HELD, "held points").copy() if held else new_records(HELD, 0)]
         self._size = len(points := self._parts[0])
         self._cadences = cadences.load(CADENCE, "cadences").copy() if cadences else new_records(CADENCE, 0)
         self._cadences = grown(self._cadences, int(points["row"].max(initial=-1)) + 1)
         np.minimum.at(self._cadences["earliest_held"], points["row"], points["time"])
+        self._wake = NEVER  # below this watermark, a sweep would let nothing go
 
     def stored(self) -> tuple[StoredArray, StoredArray]:
         return StoredArray.of(self._contents()), StoredArray.of(self._cadences)
@@ -71,15 +73,16 @@ class ReorderBuffer:
     def forget(self, rows: Rows) -> None:
         raw(self._cadences)[rows[rows < len(self._cadences)]] = raw(new_records(CADENCE))
 
-    def exchange(self, points: Columns, stamps: Times, clock: int, horizon: Horizon, moved: bool) -> list[Columns]:
-        """Take in points that ingest read at `clock`, and give those that may leave. `moved` is of the horizon."""
+    def exchange(self, points: Columns, stamps: Times, clock: int, before: Horizon, horizon: Horizon) -> list[Columns]:
+        """Take in points that ingest read at `clock`, and give those that may leave. They came with a new horizon."""
         leaving: list[Columns] = []
         filled = False
         if len(points):
             self._cadences = grown(self._cadences, int(points.series.max()) + 1)
             next_step = np.where(points.produced > clock - self._hold, NEVER, stamps + (BACKLOG_HOLD - self._hold))
             filled = self._sift(records_of(HELD, [*points.arrays(), stamps, next_step]), horizon, False, leaving)
-        if self._size and (moved or filled or self._size > self._limit):
+        moved = before.watermark // self._pace != horizon.watermark // self._pace and horizon.watermark >= self._wake
+        if self._size and (moved or before[1:] != horizon[1:] or filled or self._size > self._limit):
             self._sift(self._contents(), horizon, True, leaving)
         if self._size > self._limit:
             # Down to half, so that this is not paid for every block.
@@ -95,11 +98,12 @@ class ReorderBuffer:
     def _sift(self, points: Records, horizon: Horizon, sweep: bool, leaving: list[Columns]) -> bool:
         """A `sweep` is of all that is held. Say whether a point has left that others were waiting for."""
         if sweep:
-            self._parts, self._size = [], 0
+            self._parts, self._size, self._wake = [], 0, _FOREVER
             _find_due(points, self._cadences, horizon.watermark, horizon.retrying)
         order, leaves = np.argsort(points["time"], kind="stable"), np.empty(len(points), bool)
-        filled = _choose(points, order, self._cadences, horizon.watermark, horizon.live, leaves)
-        left, staying = (raw(points)[order[which]].view(HELD) for which in (leaves, ~leaves))
+        filled, wake = _choose(points, order, self._cadences, horizon.watermark, horizon.live, leaves)
+        self._wake = min(self._wake, wake)
+        left, staying = (raw(points).take(order[which]).view(HELD) for which in (leaves, ~leaves))
         if sweep or len(staying):
             self._parts.append(staying)
             self._size += len(staying)
@@ -122,9 +126,9 @@ def _find_due(points: Records, cadences: Records, watermark: int, retrying: bool
 @kernel
 def _choose(
     points: Records, order: NDArray[np.intp], cadences: Records, watermark: int, live: bool, leaves: Flags
-) -> bool:
+) -> tuple[bool, int]:
     """A point that is due takes its series' earlier points along: they would be late if they stayed."""
-    filled = False
+    filled, wake = False, _FOREVER
     for place in range(len(order)):
         point = points[order[place]]
         cadence = cadences[point.row]
@@ -132,17 +136,18 @@ def _choose(
             cadence.like_gaps >= REGULAR_GAPS
             and _is_like(point.time - cadence.last, cadence.step)
             and point.time < cadence.earliest_held
-            and (live or point.next_step_stamp <= watermark)
         )
-        leaves[place] = next_step or point.time <= cadence.latest_due or point.time == cadence.last
+        in_turn = next_step and (live or point.next_step_stamp <= watermark)
+        leaves[place] = in_turn or point.time <= cadence.latest_due or point.time == cadence.last
         if not leaves[place]:
             cadence.earliest_held = min(cadence.earliest_held, point.time)
+            wake = min(wake, point.stamp, point.next_step_stamp if next_step else _FOREVER)
         elif point.time != cadence.last:
             filled |= cadence.earliest_held != _FOREVER
             _learn(cadence, point.time)
         if point.time >= cadence.latest_due:
             cadence.latest_due = NEVER
-    return filled
+    return filled, wake
 
 
 @inline

@@ -119,9 +119,9 @@ class Shard:
         self.sources.update(block.progress)
         horizon, clock = self.sources.horizon(), block.progress.clock
         if not self._config.keyed:
-            released = self.buffer.exchange(points, stamps, clock, horizon, horizon != before)
+            released = self.buffer.exchange(points, stamps, clock, before, horizon)
         else:  # the buffer has points only if the setting has just changed
-            released = self.buffer.exchange(points, stamps, clock, ALL_READ, True) if self.buffer else [points]
+            released = self.buffer.exchange(points, stamps, clock, before, ALL_READ) if self.buffer else [points]
         for part in filter(None, released):
             if sums := self.increments.add(part.series, part.times, part.values, part.declared):
                 metrics.SKIPPED.labels("summed").inc(sums.absorbed)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ from stream_app.formats.common.catalogue import FILTERED, Catalogue
 from stream_app.formats.common.documents import MAX_NESTING, too_deep
 from stream_app.formats.common.timestamps import ACCEPTED_FORMS, milliseconds
 from stream_app.formats.table import load_format
+
+CHUNK = 2000  # messages whose objects stay in the processor's cache while they are turned into columns
 
 Indexes = NDArray[np.intp]
 
@@ -81,12 +84,15 @@ class Decoder:
         out = PointBuffer(self._catalogue.__getitem__, self._limits)
         checked = self._check_limits(messages, out)
         parts: list[_Columns] = []
-        rest: Sequence[int] = range(len(checked))
-        if self._format.fast_path:
-            parts, rest = self._read_singles(self._format.fast_path, checked)
+        rest: list[int] = [] if self._format.fast_path else list(range(len(checked)))
+        if fast_path := self._format.fast_path:
+            for start in range(0, len(checked), CHUNK):
+                singles, others = self._read_singles(fast_path, checked[start : start + CHUNK])
+                parts += [part._replace(message=part.message + start) for part in singles]
+                rest += [number + start for number in others]
         if rest or not parts:
             parts.append(self._read_each(checked, rest, out))
-        return self._finish(parts[0] if len(parts) == 1 else _merge(*parts), np.asarray(record_times), out)
+        return self._finish(parts[0] if len(parts) == 1 else _merge(parts), np.asarray(record_times), out)
 
     def _check_limits(self, messages: Sequence[Any], out: PointBuffer) -> Sequence[bytes]:
         """The messages, with those past a limit emptied."""
@@ -164,11 +170,14 @@ class Decoder:
         return Decoded(series[kept], times[kept], values[kept], declared[kept], message[kept], rejects, filtered)
 
 
-def _merge(first: _Columns, second: _Columns) -> _Columns:
-    order = np.argsort(np.concatenate([first.message, second.message]), kind="stable")
+def _merge(parts: list[_Columns]) -> _Columns:
+    """In the order of the messages."""
     series, values, declared, message = (
-        np.concatenate([getattr(first, name), getattr(second, name)])[order]
-        for name in ("series", "values", "declared", "message")
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("series", "values", "declared", "message")
     )
-    timestamps = first.timestamps + second.timestamps
-    return _Columns(series, [timestamps[index] for index in order.tolist()], values, declared, message)
+    timestamps = list(chain.from_iterable(part.timestamps for part in parts))
+    if np.all(message[1:] >= message[:-1]):
+        return _Columns(series, timestamps, values, declared, message)
+    order = np.argsort(message, kind="stable")
+    timestamps = [timestamps[index] for index in order.tolist()]
+    return _Columns(series[order], timestamps, values[order], declared[order], message[order])

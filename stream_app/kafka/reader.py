@@ -1,8 +1,8 @@
 """Reading partitions from given offsets into columns, with librdkafka's consumer and no consumer group."""
 
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Collection, Mapping
-from itertools import compress, groupby
+from itertools import accumulate, compress, groupby
 from operator import itemgetter, not_
 
 import confluent_kafka
@@ -14,7 +14,8 @@ from stream_app.kafka.messages import LogsChanged, Messages, TopicPartition
 from stream_app.monitoring.faults import report
 
 READ_BYTES = 8 << 20  # of values at once: spreads an agent's fixed costs thinly, while its columns stay small
-READ_MESSAGES = 50_000
+READ_MESSAGES = 80_000
+CHUNK = 2000  # of the client's objects at once, which stay in the processor's cache while they are unpacked
 
 _OPTIONS = {
     "isolation.level": "read_committed",
@@ -26,7 +27,7 @@ _OPTIONS = {
     "fetch.wait.max.ms": 100,
     "fetch.error.backoff.ms": 100,
     "queued.max.messages.kbytes": 2 * READ_BYTES >> 10,
-    "queued.min.messages": 2 * READ_MESSAGES,
+    "queued.min.messages": READ_MESSAGES,
     "fetch.queue.backoff.ms": 10,
 }
 _GONE = {
@@ -36,7 +37,6 @@ _GONE = {
     KafkaError.UNKNOWN_TOPIC_OR_PART,
 }
 _UNREADABLE = {KafkaError._BAD_COMPRESSION, KafkaError._BAD_MSG}
-_NO_NUMBERS = np.zeros(0, np.int64)
 
 
 class Reader:
@@ -50,7 +50,7 @@ class Reader:
         self, connection: KafkaConnection, name: str, positions: Mapping[TopicPartition, int], fetch_bytes: int
     ) -> None:
         self.positions = dict(positions)
-        self._connection, self._topics = connection, {at.topic for at in positions}
+        self._connection, self._topics = connection, list({at.topic for at in positions})
         self._consumer = connection.consumer(
             name, _OPTIONS | {"fetch.max.bytes": fetch_bytes, "message.max.bytes": fetch_bytes}
         )
@@ -64,13 +64,15 @@ class Reader:
         """An entry for each partition, as soon as any has something. Those not `wanted` are no longer fetched."""
         if not self._taken:
             self._fetch_only(set(wanted))
-            if (first := self._consumer.poll(seconds)) is not None:
-                self._taken = [first, *self._consumer.consume(READ_MESSAGES, 0)]
-        by_partition, notices = self._grouped(self._next_taken())
-        found = {at: self._columns(at, by_partition.get(at, [])) for at in self.positions}
-        for notice in notices:
-            self._heed(notice)
-        return {at: Messages(*columns, self.positions[at]) for at, columns in found.items()}
+            self._taken = [] if (first := self._consumer.poll(seconds)) is None else [first]
+        gathered, count, size = {at: _Gathered() for at in self.positions}, 0, 0
+        while self._taken and count < READ_MESSAGES and size < READ_BYTES:
+            chunk, chunk_size = self._next_chunk(READ_BYTES - size)
+            self._gather(chunk, gathered)
+            count, size = count + len(chunk), size + chunk_size
+            if count < READ_MESSAGES:
+                self._taken = self._taken or self._consumer.consume(CHUNK, 0)
+        return {at: each.messages(self.positions[at]) for at, each in gathered.items()}
 
     def _fetch_only(self, wanted: set[TopicPartition]) -> None:
         """By assigning at our own positions, which a pause would leave to the client."""
@@ -82,34 +84,25 @@ class Reader:
             )
         self._fetching = wanted
 
-    def _next_taken(self) -> list[Message]:
-        taken, self._taken = self._taken, []
-        if sum(map(len, taken)) > READ_BYTES:
-            count = int(np.fromiter(map(len, taken), np.int64).cumsum().searchsorted(READ_BYTES)) + 1
-            taken, self._taken = taken[:count], taken[count:]
-        return taken
+    def _next_chunk(self, room: int) -> tuple[list[Message], int]:
+        chunk, self._taken = self._taken, []
+        if (size := sum(map(len, chunk))) > room:
+            count = bisect_left(list(accumulate(map(len, chunk))), room) + 1
+            chunk, self._taken = chunk[:count], chunk[count:]
+        return chunk, size
 
-    def _grouped(self, taken: list[Message]) -> tuple[dict[TopicPartition, list[Message]], list[Message]]:
-        """The messages by partition, and the client's notices that were among them. No Python code runs per message."""
-        errors = list(map(Message.error, taken))
-        if notices := list(compress(taken, errors)):
-            taken = list(compress(taken, map(not_, errors)))
-        by_partition: defaultdict[TopicPartition, list[Message]] = defaultdict(list)
-        by_topic = groupby(taken, Message.topic) if len(self._topics) > 1 else zip(self._topics, [taken], strict=True)
+    def _gather(self, chunk: list[Message], gathered: dict[TopicPartition, "_Gathered"]) -> None:
+        """No Python code runs for each message."""
+        errors = list(map(Message.error, chunk))
+        if notices := list(compress(chunk, errors)):
+            chunk = list(compress(chunk, map(not_, errors)))
+        by_topic = groupby(chunk, Message.topic) if self._topics[1:] else zip(self._topics, [chunk], strict=True)
         for topic, of_topic in by_topic:
             for number, run in groupby(of_topic, Message.partition):
-                by_partition[TopicPartition(topic, number)] += run
-        return by_partition, notices
-
-    def _columns(self, at: TopicPartition, run: list[Message]) -> tuple[list[bytes | None], np.ndarray, np.ndarray]:
-        if not run:
-            return [], _NO_NUMBERS, _NO_NUMBERS
-        first, end = run[0].offset(), run[-1].offset() + 1
-        whole = end - first == len(run)  # only compaction and transactions leave holes
-        offsets = np.arange(first, end) if whole else np.fromiter(map(Message.offset, run), np.int64, len(run))
-        self.positions[at] = end
-        times = np.fromiter(map(itemgetter(1), map(Message.timestamp, run)), np.int64, len(run))
-        return list(map(Message.value, run)), offsets, times
+                at = TopicPartition(topic, number)
+                self.positions[at] = gathered[at].add(list(run))
+        for notice in notices:
+            self._heed(notice)
 
     def _heed(self, notice: Message) -> None:
         """The client retries every error that is not dealt with here."""
@@ -129,3 +122,23 @@ class Reader:
         self.positions[at] = offset + 1
         self._taken = [message for message in self._taken if (message.topic(), message.partition()) != at]
         self._fetch_only(self._fetching - {at})
+
+
+class _Gathered:
+    """What one read has brought of one partition so far."""
+
+    def __init__(self) -> None:
+        self._values: list[bytes | None] = []
+        self._offsets, self._times = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+
+    def add(self, run: list[Message]) -> int:
+        """Return the offset after the run."""
+        first, end = run[0].offset(), run[-1].offset() + 1
+        whole = end - first == len(run)  # only compaction and transactions leave holes
+        self._offsets.append(np.arange(first, end) if whole else np.fromiter(map(Message.offset, run), np.int64))
+        self._times.append(np.fromiter(map(itemgetter(1), map(Message.timestamp, run)), np.int64, len(run)))
+        self._values += map(Message.value, run)
+        return end
+
+    def messages(self, end: int) -> Messages:
+        return Messages(self._values, np.concatenate(self._offsets), np.concatenate(self._times), end)
