@@ -26,7 +26,7 @@ def topic_of(connection, records):
     """Records, each a message and its time, dealt round three partitions."""
     topic = f"history-{uuid4().hex}"
     connection.ensure_topic(topic, 3, {"retention.ms": "-1"})
-    producer = KafkaProducer(**connection.client_options())
+    producer = KafkaProducer(bootstrap_servers=connection.kafka)
     sent = [
         producer.send(topic, message, partition=number % 7 % 3, timestamp_ms=time)
         for number, (message, time) in enumerate(records)
@@ -93,5 +93,22 @@ def test_points_outside_the_range_are_blamed_rather_than_a_stray_bad_message(con
 def test_a_mistyped_topic_is_not_created(connection):
     with pytest.raises(OutvoteError, match="no topic 'metircs'"):
         read_topic(connection, "metircs", Decoder())
-    with connection.admin("list topics") as admin:
-        assert "metircs" not in admin.list_topics()
+    assert not connection.admin().describe(["metircs"])
+
+
+def test_increments_are_summed_alike_in_a_history_and_in_a_shard_that_restarts(connection, pipeline):
+    flow, random = pipeline(inputs=[{"topic": "metrics", "format": "vector"}]), np.random.default_rng(0)
+    event = {"name": "errors", "kind": "incremental", "counter": {"value": 1}}
+    records, verdicts, shard = [], [], flow.shard()
+    for _ in range(100):
+        burst = [(lines([event]), flow.clock)] * int(random.integers(1, 6))
+        records += [(value, time - 365 * DAY) for value, time in burst]  # a broker takes none from the future
+        flow.inputs[random.integers(2)] += burst
+        flow.idle(1)
+        verdicts += flow.detect(shard).verdicts
+        shard = flow.shard(shard.checkpoint())
+    flow.idle(70)
+    streamed = np.concatenate([each.value for each in verdicts + flow.detect(shard).verdicts]).tolist()
+    history = read_topic(connection, topic_of(connection, records), Decoder("vector")).points
+    assert sum(streamed) == len(records) and len(streamed) == 13
+    assert history.values.tolist() == streamed[:-1], "the last window is cut short"
