@@ -1,16 +1,12 @@
 """The figures that a detector earns on labelled series. Only the rows after a series' history are judged."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from sklearn.metrics import average_precision_score
 
-from detectors.core.durations import SECOND
-from detectors.core.points import Flags, Series, Values
+from detectors.core.points import Flags, Values
 from training.evaluation.breakdown import runs
 from training.evaluation.labelled import Labelled
 from training.evaluation.metrics import EventCounts, count_events

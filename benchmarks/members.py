@@ -13,13 +13,12 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from benchmarks.labelled import Answer, figures
-from training.evaluation.labelled import Labelled
-from training.evaluation.labelled import load
 from detectors.core.durations import DAY, MINUTE
 from detectors.core.points import Series
 from detectors.core.rules import Policy
 from detectors.engine import Engine
 from detectors.members import ONLINE
+from training.evaluation.labelled import Labelled, load
 from training.fitting import fit
 from training.members import FITTED, resolve
 from training.replay import replay

@@ -11,13 +11,12 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.labelled import Answer, figures
-from training.evaluation.labelled import Labelled
-from training.evaluation.labelled import load
 from detectors.core.durations import DAY
 from detectors.core.points import Series, Values
 from detectors.core.rules import Policy
 from detectors.model import Model
 from training.analysis.resample import infer_step
+from training.evaluation.labelled import Labelled, load
 from training.fitting import fit
 from training.members import resolve
 from training.replay import replay

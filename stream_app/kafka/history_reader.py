@@ -113,7 +113,9 @@ class _Gathered:
         numbers = [self.numbers.setdefault(names[index], len(self.numbers)) for index in present.tolist()]
         declared = decoded.declared[wanted]
         for kind in Declared.GAUGE, Declared.COUNTER:
-            self.declared.update((names[index], kind) for index in present[np.unique(places[declared == kind])].tolist())
+            self.declared.update(
+                (names[index], kind) for index in present[np.unique(places[declared == kind])].tolist()
+            )
         self._parts.append(
             (np.array(numbers, np.int32)[places], decoded.times[wanted], decoded.values[wanted], declared)
         )

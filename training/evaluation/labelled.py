@@ -39,5 +39,3 @@ def load(folder: Path) -> list[Labelled]:
         series = Series(name, rows["timestamp"].to_numpy(np.int64) * SECOND, rows["value"].to_numpy(float))
         loaded.append(Labelled(series, rows["label"].to_numpy(bool), split))
     return loaded
-
-

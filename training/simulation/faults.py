@@ -39,7 +39,9 @@ class Canvas:
         """The size from which a change of these points stands out."""
         length = part.stop - part.start
         means = uniform_filter1d(self._errors, min(LONGEST_MEAN, (length + 2) // 3))
-        extreme = np.quantile(sign * means, 1 - max(EXTREME_RANK, LEAST_RANK / len(means))) + 0.3 * np.quantile(np.abs(self._errors), 0.98)
+        extreme = np.quantile(sign * means, 1 - max(EXTREME_RANK, LEAST_RANK / len(means))) + 0.3 * np.quantile(
+            np.abs(self._errors), 0.98
+        )
         own = max(extreme * self.metric.scale[part].max(), 2.0 * self.metric.whole)
         return VISIBLE * own + CHART_SHARE * self._range
 
@@ -75,7 +77,10 @@ def outage(random: Generator, canvas: Canvas, start: int) -> None:
     values, usual = canvas.metric.values, canvas.metric.usual[part]
     left = 0.0 if chance(random, 0.3) else log_uniform(random, 0.02, 0.6)
     # A noisy series may never come near zero, and then a small share of it is plain to see.
-    if left < 0.3 * np.quantile(values / np.maximum(canvas.metric.usual, 1e-9), EXTREME_RANK) and usual.max() > 0.3 * values.mean():
+    if (
+        left < 0.3 * np.quantile(values / np.maximum(canvas.metric.usual, 1e-9), EXTREME_RANK)
+        and usual.max() > 0.3 * values.mean()
+    ):
         values[part], canvas.labels[part] = values[part] * left, True
     elif canvas.positive:
         canvas.add(part, values[part] * (left - 1), -1)

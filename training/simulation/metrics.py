@@ -47,7 +47,9 @@ def traffic(random: Generator, times: Times, step: int) -> Metric:
 def latency(random: Generator, times: Times, step: int) -> Metric:
     """A floor, and a long tail above it."""
     usual = _round(random, times, step) ** random.uniform(0, 0.7)
-    logs = random.normal(size=len(times)) + random.uniform(0, 1) * wandering(random, len(times), log_uniform(random, 2, 50))
+    logs = random.normal(size=len(times)) + random.uniform(0, 1) * wandering(
+        random, len(times), log_uniform(random, 2, 50)
+    )
     floor = log_uniform(random, 0.05, 10)
     return Metric(floor + usual * np.exp(random.uniform(0.2, 1.1) * logs), floor + usual, usual)
 
@@ -72,7 +74,9 @@ def cycles(random: Generator, times: Times, step: int) -> Metric:
 def rare_counts(random: Generator, times: Times, step: int) -> Metric:
     """Errors: mostly none, and perhaps in clusters."""
     usual = log_uniform(random, 0.005, 3) * _round(random, times, step) ** chance(random, 0.4)
-    clusters = np.exp(random.uniform(0, 1.2) * chance(random, 0.5) * wandering(random, len(times), log_uniform(random, 0.5, 10)))
+    clusters = np.exp(
+        random.uniform(0, 1.2) * chance(random, 0.5) * wandering(random, len(times), log_uniform(random, 0.5, 10))
+    )
     return Metric(random.poisson(usual * clusters) * 1.0, usual, np.ones(len(times)), whole=True)
 
 
@@ -106,7 +110,11 @@ def sawtooth(random: Generator, times: Times, step: int) -> Metric:
     firsts = np.flatnonzero(np.diff(cycle, prepend=cycle[0] - 1))
     usual = filled - np.repeat(filled[firsts], np.diff(firsts, append=len(times)))
     usual += usual.max() * log_uniform(random, 0.5, 5)
-    return Metric(usual + np.ptp(usual) * log_uniform(random, 0.002, 0.05) * random.normal(size=len(times)), usual, np.ones(len(times)))
+    return Metric(
+        usual + np.ptp(usual) * log_uniform(random, 0.002, 0.05) * random.normal(size=len(times)),
+        usual,
+        np.ones(len(times)),
+    )
 
 
 def add_jobs(random: Generator, metric: Metric, times: Times, step: int) -> None:
@@ -115,7 +123,10 @@ def add_jobs(random: Generator, metric: Metric, times: Times, step: int) -> None
     if period < 6 * step or times[-1] - times[0] < 4 * period:
         return
     height = np.abs(metric.values - metric.usual).mean() * log_uniform(random, 8, 150)
-    lateness, unlike = chance(random, 0.6) * random.uniform(0, period / 18), chance(random, 0.7) * random.uniform(0, 0.25)
+    lateness, unlike = (
+        chance(random, 0.6) * random.uniform(0, period / 18),
+        chance(random, 0.7) * random.uniform(0, 0.25),
+    )
     shape = pulse(random, max(1, round(log_uniform(random, period / 300, period / 12) / step)))
     for due in range(times[0] + random.integers(period), times[-1], period):
         start = int(np.searchsorted(times, due + random.uniform(0, lateness)))
@@ -127,7 +138,11 @@ def add_jobs(random: Generator, metric: Metric, times: Times, step: int) -> None
 def add_oddities(random: Generator, metric: Metric) -> None:
     """Bumps that are common on this series, and that nobody would report."""
     count, size = len(metric.values), np.abs(metric.values - metric.usual).mean() * log_uniform(random, 3, 25)
-    lasting, unlike, upward = log_uniform(random, 1, 6), random.uniform(0.2, 0.8), random.choice([1, 0.7, 0], p=[0.7, 0.2, 0.1])
+    lasting, unlike, upward = (
+        log_uniform(random, 1, 6),
+        random.uniform(0.2, 0.8),
+        random.choice([1, 0.7, 0], p=[0.7, 0.2, 0.1]),
+    )
     for start in np.flatnonzero(random.random(count) < log_uniform(random, 0.002, 0.02)):
         bump = size * random.lognormal(0, unlike) * pulse(random, random.geometric(1 / lasting))[: count - start]
         metric.values[start : start + len(bump)] += bump if chance(random, upward) else -bump

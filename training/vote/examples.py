@@ -66,11 +66,16 @@ class Examples:
 
 def replayed(data: Labelled, model: Model | None) -> Replayed:
     """The points after the history or, with no model, all of them."""
-    state, series = SeriesState.of_one(model, Policy(vote="weighted"), data.series.name), data.live if model else data.series
+    state, series = (
+        SeriesState.of_one(model, Policy(vote="weighted"), data.series.name),
+        data.live if model else data.series,
+    )
     parts = []
     for trace in traces(state, series):
         scored = trace.preprocessed["status"] == Status.SCORED
-        parts.append((as_inputs(trace.features), trace.tallies["combined"] * scored, (trace.tallies["check"] >= 1) & scored))
+        parts.append(
+            (as_inputs(trace.features), trace.tallies["combined"] * scored, (trace.tallies["check"] >= 1) & scored)
+        )
     inputs, scores, checked = map(np.concatenate, zip(*parts, strict=True))
     return Replayed(inputs, scores, checked, data.labels[len(data.labels) - len(series) :])
 
@@ -79,7 +84,10 @@ def examples_of(points: Replayed, random: Generator) -> Examples:
     starts, stops = runs(points.labels)
     after_event = maximum_filter1d(points.labels, ECHO_POINTS + 1, origin=ECHO_POINTS // 2, mode="constant")
     normal = np.where(after_event | points.checked, 0, points.scores)
-    spans = [np.arange(start, min(stop + LATE_POINTS, start + EVENT_POINTS, len(normal))) for start, stop in zip(starts, stops, strict=True)]
+    spans = [
+        np.arange(start, min(stop + LATE_POINTS, start + EVENT_POINTS, len(normal)))
+        for start, stop in zip(starts, stops, strict=True)
+    ]
     events = [
         np.resize(span[np.argsort(-points.scores[span])], BAG)
         for span in spans

@@ -40,7 +40,10 @@ def fit_network(examples: Examples, seed: int) -> Network:
     optimiser = torch.optim.AdamW([*network.parameters(), biases], weight_decay=WEIGHT_DECAY)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, total_steps=STEPS)
     random = np.random.default_rng(seed)
-    signs_of = [torch.tensor([float(k in MONOTONE) for k in range(FEATURE_COUNT)]), *((-1.0) ** torch.arange(width) for width in (*WIDTHS, 1))]
+    signs_of = [
+        torch.tensor([float(k in MONOTONE) for k in range(FEATURE_COUNT)]),
+        *((-1.0) ** torch.arange(width) for width in (*WIDTHS, 1)),
+    ]
     wanted = [torch.outer(after, before) for before, after in zip(signs_of, signs_of[1:])]
     if MONOTONE:
         with torch.no_grad():
@@ -60,7 +63,11 @@ def fit_network(examples: Examples, seed: int) -> Network:
         """Examples that are heavy or hard are drawn more often, and weighted back. With each, its weight and sign."""
         odds = weights * np.where(anomalous, 1, np.exp(4 * np.clip(logs, -1.5, 0)))
         for drawn in random.choice(len(odds), (STEPS, size), p=odds / odds.sum()):
-            yield drawn, torch.from_numpy(weights[drawn] / odds[drawn] * odds.sum()), torch.from_numpy(2 * anomalous[drawn] - 1)
+            yield (
+                drawn,
+                torch.from_numpy(weights[drawn] / odds[drawn] * odds.sum()),
+                torch.from_numpy(2 * anomalous[drawn] - 1),
+            )
 
     for (bags, bag_weights, bag_signs), (singles, weights, signs) in zip(
         steps(examples.bag_weights, examples.anomalous, examples.bags[:, 0, -1], BAGS_PER_STEP),
@@ -84,7 +91,9 @@ def fit_network(examples: Examples, seed: int) -> Network:
                 for layer, sign in zip(layers, wanted, strict=True):
                     layer.weight.mul_(layer.weight * sign >= 0)
 
-    first, second, output = (np.column_stack([layer.weight.detach().numpy(), layer.bias.detach().numpy()]) for layer in layers)
+    first, second, output = (
+        np.column_stack([layer.weight.detach().numpy(), layer.bias.detach().numpy()]) for layer in layers
+    )
     first[:, :-1] /= deviation
     first[:, -1] -= first[:, :-1] @ mean
     if LINEAR:

@@ -106,7 +106,9 @@ def calibrate(
         age = calibrations[row].points = calibrations[row].points + moving
         if age <= (LEAST_HISTORY if params[row].trained else WARM_UP):
             preprocessed[i].status = Status.WARMING.value
-        joined = expected[i].run >= RUN_POINTS and not expected[i].settling and age > RUN_AGE and age % (BLOCK * RUN_BLOCKS)
+        joined = (
+            expected[i].run >= RUN_POINTS and not expected[i].settling and age > RUN_AGE and age % (BLOCK * RUN_BLOCKS)
+        )
         if moving and age % BLOCK == 0 and not joined:
             if params[row].budget != WEEK:
                 step = preprocessed[i].step
