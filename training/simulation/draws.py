@@ -34,7 +34,7 @@ def noise(random: Generator, count: int) -> Values:
         case "uniform":
             shocks = random.uniform(-1.7, 1.7, count)
         case "student":
-            shocks = random.standard_t(log_uniform(random, 1.3, 8), count)
+            shocks = random.standard_t(log_uniform(random, 1.6, 10), count)
         case _:
             skew = random.uniform(0.2, 1.1)
             shocks = (random.lognormal(0, skew, count) - 1) / skew

@@ -1,6 +1,6 @@
 """Planting faults in a simulated metric.
 
-People report what stands out on a chart. So a fault is sized against the most that the series does by itself over a
+People report what stands out on a chart. So a fault is sized against what the series does by itself over a
 stretch of that length, and one that would not stand out is not planted.
 """
 
@@ -8,50 +8,68 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from detectors.core.durations import DAY, HOUR
 from detectors.core.points import Flags, Values
 from training.simulation.draws import chance, log_uniform, pulse
 from training.simulation.metrics import Metric
 
-VISIBLE = 1.2  # times the series' own extremes: the least that a fault measures
-LARGE = 6.0  # and the most, but for the odd huge one
-EXTREME_RANK = 1 / 1000  # share of the points that lie beyond those extremes
+VISIBLE = 1.2  # times the observer's bar: the least that a fault measures
+LARGE = 5.0  # and the most, but for the odd huge one
+EXTREME_RANK = 1 / 1000  # share of the points that lie beyond a series' extremes
 LEAST_RANK = 2  # and their least number
-CHANCE_SIZE = 1.3  # times what is visible: a peak of the noise that goes so far is labelled too
-CHART_SHARE = 0.12  # of the series' range: less is not seen
-MOST_CHANCE_PEAKS = 8  # each way
+NOISE_RANK, NOISE_BAR = 0.9, 3.0  # a quantile of the errors, and the multiple of it that no light-tailed noise reaches
+MOST_LABELLED = 0.006  # share of the points: what happens more often is nobody's anomaly
 LONGEST_MEAN = 16  # points: a longer fault stands out no better
+SURROUNDINGS = 8  # times a fault's length: it is seen against the points this near
 SHIFT_POINTS = 30  # of a lasting shift are labelled
+USUAL_FAULT_SHARE = 0.5  # of a series' faults are of the kind that it is prone to
 
 
 class Canvas:
-    """A metric, its labels so far, and what it did before any fault was planted."""
+    """A metric, its labels so far, and what it did before any fault was planted.
 
-    def __init__(self, metric: Metric, step: int) -> None:
+    Observers differ. One reports only what the series has never done, and another whatever stands out of its noise.
+    """
+
+    def __init__(self, random: Generator, metric: Metric, step: int) -> None:
         self.metric, self.step, self.labels = metric, step, np.zeros(len(metric.values), bool)
         self.positive = bool(metric.values.min() >= 0)
+        self.upward, self.size = random.choice([0.95, 0.6, 0.2], p=[0.5, 0.35, 0.15]), log_uniform(random, 1, LARGE)
+        self._strictness = random.uniform(0, 1)
+        self._least = log_uniform(random, 0.02, 0.2) * float(np.ptp(np.quantile(metric.usual, [0.02, 0.98])))
         self._errors = (metric.values - metric.usual) / metric.scale
-        self._range = float(np.ptp(np.quantile(metric.usual, [0.02, 0.98])))
+        self._bars: dict[tuple[int, int], float] = {}
 
     def visible(self, part: slice, sign: int) -> float:
         """The size from which a change of these points stands out."""
-        length = part.stop - part.start
-        means = uniform_filter1d(self._errors, min(LONGEST_MEAN, (length + 2) // 3))
-        extreme = np.quantile(sign * means, 1 - max(EXTREME_RANK, LEAST_RANK / len(means))) + 0.3 * np.quantile(
-            np.abs(self._errors), 0.98
-        )
-        own = max(extreme * self.metric.scale[part].max(), 2.0 * self.metric.whole)
-        return VISIBLE * own + CHART_SHARE * self._range
+        length = 1 << int(part.stop - part.start - 1).bit_length()
+        if (length, sign) not in self._bars:
+            self._bars[length, sign] = self._bar(length, sign)
+        scale = self.metric.scale[part].max()
+        own = self._bars[length, sign] * np.sqrt(scale * max(scale, self.metric.scale.mean()))
+        return VISIBLE * max(own, 2.0 * self.metric.whole) + self._least
 
     def chance_peaks(self) -> Flags:
         """Nobody can tell a rare peak of the noise from a fault of its size."""
-        errors, peaks = self.metric.values - self.metric.usual, np.zeros(len(self.labels), bool)
+        errors, peaks = self._sudden(1), np.zeros(len(self.labels), bool)
         for sign in 1, -1:
-            for at in np.argsort(-sign * self._errors)[:MOST_CHANCE_PEAKS]:
-                peaks[at] |= sign * errors[at] > CHANCE_SIZE * self.visible(slice(at, at + 1), sign)
+            for at in np.argsort(-sign * errors)[: LEAST_RANK + int(MOST_LABELLED * len(errors))]:
+                peaks[at] |= sign * errors[at] * self.metric.scale[at] > self.visible(slice(at, at + 1), sign)
         return peaks
+
+    def _sudden(self, length: int) -> Values:
+        """The errors, less what moves too slowly to hide a fault of this length."""
+        return self._errors - median_filter(self._errors, min(SURROUNDINGS * (length + 2) + 1, len(self._errors)))
+
+    def _bar(self, length: int, sign: int) -> float:
+        errors = self._sudden(length)
+        means = uniform_filter1d(errors, min(LONGEST_MEAN, (length + 2) // 3))
+        ranks = 1 - np.array([max(EXTREME_RANK, LEAST_RANK / len(means)), MOST_LABELLED])
+        extreme, common = np.maximum(np.quantile(sign * means, ranks), 0) + 0.3 * np.quantile(np.abs(errors), 0.98)
+        plain = max(common, NOISE_BAR * np.quantile(np.abs(means), NOISE_RANK))
+        return float(max(extreme, plain) ** self._strictness * plain ** (1 - self._strictness))
 
     def add(self, part: slice, change: Values, sign: int) -> bool:
         """Label and make a change, unless too little of it is left above zero."""
@@ -65,10 +83,10 @@ class Canvas:
 
 def excursion(random: Generator, canvas: Canvas, start: int) -> None:
     """A spike, a dip, or a longer pulse of any shape."""
-    length = 1 if chance(random, 0.3) else round(log_uniform(random, 2, _longest(canvas)))
-    part, sign = _part(canvas, start, length), 1 if chance(random, 0.7) else -1
+    length = 1 if chance(random, 0.3) else round(log_uniform(random, 2, _longest(canvas) if chance(random, 0.4) else 12))
+    part, sign = _part(canvas, start, length), 1 if chance(random, canvas.upward) else -1
     shape = pulse(random, part.stop - part.start)
-    canvas.add(part, sign * _size(random) * canvas.visible(part, sign) * shape, sign)
+    canvas.add(part, sign * _size(random, canvas) * canvas.visible(part, sign) * shape, sign)
 
 
 def outage(random: Generator, canvas: Canvas, start: int) -> None:
@@ -130,16 +148,19 @@ def freeze(random: Generator, canvas: Canvas, start: int) -> None:
 
 def plant_faults(random: Generator, metric: Metric, step: int, starts: list[int]) -> Flags:
     """Try a fault at each start, and return the labels."""
-    canvas = Canvas(metric, step)
-    by_chance = canvas.chance_peaks()
+    canvas, faults = Canvas(random, metric, step), list(FAULTS)
+    by_chance, usual = canvas.chance_peaks(), random.choice(len(FAULTS), p=list(FAULTS.values()))
     for start in starts:
         if not canvas.labels[max(0, start - 12) :].any():
-            list(FAULTS)[random.choice(len(FAULTS), p=list(FAULTS.values()))](random, canvas, start)
+            again = chance(random, USUAL_FAULT_SHARE) and faults[usual] in (excursion, outage, tremor)
+            faults[usual if again else random.choice(len(FAULTS), p=list(FAULTS.values()))](random, canvas, start)
     return canvas.labels | by_chance
 
 
-def _size(random: Generator) -> float:
-    return log_uniform(random, LARGE, 1000) if chance(random, 0.05) else log_uniform(random, 1, LARGE)
+def _size(random: Generator, canvas: Canvas) -> float:
+    if chance(random, 0.07):
+        return log_uniform(random, LARGE, 300)
+    return max(1.0, canvas.size * random.lognormal(0, 0.5))
 
 
 def _longest(canvas: Canvas) -> float:
@@ -151,10 +172,10 @@ def _part(canvas: Canvas, start: int, length: int) -> slice:
 
 
 FAULTS: dict[Callable[[Generator, Canvas, int], None], float] = {
-    excursion: 0.6,
-    outage: 0.14,
-    missed_round: 0.1,
-    shift: 0.09,
+    excursion: 0.68,
+    outage: 0.12,
+    missed_round: 0.07,
+    shift: 0.06,
     tremor: 0.05,
     freeze: 0.02,
 }

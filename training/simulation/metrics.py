@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from scipy.ndimage import uniform_filter1d
 
 from detectors.core.calendars import MONTH, Clock, read_clock
 from detectors.core.durations import DAY, HOUR, MINUTE, WEEK
@@ -36,7 +37,7 @@ def traffic(random: Generator, times: Times, step: int) -> Metric:
     mean = usual * np.exp(day_to_day * wandering(random, len(times), span))
     if chance(random, 0.2):
         rate = log_uniform(random, 0.03, 5)
-        return Metric(random.poisson(mean * rate) * 1.0, usual * rate, np.sqrt(usual / usual.mean() + 0.1), whole=True)
+        return Metric(random.poisson(mean * rate).astype(float), usual * rate, np.sqrt(usual / usual.mean() + 0.1), whole=True)
     if chance(random, 0.3):
         shape = log_uniform(random, 2, 40)
         return Metric(mean * random.gamma(shape, 1 / shape, len(times)), usual, usual / usual.mean())
@@ -77,7 +78,7 @@ def rare_counts(random: Generator, times: Times, step: int) -> Metric:
     clusters = np.exp(
         random.uniform(0, 1.2) * chance(random, 0.5) * wandering(random, len(times), log_uniform(random, 0.5, 10))
     )
-    return Metric(random.poisson(usual * clusters) * 1.0, usual, np.ones(len(times)), whole=True)
+    return Metric(random.poisson(usual * clusters).astype(float), usual, np.ones(len(times)), whole=True)
 
 
 def ratio(random: Generator, times: Times, step: int) -> Metric:
@@ -146,6 +147,14 @@ def add_oddities(random: Generator, metric: Metric) -> None:
     for start in np.flatnonzero(random.random(count) < log_uniform(random, 0.002, 0.02)):
         bump = size * random.lognormal(0, unlike) * pulse(random, random.geometric(1 / lasting))[: count - start]
         metric.values[start : start + len(bump)] += bump if chance(random, upward) else -bump
+
+
+def add_moods(random: Generator, metric: Metric) -> None:
+    """The level moves a little now and then, at once or over some points, as it does with a release."""
+    count, size = len(metric.values), np.abs(np.diff(metric.values - metric.usual)).mean() * log_uniform(random, 1, 5)
+    mood = np.cumsum(random.random(count) < log_uniform(random, 0.001, 0.02))
+    levels = uniform_filter1d(random.laplace(0, size, mood[-1] + 1)[mood], round(log_uniform(random, 1, 40)))
+    metric.values += levels * metric.scale / metric.scale.mean()
 
 
 def _round(random: Generator, times: Times, step: int) -> Values:

@@ -7,12 +7,13 @@ from detectors.core.points import Series
 from training.evaluation.labelled import Labelled
 from training.simulation.draws import chance, log_uniform
 from training.simulation.faults import plant_faults
-from training.simulation.metrics import KINDS, add_jobs, add_oddities
+from training.simulation.metrics import KINDS, add_jobs, add_moods, add_oddities
 
 STEPS = {SECOND: 0.04, 15 * SECOND: 0.05, MINUTE: 0.2, 5 * MINUTE: 0.34, 15 * MINUTE: 0.07, HOUR: 0.23, DAY: 0.07}
 """With the share of the series that have each."""
 FIRST_START = 1_700_000_000_000 // DAY * DAY
 SHORTEST_HISTORY, LONGEST_HISTORY = 28, 15_000  # points
+MOST_FAULTS = 0.025  # per point
 FIRST_FAULT = 40  # points: nobody can tell one earlier
 
 
@@ -28,11 +29,13 @@ def simulate(seed: int) -> Labelled:
     metric = list(KINDS)[random.choice(len(KINDS), p=list(KINDS.values()))](random, times, step)
     if chance(random, 0.2):
         add_jobs(random, metric, times, step)
-    if chance(random, 0.25):
-        lowest = metric.values.min()
+    lowest = metric.values.min()
+    if chance(random, 0.2):
         add_oddities(random, metric)
-        metric.values = np.maximum(metric.values, 0) if lowest >= 0 else metric.values
-    per_point = log_uniform(random, 1.5, 14) / live
+    if chance(random, 0.35) and not metric.whole:
+        add_moods(random, metric)
+    metric.values = np.maximum(metric.values, 0) if lowest >= 0 else metric.values
+    per_point = min(log_uniform(random, 1.5, 24) / live, MOST_FAULTS)
     starts = np.flatnonzero(random.random(len(times)) < per_point)
     starts = starts[starts >= (FIRST_FAULT if chance(random, 0.6) else history)]
     labels = plant_faults(random, metric, step, starts.tolist())
