@@ -240,5 +240,5 @@ def _without_point(
         score=score,
         votes={},
         model_version=version or None,
-        # REASON
+        reason=reason,
     )

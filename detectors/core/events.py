@@ -15,7 +15,7 @@ _EVENT_NAMES = ["flagged", *(change.name.lower() for change in list(Change)[1:])
 _KIND_NAMES = [kind.name.lower() for kind in Kind]
 
 
-class Event(msgspec.Struct, frozen=True, gc=False):
+class Event(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     """A change in an incident, or a flagged point."""
 
     id: str
@@ -31,6 +31,7 @@ class Event(msgspec.Struct, frozen=True, gc=False):
     score: float
     votes: dict[str, bool]
     model_version: int | None
+    reason: str | None = None  # why a `resolved` event's incident ended
 
 
 def incident_id(series: str, opened_at: int) -> str:

@@ -29,6 +29,7 @@ def test_only_a_trained_series_that_stops_for_long_is_silent(flow):
     assert silences(flow) == [(POINTS.names[0], "opened")]
     flow.stream(POINTS[STEPS == 60])
     assert silences(flow) == [(POINTS.names[0], "opened"), (POINTS.names[0], "resolved")]
+    assert [event.get("reason") for event in flow.events("silent")] == [None, "recovered"]
 
 
 def test_a_series_that_stopped_within_a_backlog_is_silent_once_the_worker_has_caught_up(flow):

@@ -66,7 +66,8 @@ def test_a_slow_replacement_resolves_the_silence(pipeline):
     flow, (old, new) = pipeline(silent_grace="1s", silent_after=3).with_notices(), pods(1)[:2]
     flow.train([old])
     flow.stream(living({"steady": (0, STEPS), old: (0, 30), new: (35, STEPS)}))
-    assert [event["event"] for event in flow.events("silent")] == ["opened", "resolved"]
+    told = [(event["event"], event.get("reason")) for event in flow.events("silent")]
+    assert told == [("opened", None), ("resolved", "retired")]
 
 
 @pytest.mark.parametrize("seed", range(5))
