@@ -173,10 +173,8 @@ def _fit_noise(baseline: Baseline, history: History) -> Baseline:
     if (baseline.seasons or baseline.slope) and settled["lowest"][-1] >= 0 and mean > 0:
         shares = (settled["trend"] + settled["seasonal"]) / mean
         if proportion := fit_proportion(residuals, shares):
-            baseline, residuals = (
-                replace(baseline, proportion=proportion, mean=mean),
-                residuals / scale_of(proportion, shares),
-            )
+            baseline = replace(baseline, proportion=proportion, mean=mean)
+            residuals = residuals / scale_of(proportion, settled["trend"] / mean)
     wall = np.maximum.accumulate(read_clock(Clock.WALL, history.times[WARM_UP:], baseline.timezone))
     return replace(baseline, weekday_spreads=fit_weekday_spreads(wall, residuals))
 

@@ -86,9 +86,9 @@ def test_a_series_is_watched_before_the_members_that_it_names_are_fitted(members
 def test_a_changed_type_takes_effect_on_a_series_that_has_state(history, before, after):
     times, total = days(3), np.random.default_rng(0).poisson(300, 3 * PER_DAY).cumsum().astype(float)
     engine, refused = Engine(Rules([Rule(type=before)])), []
-    if model := history and fit(Series("s", times[:history], total[:history]), Policy(type=before)):
+    if model := history and fit(Series("s_total", times[:history], total[:history]), Policy(type=before)):
         engine.install(model)
-    rows = engine.rows(["s"]).repeat(PER_DAY)
+    rows = engine.rows(["s_total"]).repeat(PER_DAY)
     engine.process(rows, times[PER_DAY:-PER_DAY], total[PER_DAY:-PER_DAY])
 
     load = lambda wanted: [model] * len(wanted)  # noqa: E731

@@ -5,6 +5,7 @@ import pytest
 from distributed import LocalCluster
 
 from detectors.core.errors import OutvoteError
+from detectors.core.points import Declared
 from detectors.core.rules import Rules
 from outvote.local import LOOPBACK
 from tests.support.history import DAY, long_frame, points_of
@@ -39,7 +40,7 @@ def test_missing_values_give_the_model_that_their_absence_gives():
 
 
 def test_a_series_that_its_producer_calls_a_counter_is_fitted_as_one():
-    found = outcomes(counters={"a"})
+    found = outcomes(declared={"a": Declared.COUNTER})
     assert [found[name].model.counter for name in "ab"] == [True, False]
 
 

@@ -31,6 +31,7 @@ def find_incidents(times: Times, residuals: Values, step: int) -> Flags:
     if not 0 < high < LIGHT_TAIL * median:
         return found
     edges = np.flatnonzero(np.diff(sizes > EDGE_SIZE * high, prepend=False, append=False)).reshape(-1, 2)
+    edges = edges[edges[:, 1] < len(times)]  # one that has not ended may be a new level
     incidents = np.array([edge for edge in edges if sizes[slice(*edge)].max() > INCIDENT_SIZE * high]).reshape(-1, 2)
     if not 0 < len(incidents) <= min(MOST_INCIDENTS, (times[-1] - times[0]) / INCIDENT_EVERY):
         return found

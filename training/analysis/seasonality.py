@@ -15,6 +15,7 @@ from training.analysis.resample import Grid
 
 LEAST_CYCLES = 1.9  # two cycles, give or take a few points
 LEFT_OVER_CYCLES = 8  # of an odd period in what other seasons leave, which often wanders
+SHAPED_MONTHS = 6  # from fewer, only the days that stand far out are learned
 MOST_CYCLES = 28  # older cycles say little about the next one
 MOST_BINS = {DAY: 1440, WEEK: 2016, MONTH: 744}  # a minute of a day, five of a week, an hour of a month
 MOST_OTHER_BINS = 360
@@ -94,7 +95,9 @@ def _fit_profile(times: Times, shown: Times, values: Values, step: int, period: 
     swings = values - _level(times, values, step, period)
     best, to_beat = None, _mean_deviation(swings) * (1 - LEAST_GAIN - 1 / np.sqrt(len(times)))
     finest = min(round(period / step), MOST_BINS.get(int(period), MOST_OTHER_BINS))
-    for bins in sorted({finest // share for share in (1, 3, 12, 36) if finest // share >= 12} | {finest}):
+    shaped = period != MONTH or shown[-1] - shown[0] >= SHAPED_MONTHS * MONTH
+    choices = sorted({finest // share for share in (1, 3, 12, 36) if finest // share >= 12} | {finest})
+    for bins in choices if shaped else ():
         fit = _cross_validate(_trimmed_mean, position, swings, bins)
         if fit.error < to_beat:
             best, to_beat = fit, fit.error * (1 - FINER_GAIN)

@@ -6,13 +6,15 @@ from detectors.core.durations import DAY, HOUR, MINUTE, SECOND, WEEK
 from detectors.core.points import Series
 from training.evaluation.labelled import Labelled
 from training.simulation.draws import chance, log_uniform
-from training.simulation.faults import plant_faults
+from training.simulation.faults import plant
 from training.simulation.metrics import KINDS, add_jobs, add_moods, add_oddities
+from training.simulation.observer import observe
 
 STEPS = {SECOND: 0.04, 15 * SECOND: 0.05, MINUTE: 0.2, 5 * MINUTE: 0.34, 15 * MINUTE: 0.07, HOUR: 0.23, DAY: 0.07}
 """With the share of the series that have each."""
 FIRST_START = 1_700_000_000_000 // DAY * DAY
 SHORTEST_HISTORY, LONGEST_HISTORY = 28, 15_000  # points
+BLIPS = 0.0005, 0.008  # per point, on a series that has any
 MOST_FAULTS = 0.025  # per point
 FIRST_FAULT = 40  # points: nobody can tell one earlier
 
@@ -38,7 +40,9 @@ def simulate(seed: int) -> Labelled:
     per_point = min(log_uniform(random, 1.5, 24) / live, MOST_FAULTS)
     starts = np.flatnonzero(random.random(len(times)) < per_point)
     starts = starts[starts >= (FIRST_FAULT if chance(random, 0.6) else history)]
-    labels = plant_faults(random, metric, step, starts.tolist())
+    blips = np.flatnonzero(random.random(len(times)) < log_uniform(random, *BLIPS) * chance(random, 0.7))
+    disturbances = plant(random, metric, step, starts.tolist(), blips.tolist())
+    labels = observe(random, metric.values, disturbances)
 
     values = metric.values.round() if metric.whole else metric.values
     if not metric.whole and chance(random, 0.12):  # a coarse sensor

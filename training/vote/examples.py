@@ -74,7 +74,7 @@ def replayed(data: Labelled, model: Model | None) -> Replayed:
     for trace in traces(state, series):
         scored = trace.preprocessed["status"] == Status.SCORED
         parts.append(
-            (as_inputs(trace.features), trace.tallies["combined"] * scored, (trace.tallies["check"] >= 1) & scored)
+            (as_inputs(trace.features), trace.tallies["unraised"] * scored, (trace.tallies["check"] >= 1) & scored)
         )
     inputs, scores, checked = map(np.concatenate, zip(*parts, strict=True))
     return Replayed(inputs, scores, checked, data.labels[len(data.labels) - len(series) :])

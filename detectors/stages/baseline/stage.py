@@ -82,7 +82,7 @@ EXPECTED = record(
     anchor_spread="f8",
     # With no unit:
     growth="f8",  # of seasons that multiply, since training
-    scale="f8",  # of the noise at this expected value and on this weekday
+    scale="f8",  # of the noise at this level and on this weekday
     level_scale="f8",  # of the noise at this level
     anchor_scale="f8",  # and at the anchor
     hour_noise="f8",  # of this hour, against the whole day
@@ -180,10 +180,8 @@ def _forecast(baseline: Record, state: Record, trend: float, level: float, shape
     point.seasonal = seasonal * baseline.unit
     if point.trend + point.seasonal < 0 <= state.lowest < np.inf and point.trend >= 0:
         point.seasonal, seasonal = -point.trend, -point.trend / baseline.unit
-    point.scale, point.level_scale = baseline.weekday_spreads[weekday_of(point.wall)], 1.0
-    if baseline.proportion:
-        point.scale *= 1 + baseline.proportion * (max(0.0, point.trend + point.seasonal) / baseline.mean - 1)
-        point.level_scale = 1 + baseline.proportion * (point.growth - 1)
+    point.level_scale = 1 + baseline.proportion * (point.growth - 1)
+    point.scale = baseline.weekday_spreads[weekday_of(point.wall)] * point.level_scale
     point.unit, point.residual = baseline.unit * point.scale, (point.detrended - seasonal - level) / point.scale
 
 

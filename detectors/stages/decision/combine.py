@@ -23,6 +23,7 @@ class Vote(IntEnum):
 
 TALLY = record(
     combined="f8",  # without the checks
+    unraised="f8",  # the same before the budget had its say
     check="f8",
     ranked=("f8", STRONGEST),  # the highest scores, highest first
     coarseness="f8",  # the share of the point's deviation that may be rounding

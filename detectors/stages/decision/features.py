@@ -107,6 +107,7 @@ def compute_features(
         state, deviation = feature_states[row], sample.value - point.trend - point.seasonal
         tally.coarseness = RESOLUTION_SHARE * point.resolution / max(abs(deviation), point.resolution or 1.0)
         combine(params[row], slots[row, : counts[row]], scores[i], 1.0, scratch, tally)
+        tally.unraised = tally.combined
         if sample.motion == Motion.MOVING:
             score = tally.combined * bands[i].strictness if sample.status == Status.SCORED else 0.0
             _read_signals(state, point, views[i], score, signals)

@@ -16,7 +16,7 @@ from detectors.members import ONLINE, Kernel, View
 from detectors.stages.calibration.stage import LEAST_HISTORY
 from tests.support import subjects
 from tests.support.agreement import CHECKS
-from tests.support.shapes import days
+from tests.support.shapes import PER_DAY, STEP, days
 from tests.support.subjects import BRIEF, LIVE, NEURAL, PAST, changed, engine, judge, model, policy
 from training.fitting import Hyperparameters, fit
 from training.members import FITTED, fit_member, search_space
@@ -53,7 +53,13 @@ def plant(name):
     """The live points with an anomaly of the kind that the member looks for, and how long that lasts."""
     [member] = model(name).members
     view, usual = member.views[0], LIVE.values[AT:]
-    if view == View.STUCK:
+    if view == View.LEAK:
+        rows = np.arange(8 * PER_DAY)
+        creeping = np.resize(LIVE.values, len(rows)) + 3 * np.maximum(0, rows - AT) / PER_DAY
+        return Series("s", LIVE.times[0] + rows * STEP, creeping), len(rows) - AT
+    if view == View.SHORTFALL:
+        planted = usual[:10] / 4
+    elif view == View.STUCK:
         planted = np.full(60, usual[0])
     elif view == View.ZERO:
         planted = [0.0]
@@ -78,7 +84,7 @@ def test_it_finds_an_anomaly_of_its_kind_and_is_quiet_before(name):
 @pytest.mark.parametrize("name", [name for name in ONLINE if ONLINE[name].kernel != Kernel.CHECK])
 def test_one_that_needs_no_fitting_works_with_no_model(name):
     noise = Series("s", LIVE.times, np.random.default_rng(0).normal(100, 1, len(LIVE)))
-    verdicts = judge(engine(name, trained=False), changed(noise, AT, [300]))
+    verdicts = judge(engine(name, trained=False), changed(noise, AT, [10 if name == "shortfall" else 300]))
     assert verdicts.ensembles[verdicts.ensemble[AT]] == (name,)
     assert verdicts.anomaly[AT] and verdicts.anomaly[:AT].mean() < 0.01
 
@@ -109,6 +115,10 @@ def test_a_distance_grows_in_step_with_the_deviation(name):
     [member] = model(name).members
     if member.kernel == Kernel.CHECK:
         return
+    if member.views[0] == View.SHORTFALL:  # it reads ratios, and only low ones
+        half, tenth, high = (subjects.distances(member, changed(PAST, 1500, [size]))[1500] for size in (50, 10, 1e4))
+        assert tenth < 2 * half < 0 == high
+        return
     small, large, low = (subjects.distances(member, changed(PAST, 1500, [size]))[1500] for size in (1e4, 1e6, -1e6))
     assert large / small == pytest.approx(100, rel=0.1)
     assert low < 0 < large
@@ -116,7 +126,8 @@ def test_a_distance_grows_in_step_with_the_deviation(name):
 
 @every_member
 def test_later_points_do_not_change_earlier_scores(name):
-    plain, other = judge(engine(name), LIVE), judge(engine(name), changed(LIVE, AT, np.zeros(len(LIVE) - AT)))
+    live = plant(name)[0] if name == "leak" else LIVE  # which takes longer to see than `LIVE` lasts
+    plain, other = judge(engine(name), live), judge(engine(name), changed(live, AT, np.zeros(len(live) - AT)))
     assert_same_scores(name, other.score[:AT], plain.score[:AT])
     assert (other.score[AT:] != plain.score[AT:]).any()
 
