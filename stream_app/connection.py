@@ -35,6 +35,7 @@ _LIBRDKAFKA = {
     "reconnect.backoff.max.ms": SECOND,
 }
 _ADDRESS = re.compile(r"(?:\[[0-9a-fA-F:.]+\]|[\w.-]+):(?P<port>\d{1,5})")
+_REPORTER = re.compile(r"(?:\w+://)?(\S+:\d+)/\d+:")  # a broker that the client knows by its number
 
 
 class KafkaRefused(OutvoteError):
@@ -141,13 +142,11 @@ class KafkaConnection(BaseModel):
 
         The clients retry every failure until a timeout and then forget its cause, so this listens to their reports.
         """
-        remedy = "Start one with `outvote local`, or set --kafka or OUTVOTE_KAFKA"
-        advertised = self._brokers_known_to(self.bootstrap_servers, "Kafka at", remedy)
+        advertised = self._brokers_known_to(self.bootstrap_servers)
         if not set(advertised) & set(self.bootstrap_servers):
-            remedy = "Its advertised.listeners must name an address that this machine can reach"
-            self._brokers_known_to(advertised, f"Kafka at {self.kafka} sends clients on to", remedy)
+            self._brokers_known_to(advertised)
 
-    def _brokers_known_to(self, addresses: list[str], subject: str, remedy: str) -> list[str]:
+    def _brokers_known_to(self, addresses: list[str]) -> list[str]:
         reports: list[KafkaError] = []
         # All addresses are dialled at once, so that dead ones time out together.
         options = {"bootstrap.servers": ",".join(addresses), "enable.sparse.connections": False}
@@ -161,7 +160,14 @@ class KafkaConnection(BaseModel):
             client.poll(0)
             if any(report.code() == KafkaError._ALL_BROKERS_DOWN for report in reports):
                 break
-        raise OutvoteError(f"{subject} {','.join(addresses)}: {self._diagnosis(reports, remedy)}")
+        dialled = {found[1] for report in reports if (found := _REPORTER.match(report.str()))} or set(addresses)
+        if advertised := ",".join(sorted(dialled - set(self.bootstrap_servers))):
+            remedy = "Its advertised.listeners must name an address that this machine can reach"
+            raise OutvoteError(
+                f"Kafka at {self.kafka} sends clients on to {advertised}: {self._diagnosis(reports, remedy)}"
+            )
+        remedy = "Start one with `outvote local`, or set --kafka or OUTVOTE_KAFKA"
+        raise OutvoteError(f"Kafka at {','.join(addresses)}: {self._diagnosis(reports, remedy)}")
 
     def _diagnosis(self, reports: list[KafkaError], if_unreachable: str) -> str:
         told = " ".join(report.str() for report in reports if report.code() != KafkaError._ALL_BROKERS_DOWN)
@@ -171,7 +177,8 @@ class KafkaConnection(BaseModel):
             return f"login of {self.kafka_username!r} refused. Check kafka_username and kafka_password"
         if "certificate verify failed" in told:
             return "certificate not trusted. Check kafka_ca_file and the host's name"
-        if re.search("SSL|Disconnected|Invalid response size|Receive failed", told):
+        # Of a connection that was closed in good order, the client reports only that all brokers are down.
+        if (reports and not told) or re.search("SSL|Disconnected|Invalid response size|Receive failed", told):
             return "it hung up. Check that kafka_tls, kafka_cert_file and kafka_sasl_mechanism suit this port"
         cause = "cannot connect" if re.search("Connect to|Failed to (connect|resolve)", told) else "no answer"
         return f"{cause}. {if_unreachable}"

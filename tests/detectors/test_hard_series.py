@@ -242,9 +242,10 @@ def test_too_little_history_says_how_much_it_has_and_needs(random):
 def test_repeated_and_late_points_are_counted_and_change_nothing(random, history):
     times = days(16)
     values = traffic(times, random)
-    extra = judge(np.insert(times, [4300, 4400], times[[4299, 4390]]), np.insert(values, [4300, 4400], 1e6), history)
+    places, earlier = [4300, 4400, 4500], [4299, 4390, 4000]
+    extra = judge(np.insert(times, places, times[earlier]), np.insert(values, places, 1e6), history)
     status = extra.verdicts.status
-    assert (extra.where(status == Status.REPEATED), extra.where(status == Status.LATE)) == ([4300], [4401])
+    assert (extra.where(status == Status.REPEATED), extra.where(status == Status.LATE)) == ([4300, 4401], [4502])
     assert (
         extra.verdicts.score[status < Status.REPEATED].tolist() == judge(times, values, history).verdicts.score.tolist()
     )
