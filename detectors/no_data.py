@@ -11,7 +11,7 @@ import numpy as np
 
 from detectors.core.durations import HOUR, MINUTE, SECOND
 from detectors.core.events import Event, event_id, incident_id, rfc3339
-from detectors.core.points import NEVER, Flags, Rows, Times, Values
+from detectors.core.points import NEVER, Rows, Times, Values, rows_where
 from detectors.core.records import Record, Records, StoredArray, grown, new_records, raw, record, starting_at
 from detectors.core.verdicts import Kind, Overview
 from detectors.jit import inline, kernel
@@ -66,7 +66,7 @@ class NoDataMonitor:
         return self._table[:rows]
 
     def silent_rows(self) -> Rows:
-        return _rows(self._table["silent_since"] != NEVER)
+        return rows_where(self._table["silent_since"] != NEVER)
 
     def record_points(
         self, rows: Rows, times: Times, produced: Times, stamp: int, ticks: list[int], names: Sequence[str]
@@ -104,7 +104,7 @@ class NoDataMonitor:
         again, back = overdue & (suspected == heard), ~overdue & (suspected != NEVER)
         suspected[:] = np.where(overdue, heard, NEVER)
         self._any_silent = bool(len(self.silent_rows()))
-        return _rows(again & ~table["retired"]), _rows(overdue & ~again), _rows(back)
+        return rows_where(again & ~table["retired"]), rows_where(overdue & ~again), rows_where(back)
 
     def find_begun(self) -> tuple[Rows, Times, Values]:
         """The series that have got a second point since the last sweep, with their first time and step.
@@ -112,7 +112,7 @@ class NoDataMonitor:
         Those that were there from the start are left out.
         """
         began, steps = self._table["began"], self._table["first_step"]
-        rows = _rows((began != NEVER) & np.isfinite(steps))
+        rows = rows_where((began != NEVER) & np.isfinite(steps))
         times, began[rows] = began[rows], NEVER
         later = times > self._first_time + 2 * steps[rows]
         return rows[later], times[later], steps[rows[later]]
@@ -134,7 +134,7 @@ class NoDataMonitor:
 
     def find_expired(self, overview: Overview, watermark: int, expiry: int) -> Rows:
         arrived, kept = self._first(len(overview.live))["arrived"], np.maximum(expiry, EXPIRY_STEPS * overview.step)
-        return _rows(overview.live & (arrived != NEVER) & (watermark - arrived > kept))
+        return rows_where(overview.live & (arrived != NEVER) & (watermark - arrived > kept))
 
     def find_expendable(self, rows: int, seed: int) -> Rows:
         """Of the first rows, those that may make room for new series: the dead, and then the one-off.
@@ -144,7 +144,7 @@ class NoDataMonitor:
         table = self._first(rows)
         heard, stopped = table["heard"], table["suspected"] == table["heard"]  # or never heard
         awaited = (table["silent_since"] != NEVER) & (self.clock - heard < LONG_SILENCE)
-        dead, one_off = _rows(stopped & ~awaited), _rows(table["one_off"] & ~stopped)
+        dead, one_off = rows_where(stopped & ~awaited), rows_where(table["one_off"] & ~stopped)
         shuffled = one_off[np.argsort((one_off + seed % 2**31).astype(np.uint32) * np.uint32(0x9E3779B1))]
         return np.concatenate([dead[np.argsort(heard[dead], kind="stable")], shuffled])
 
@@ -189,7 +189,9 @@ def _hear(table: Records, rows: Rows, times: Times, produced: Times, stamp: int,
             series.began = min(series.began, time)
         if not series.one_off and stamp > series.arrived:
             # A backlog is read faster than it was written, and history is sent faster than it happened.
-            _note_pause(series, min(stamp - series.arrived, heard - series.heard))
+            pause = min(stamp - series.arrived, heard - series.heard)
+            note_pause(series, pause)
+            series.pauses = min(series.pauses + (pause >= SECOND), 2)
         if series.pauses < 2 and produced[i] - time <= MAX_FLUSH:
             # Until pauses have been seen, a batch shows by its oldest point how long it was gathered for.
             series.usual_pause = max(series.usual_pause, produced[i] - time)
@@ -197,14 +199,9 @@ def _hear(table: Records, rows: Rows, times: Times, produced: Times, stamp: int,
 
 
 @inline
-def _note_pause(series: Record, pause: int) -> None:
+def note_pause(series: Record, pause: int) -> None:
     longest, usual = series.longest_pause * (1 - PAUSE_FADING), series.usual_pause * (1 - PAUSE_FADING)
     series.longest_pause, series.usual_pause = max(longest, pause), max(usual, min(longest, pause))
-    series.pauses = min(series.pauses + (pause >= SECOND), 2)
-
-
-def _rows(which: Flags) -> Rows:
-    return np.flatnonzero(which).astype(np.int32)
 
 
 def _silence(

@@ -80,6 +80,7 @@ class Trace:
             rewound=self.preprocessed["rewound"],
             rate=self.preprocessed["rate"],
             value=self.preprocessed["reported"],
+            trained=state.sources["trained"][rows],
             version=state.sources["version"][rows],
             ensemble=state.sources["ensemble"][rows],
             ensembles=list(state.shared.ensembles),

@@ -6,15 +6,13 @@ shards, so every shard hears of all beginnings and stops as notices, and pairs t
 """
 
 from collections.abc import Sequence
-from hashlib import blake2b
 
 import numpy as np
-from numpy.typing import NDArray
 
 from detectors.core.durations import MINUTE
-from detectors.core.names import family_of
+from detectors.core.names import family_of, keys_of
 from detectors.core.points import NEVER, Times, Values
-from detectors.core.records import Records, StoredArray, new_records, raw, record
+from detectors.core.records import Records, StoredArray, joined, new_records, record, take
 from detectors.jit import kernel
 
 WINDOW = 30 * MINUTE  # by which a replacement may come before or after a stop
@@ -36,8 +34,8 @@ def notices_of(names: Sequence[str], began: bool, times: Times, steps: Values, w
     families = list(map(family_of, names))
     kept = np.flatnonzero([family is not None for family in families])
     notices = new_records(NOTICE, len(kept))
-    notices["family"] = _keys([family for family in families if family is not None])
-    notices["series"] = _keys([names[index] for index in kept.tolist()])
+    notices["family"] = keys_of([family for family in families if family is not None])
+    notices["series"] = keys_of([names[index] for index in kept.tolist()])
     notices["time"], notices["window"] = times[kept], np.maximum(WINDOW, WINDOW_STEPS * steps[kept])
     notices["told"], notices["began"] = watermark, began
     return notices
@@ -59,12 +57,12 @@ class Turnover:
         """Keep the latest notice of each series and kind while it may matter, by family and then by time."""
         notices = self._all()
         if self._parts[1:]:
-            notices = _take(notices, np.lexsort((notices["began"], notices["series"])))
+            notices = take(notices, np.lexsort((notices["began"], notices["series"])))
             superseded = (np.diff(notices["series"]) == 0) & ~np.diff(notices["began"])
-            notices = _take(notices, np.flatnonzero(~np.append(superseded, False) & (notices["time"] != NEVER)))
-            notices = _take(notices, np.sort(np.argsort(notices["told"], kind="stable")[-self._limit :]))
-            notices = _take(notices, np.lexsort((notices["time"], notices["family"])))
-        self._parts = [_take(notices, np.flatnonzero(watermark - notices["told"] < KEPT_WINDOWS * notices["window"]))]
+            notices = take(notices, np.flatnonzero(~np.append(superseded, False) & (notices["time"] != NEVER)))
+            notices = take(notices, np.sort(np.argsort(notices["told"], kind="stable")[-self._limit :]))
+            notices = take(notices, np.lexsort((notices["time"], notices["family"])))
+        self._parts = [take(notices, np.flatnonzero(watermark - notices["told"] < KEPT_WINDOWS * notices["window"]))]
 
     def replaced_at(self, names: Sequence[str]) -> Times:
         """When each series' replacement began, or `NEVER`. As of the last `tidy`."""
@@ -77,10 +75,10 @@ class Turnover:
         times = dict(
             zip(notices["series"][replaced].tolist(), notices["time"][partner[replaced]].tolist(), strict=True)
         )
-        return np.array([times.get(key, NEVER) for key in _keys(names).tolist()])
+        return np.array([times.get(key, NEVER) for key in keys_of(names).tolist()])
 
     def _all(self) -> Records:
-        return np.concatenate([raw(part) for part in self._parts]).view(NOTICE)
+        return joined(self._parts)
 
 
 @kernel
@@ -100,11 +98,3 @@ def _pair(notices: Records, partner: Times) -> None:
                 partner[index], partner[other], count = other, index, count - 1
             else:
                 unpaired[count], count = index, count + 1
-
-
-def _keys(texts: Sequence[str]) -> NDArray[np.uint64]:
-    return np.frombuffer(b"".join([blake2b(text.encode(), digest_size=8).digest() for text in texts]), "<u8")
-
-
-def _take(notices: Records, places: NDArray[np.intp]) -> Records:
-    return raw(notices)[places].view(NOTICE)

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validat
 
 from detectors.core.durations import parse_duration
 from detectors.core.errors import OutvoteError
-from detectors.core.rules import Rule, glob
+from detectors.core.rules import Paging, Rule, glob
 from stream_app.connection import KafkaConnection
 from stream_app.formats import FORMATS, Decoder, Limits
 
@@ -59,6 +59,7 @@ class WorkerConfig(KafkaConnection):
         description="The topics to read, each with its format.",
     )
     events_topic: TopicName = Field("anomalies", description="Where events are published.")
+    problems_topic: TopicName = Field("problems", description="Where problem events are published.")
     rejects_topic: TopicName = Field(
         "metrics-rejected", description="Where messages that cannot be used are published."
     )
@@ -68,6 +69,9 @@ class WorkerConfig(KafkaConnection):
     include: list[str] = Field([], description="Globs of the series to watch; none means all.")
     exclude: list[str] = Field([], description="Globs of the series to leave out.")
     rules: list[Rule] = Field([], description="Settings for the series that a glob selects; the first match wins.")
+    false_page_every: Duration = Field(
+        "7d", description="How often the whole deployment may page by chance, whatever its size."
+    )
     every_point: bool = Field(False, description="Publish every flagged point, and not only changes of incidents.")
 
     shards: int = Field(
@@ -121,16 +125,25 @@ class WorkerConfig(KafkaConnection):
 
     @model_validator(mode="after")
     def _topics_differ(self) -> Self:
-        topics = [*(each.topic for each in self.inputs), self.events_topic, self.rejects_topic, self.shards_topic]
+        topics = [*(each.topic for each in self.inputs), self.events_topic, self.problems_topic, self.rejects_topic]
+        topics += [self.shards_topic, self.evidence_topic]
         for topic in topics:
             if topics.count(topic) > 1:
-                raise ValueError(f"the topic {topic} is named twice among inputs, events_topic and rejects_topic")
+                raise ValueError(f"the topic {topic} is named twice among the inputs and the other topics")
         return self
 
     @property
     def shards_topic(self) -> str:
         """The internal topic, with a partition per shard."""
         return f"{self.name}-shards"
+
+    @property
+    def evidence_topic(self) -> str:
+        """The internal topic from the shards to the correlator, with one partition."""
+        return f"{self.name}-evidence"
+
+    def paging(self) -> Paging:
+        return Paging(parse_duration(self.false_page_every), self.silent_after, parse_duration(self.series_expiry))
 
     def series_filter(self) -> Callable[[str], bool]:
         """Whether `include` and `exclude` let a series be watched."""

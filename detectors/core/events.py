@@ -37,12 +37,12 @@ class Event(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
 
 
 def incident_id(series: str, opened_at: int) -> str:
-    return _digest(f"{opened_at} {series}")
+    return digest(f"{opened_at} {series}")
 
 
 def event_id(series: str, time: int, event: str) -> str:
     """The same for the same point whenever it is replayed, so that consumers can drop repeats."""
-    return _digest(f"{event} {time} {series}")
+    return digest(f"{event} {time} {series}")
 
 
 @lru_cache(maxsize=1024)
@@ -95,5 +95,5 @@ def events(verdicts: Verdicts, names: Sequence[str], every_point: bool = False) 
     ]
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return blake2b(text.encode(), digest_size=12).hexdigest()

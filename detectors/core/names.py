@@ -1,7 +1,13 @@
 """The canonical form of a series' name, whatever its source."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from hashlib import blake2b
+
+import numpy as np
+from numpy.typing import NDArray
+
+Keys = NDArray[np.uint64]
 
 _LABEL_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 _ESCAPED = re.compile(r'\\([\\"n])')
@@ -63,6 +69,11 @@ def family_of(series: str) -> str | None:
         if not (_REPLACED.fullmatch(key.replace(".", "_")) or (of_container and key in ("id", "name", "image")))
     }
     return series_name(name, lasting) if len(lasting) < len(labels) else None
+
+
+def keys_of(names: Iterable[str]) -> Keys:
+    """A number for each name, which is the same in every process."""
+    return np.frombuffer(b"".join([blake2b(name.encode(), digest_size=8).digest() for name in names]), "<u8")
 
 
 def _unescape(escape: re.Match[str]) -> str:

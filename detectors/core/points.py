@@ -19,6 +19,10 @@ Declarations = NDArray[np.uint8]
 """A `Declared` for each point."""
 
 
+def rows_where(which: Flags) -> Rows:
+    return np.flatnonzero(which).astype(np.int32)
+
+
 class Declared(IntEnum):
     """What a producer says that a value is. These numbers are stored."""
 

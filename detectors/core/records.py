@@ -5,7 +5,7 @@ with no new format version. Renaming a field, or changing its shape or meaning, 
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, cast
 
@@ -68,6 +68,16 @@ def flattened(records: Records) -> Records:
 def raw(array: NDArray[Any]) -> Records:
     """The same memory as opaque items, which NumPy copies whole rather than field by field."""
     return array.view(f"V{array.itemsize}")
+
+
+def take(records: Records, which: NDArray[Any]) -> Records:
+    """`records[which]`, several times as fast."""
+    return raw(records)[which].view(records.dtype)
+
+
+def joined(parts: Sequence[Records]) -> Records:
+    """`np.concatenate(parts)`, several times as fast."""
+    return np.concatenate([raw(part) for part in parts]).view(parts[0].dtype)
 
 
 class StoredArray(msgspec.Struct, frozen=True, array_like=True, gc=False):

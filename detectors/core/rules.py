@@ -1,13 +1,16 @@
 """What users may set per series, and which rule applies to which series."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Literal
+from typing import ClassVar, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from detectors.core.durations import parse_duration
+from detectors.core.durations import DAY, WEEK, parse_duration
 from detectors.core.errors import OutvoteError
+
+RELATION_MEMBERS = ("pca", "elliptic", "iforest", "knn", "lstm_ae", "usad")
 
 
 def glob(*patterns: str) -> Callable[[str], object]:
@@ -35,6 +38,20 @@ class Rule:
     min_relative: float | None = None
     type: Literal["auto", "gauge", "counter"] | None = None
     timezone: str | None = None
+    above: float | None = None
+    below: float | None = None
+    for_: str | None = None
+    severity: Literal["auto", "page", "notice"] | None = None
+    group: str | None = None
+    group_by: tuple[str, ...] | None = None
+    relations: tuple[str, ...] | None = None
+
+    # In a settings file `for_` is spelled `for`, which Python keeps for itself.
+    __pydantic_config__: ClassVar = {
+        "alias_generator": lambda name: name.rstrip("_"),
+        "populate_by_name": True,
+        "extra": "forbid",
+    }
 
     def __post_init__(self) -> None:
         if self.share is not None and not 0 < self.share <= 1:
@@ -44,6 +61,12 @@ class Rule:
         for name in ("min_absolute", "min_relative"):
             if not (getattr(self, name) or 0) >= 0:
                 raise OutvoteError(f"{name} must be zero or more, not {getattr(self, name)}")
+        if not (-math.inf if self.below is None else self.below) < (math.inf if self.above is None else self.above):
+            raise OutvoteError(f"below must be a number less than above, not {self.below} and {self.above}")
+        if self.for_ is not None:
+            parse_duration(self.for_)
+        if unknown := [name for name in self.relations or () if name not in ("default", *RELATION_MEMBERS)]:
+            raise OutvoteError(f"relations has no member {unknown[0]!r}: choose from {', '.join(RELATION_MEMBERS)}")
         if self.timezone is not None:
             try:
                 ZoneInfo(self.timezone)
@@ -64,6 +87,22 @@ class Policy:
     min_relative: float = 0.0
     type: str = "auto"
     timezone: str = "UTC"
+    above: float = math.inf
+    below: float = -math.inf
+    for_: str = "0s"
+    severity: str = "auto"
+    group: str = ""
+    group_by: tuple[str, ...] = ()  # none: the first of the usual labels that the series has
+    relations: tuple[str, ...] = ("default",)
+
+
+@dataclass(frozen=True)
+class Paging:
+    """What a deployment sets about its problems. Times are in milliseconds."""
+
+    false_page_every: int = WEEK
+    silent_after: int = 5
+    series_expiry: int = 3 * DAY
 
 
 class Rules:
@@ -85,6 +124,8 @@ class Rules:
             policy = Policy()
             for number in reversed(matching):
                 chosen = {field.name: getattr(self.rules[number], field.name) for field in fields(Policy)}
+                if chosen["group_by"] and not chosen["group"]:
+                    chosen["group"] = ""  # the two keys answer one question
                 policy = replace(policy, **{name: value for name, value in chosen.items() if value is not None})
             self._policies[matching] = policy
         return self._policies[matching]

@@ -74,6 +74,7 @@ class Verdicts:
     kind: NDArray[np.uint8]
     reason: NDArray[np.uint8]
     incident: Times  # when the point's incident opened, or NO_INCIDENT
+    trained: Flags
     version: NDArray[np.int32]
     votes: NDArray[np.uint32]  # a bit per slot of the ensemble
     ensemble: NDArray[np.int32]  # an index into `ensembles`

@@ -7,13 +7,14 @@ of its training range takes little memory, and any number of series change model
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from detectors.core.calendars import Clock
 from detectors.core.durations import parse_duration
 from detectors.core.errors import OutvoteError
+from detectors.core.numbering import Numbering
 from detectors.core.points import NEVER
 from detectors.core.records import Records, RecordType, new_records
 from detectors.core.rules import Policy
@@ -56,21 +57,14 @@ class CompiledModel:
     networks: "dict[int, Network]"  # by slot
 
 
-class Numbering(dict[Any, int]):
-    """Gives each new key the next number."""
-
-    def __missing__(self, key: Any) -> int:
-        self[key] = len(self)
-        return self[key]
-
-
 class SharedTables:
     """Data shared between series: the parameter pool, the lists of members, and the time zones."""
 
     def __init__(self) -> None:
         self.pool = ParameterPool()
-        self.ensembles = Numbering()
-        self.calendars = Numbering({("UTC", None): 0})  # a zone, and the calendar clock that a season needs
+        self.ensembles: Numbering[tuple[str, ...]] = Numbering()
+        # A zone, and the calendar clock that a season needs.
+        self.calendars: Numbering[tuple[str, Clock | None]] = Numbering({("UTC", None): 0})
 
     def compile(self, model: Model | None, policy: Policy) -> CompiledModel:
         """Raises `OutvoteError` for a model that cannot be used, and then changes nothing."""

@@ -12,6 +12,7 @@ from detectors.core.records import (
     Records,
     StoredArray,
     grown,
+    joined,
     new_records,
     raw,
     record,
@@ -93,7 +94,7 @@ class ReorderBuffer:
         return leaving
 
     def _contents(self) -> Records:
-        return np.concatenate([raw(part) for part in self._parts]).view(HELD)
+        return joined(self._parts)
 
     def _sift(self, points: Records, horizon: Horizon, sweep: bool, leaving: list[Columns]) -> bool:
         """A `sweep` is of all that is held. Say whether a point has left that others were waiting for."""

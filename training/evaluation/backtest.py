@@ -1,6 +1,6 @@
 """What the stream would have said about some points: fit on the past, then replay through the engine."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,12 +11,13 @@ from detectors.core.points import UNDECLARED, Declared, DeclaredTypes, Points
 from detectors.core.rules import Rules
 from detectors.core.verdicts import COLUMNS, Verdicts
 from detectors.engine import Engine
+from detectors.groups.model import GroupModel
 from detectors.model import Model
 from training.sources.merging import in_time_order, of_series, tidied
 
 POINTS_AT_ONCE = 1 << 20  # bounds the engine's copies of its input and results
 
-Trainer = Callable[[Points], Iterable[Model]]
+Trainer = Callable[[Points], Iterable[Model | GroupModel]]
 
 
 @dataclass(frozen=True)
@@ -27,19 +28,22 @@ class Backtest:
     rules: Rules
     in_sample: bool = False  # the models were fitted on the points that they scored
     declared: DeclaredTypes = field(default_factory=dict)
+    groups: Sequence[GroupModel] = ()
 
     @classmethod
     def run(
         cls,
         points: Points,
-        models: Iterable[Model],
+        models: Iterable[Model | GroupModel],
         rules: Rules,
         in_sample: bool = False,
         declared: DeclaredTypes = UNDECLARED,
     ) -> "Backtest":
         points, engine = in_time_order(points), Engine(rules)
         engine.rows(points.names)
-        by_name = {model.series: model for model in models}
+        models = list(models)
+        by_name = {model.series: model for model in models if isinstance(model, Model)}
+        groups = [model for model in models if isinstance(model, GroupModel)]
         for model in by_name.values():
             engine.install(model, in_sample)
         types = np.array([declared.get(name, Declared.NOTHING) for name in points.names], np.uint8)
@@ -50,7 +54,9 @@ class Backtest:
             columns = columns or {name: np.empty(len(points), getattr(verdicts, name).dtype) for name in COLUMNS}
             for name, column in columns.items():
                 column[first : first + len(part)] = getattr(verdicts, name)
-        return cls(points, Verdicts(**columns, ensembles=verdicts.ensembles), by_name, rules, in_sample, declared)
+        return cls(
+            points, Verdicts(**columns, ensembles=verdicts.ensembles), by_name, rules, in_sample, declared, groups
+        )
 
 
 def backtest(

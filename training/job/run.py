@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import partial
 
@@ -11,9 +11,11 @@ from joblib import cpu_count
 
 from detectors.core.errors import OutvoteError
 from detectors.core.points import UNDECLARED, Declared, DeclaredTypes, Points, Series
+from detectors.core.records import Records
 from detectors.core.rules import Policy, Rules
 from detectors.model import Model
 from training.fitting import Hyperparameters, TooLittleHistory, fit
+from training.groups.fitting import history_evidence
 from training.job.executors import on_cores, on_dask
 from training.job.options import TrainingOptions
 from training.job.promotion import why_worse
@@ -45,6 +47,7 @@ class Outcome:
     model: Model | None = None
     reason: str = ""
     tuning: Tuning | None = None
+    evidence: Records | None = field(default=None, compare=False)  # for the models of its pools
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ def train(
     options: TrainingOptions,
     declared: DeclaredTypes = UNDECLARED,
     current: Callable[[str], Model | None] = lambda series: None,
+    with_evidence: bool = False,
 ) -> Iterator[Outcome]:
     """An outcome for each series, as soon as it is there."""
 
@@ -68,7 +72,7 @@ def train(
             series = replace(series, declared=declared.get(series.name, Declared.NOTHING))
             yield Task(series, rules.policy(series.name), current(series.name))
 
-    one = partial(train_one, options=options)
+    one = partial(_train_and_replay if with_evidence else train_one, options=options)
     if options.dask:
         return on_dask(one, tasks(), options.dask)
     labelled = history.labels is not None and bool(history.labels.any())
@@ -86,6 +90,11 @@ def count_processes(series: int, points: int, labelled: bool, options: TrainingO
         return useful
     log.info("Fitting in %d processes, to spare memory. --jobs %d would be faster", affordable, useful)
     return affordable
+
+
+def _train_and_replay(task: Task, options: TrainingOptions) -> Outcome:
+    outcome = train_one(task, options)
+    return replace(outcome, evidence=history_evidence(task.series, outcome.model, task.policy))
 
 
 def train_one(task: Task, options: TrainingOptions) -> Outcome:

@@ -16,10 +16,10 @@ def fit(history: History, epochs: int = 40) -> Member:
 
 
 def learn(windows: Values, epochs: int) -> Usad:
-    return train(Usad, windows, epochs, objectives=_objectives)
+    return train(Usad, windows, epochs, objectives=objectives)
 
 
-def _objectives(network: Usad) -> list[Objective]:
+def objectives(network: Usad) -> list[Objective]:
     def objective(decoder: nn.Module, side: int) -> Objective:
         def loss(windows: Tensor, epoch: int) -> Tensor:
             own = nn.functional.mse_loss(network.through(decoder, windows), windows)

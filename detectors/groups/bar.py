@@ -1,0 +1,58 @@
+"""The bar: the strength at which any pool pages, set so that the whole fleet keeps one false-page budget.
+
+It is the higher of two. One grows with the fleet's size. The other comes from the fleet's own past: the strongest
+evidence of each half hour is kept, and the tail is extrapolated from levels so frequent that outages cannot move them.
+"""
+
+import numpy as np
+
+from detectors.core.durations import MINUTE, WEEK
+from detectors.core.points import NEVER
+from detectors.core.records import Record, record, starting_at
+from detectors.jit import inline
+
+SIZE_GAIN = 0.05  # for each e-fold of groups, and of the budget beyond a week
+GROUP_SERIES = 40  # a larger group counts as several
+WINDOW = 30 * MINUTE
+WINDOWS, LEAST_WINDOWS = 4 * WEEK // WINDOW, 48
+FREQUENT, VERY_FREQUENT = 15, 60  # windows a week
+LEAST_LEVEL = 0.3  # below which strengths say nothing of the tail
+MOST_STEEP = 1.5  # the ratio of those two levels
+LOWEST, HIGHEST = 0.7, 4.0  # overwhelming evidence pages in the noisiest of fleets
+
+LEARNED = record(windows="i8", peaks=("f4", WINDOWS))
+BAR = record(
+    learned=LEARNED,
+    level=starting_at(1.0, "f8"),
+    from_past="f8",
+    window=starting_at(NEVER, "i8"),
+    peak="f4",  # of the current window
+)
+
+
+@inline
+def set_bar(bar: Record, clock: int, groups: int, series: float, budget: float) -> None:
+    """`budget` is in milliseconds for each false page."""
+    if clock // WINDOW != bar.window:
+        learned = bar.learned
+        if bar.window != NEVER:
+            learned.peaks[learned.windows % WINDOWS] = bar.peak
+            learned.windows += 1
+        bar.window, bar.peak, bar.from_past = clock // WINDOW, 0.0, _extrapolated(learned, budget)
+    from_size = 1 + SIZE_GAIN * np.log(max(groups, series / GROUP_SERIES, 1.0) * budget / WEEK)
+    bar.level = min(max(from_size, bar.from_past, LOWEST), HIGHEST)
+
+
+@inline
+def _extrapolated(learned: Record, budget: float) -> float:
+    """The level that a Pareto tail through the two frequent levels reaches once in `budget`."""
+    count = min(learned.windows, WINDOWS)
+    if count < LEAST_WINDOWS:
+        return 0.0
+    peaks, weeks = np.sort(learned.peaks[:count])[::-1], count * WINDOW / WEEK
+    upper, lower = peaks[int(FREQUENT * weeks)], peaks[int(VERY_FREQUENT * weeks)]
+    if lower < LEAST_LEVEL:
+        return upper
+    return upper * min(upper / lower, MOST_STEEP) ** (
+        np.log(FREQUENT * budget / WEEK) / np.log(VERY_FREQUENT / FREQUENT)
+    )

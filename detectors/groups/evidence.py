@@ -1,0 +1,33 @@
+"""What the correlator is told of each point."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from detectors.core.names import Keys
+from detectors.core.records import Records, record, take
+from detectors.core.verdicts import Status, Verdicts
+
+UNTRAINED = -1.0
+_LARGEST = float(np.finfo(np.float32).max)
+
+EVIDENCE = record(
+    key="u8",
+    time="i8",
+    value="f8",
+    residual="f4",  # NaN while the series is warming up
+    score="f4",
+    usual_gap="f4",  # of the series' model, or UNTRAINED
+    kind="u1",
+    rate="?",
+)
+
+
+def evidence_of(verdicts: Verdicts, keys: Keys, usual_gaps: ArrayLike) -> Records:
+    """For the points that the engine took in. `keys` and `usual_gaps` have an entry for each verdict."""
+    evidence = np.zeros(len(verdicts), EVIDENCE)
+    evidence["key"], evidence["time"], evidence["value"] = keys, verdicts.times, verdicts.value
+    evidence["residual"] = np.clip(verdicts.value - verdicts.expected, -_LARGEST, _LARGEST)
+    evidence["score"], evidence["usual_gap"] = np.minimum(verdicts.score, _LARGEST), usual_gaps
+    evidence["kind"], evidence["rate"] = verdicts.kind, verdicts.rate
+    taken_in = verdicts.status <= Status.WARMING
+    return evidence if taken_in.all() else take(evidence, taken_in)

@@ -1,0 +1,283 @@
+"""What one series adds to its pools at each point: how sudden, how lasting and how far off it is."""
+
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from detectors.core.durations import DAY, MINUTE
+from detectors.core.points import NEVER
+from detectors.core.records import Record, record, starting_at
+from detectors.groups.precedent import (
+    LEAST_MEMORY,
+    PRECEDENT,
+    close_block,
+    fading,
+    growth_allowed,
+    is_block_over,
+    observe,
+)
+from detectors.jit import inline
+
+TINY = 1e-30
+WARM_UP = 40  # scored points before a series gives evidence
+STEP_SPAN, SPREAD_SPAN, LOCAL_SPAN = 32.0, 500.0, 5.0  # points
+RANGE_DAYS, RANGE_GROWTH = 15.0, 0.1  # the range's memory, and the share by which one point may widen it
+SIZE_DAYS, LASTING_DAYS = 3.0, 7.0  # the precedents' memories
+MOST_RATIO = 4.0  # of a score or a novelty: one wild value is no more evidence than that
+
+SCORE_SHARE = 0.75  # of a sudden point's weight; the rest is the novelty of its residual
+VISIBLE = 0.1  # of the series' range, which is added to the precedent of a residual
+SUDDEN_POWER = 4 / 3  # of the norm over a pool's series
+MOST_JUMP = 2.0  # ranges
+
+LEAN_SPAN, LEAN_SPREADS, LEAST_LEAN = 8.0, 2.0, 0.3
+LEANING, MOST_LEANING = 0.9, 2.0  # the share of its precedent from which a lean counts, and the most that it counts
+ALARMING, MOST_ALARMING = 0.6, 1.5  # the same for a score that two points in a row reach
+
+FAR_SCORE, FAR_FADING = 0.7, 0.7
+FAR_POINTS, FAR_SPAN = 7.25, 12.0  # at a five-minute step: how long a series must be off alone, and is averaged for
+FAR_PRECEDENTS, FAR_RANGE = 4.35, 0.07  # and how far, against its precedent and against its range
+FAR_POWER, MOST_FAR = 4, 6.0
+RELATION_POINTS, RELATION_PRECEDENTS, RELATION_SPAN = 9.0, 2.5, 100.0  # the same for a relation, and its memory
+
+YOUTH = 0.6  # how much less a series is trusted for each e-fold that it is younger than a day
+INVOLVED = 0.5
+RETURN_WITHIN = DAY  # after a new normal, during which going back to the old one is no trouble
+
+
+class Part(IntEnum):
+    """What a pool sums over its series."""
+
+    ACTIVE = 0
+    LOG_STEP = 1
+    SUDDEN = 2
+    JUMP = 3
+    LEANING = 4
+    ALARMING = 5
+    FAR = 6
+    INVOLVED = 7
+    TRUSTED = 8  # the part above, times the series' trust
+    ALWAYS_PAGE = 9
+    NEVER_PAGE = 10
+    NEWLY_SILENT = 11
+
+
+PARTS = len(Part)
+UNIT = 2**16  # parts are whole multiples of 1 / UNIT, so that their sums do not depend on the order of the series
+
+_TIME = starting_at(NEVER, "i8")
+LEARNED = record(
+    points="i8",  # that were scored
+    began=_TIME,
+    step="f8",
+    low="f8",
+    high="f8",
+    spread="f8",
+    size=PRECEDENT,  # of the residual
+    lean=PRECEDENT,
+    distance=PRECEDENT,
+    longest_pause="f4",  # which may have been an outage
+    usual_pause="f4",  # the second longest
+)
+"""What a series has learned, and what training passes on."""
+SIGNALS = record(
+    learned=LEARNED,
+    parts=("i4", PARTS),
+    time=_TIME,  # the latest point, from here to `rate`
+    value="f8",
+    residual="f8",
+    score="f4",
+    usual_gap="f4",
+    kind="u1",
+    rate="?",
+    presence="u1",
+    block_points="u1",
+    local_mean=starting_at(np.nan, "f8"),
+    last_lean="f4",
+    lean="f4",  # the mean of the residuals that stay on one side, on a logarithmic scale
+    distance="f4",  # their mean size
+    far_points="f4",
+    involvement="f4",  # how much the series has to do with any trouble in its pools
+    lasting="f4",  # the same, without what a single point can do
+    since=_TIME,  # when it became involved
+    displaced=_TIME,  # when it was left at a new normal
+    former="f8",  # what was expected before that
+    heard=_TIME,  # by the fleet's clock
+    overdue_at=_TIME,
+)
+WATCH = record(
+    least_absolute="f8",
+    least_relative="f8",
+    above="f8",
+    below="f8",
+    duration="i8",
+    up="?",
+    down="?",
+    always_page="?",
+    never_page="?",
+)
+"""A series' rules."""
+
+
+@inline
+def read_point(series: Record, watch: Record, point: Record, parts: NDArray[np.float64]) -> None:
+    """Fill in the point's parts, and learn from it."""
+    learned, value, last_score, last_size = series.learned, point.value, series.score, abs(series.residual)
+    _follow_step(series, point.time)
+    parts[:] = 0.0
+    residual, score = _as_watched(series, watch, point)
+    series.time, series.value, series.usual_gap = point.time, value, point.usual_gap
+    series.residual, series.score, series.kind, series.rate = residual, score, point.kind, point.rate
+    series.involvement = series.lasting = 0.0
+    if not np.isnan(point.residual):
+        if np.isnan(series.local_mean):
+            series.local_mean = value
+        if not learned.points:
+            learned.low = learned.high = value
+        parts[Part.ACTIVE.value], parts[Part.LOG_STEP.value] = 1.0, np.log(max(learned.step, 1.0))
+        _accumulate(series, last_size)
+        if learned.points >= WARM_UP and not watch.never_page:
+            _weigh(series, last_score, parts)
+        _learn(series, abs(point.residual))
+    breach = value > watch.above or value < watch.below
+    if score >= 1 and (watch.never_page or watch.always_page or breach):
+        parts[Part.NEVER_PAGE.value if watch.never_page else Part.ALWAYS_PAGE.value] = 1.0
+        series.involvement = max(series.involvement, 1.0)
+    _note_onset(series)
+
+
+@inline
+def read_relation(series: Record, point: Record, parts: NDArray[np.float64]) -> None:
+    """As `read_point`, for a relation's distance, which counts as one series that is far off."""
+    learned = series.learned
+    _follow_step(series, point.time)
+    parts[:] = 0.0
+    usual = series.local_mean if learned.points else 0.0
+    series.time, series.score = point.time, max(point.value - usual, 0.0)
+    series.local_mean = usual + (min(point.value, usual + 1) - usual) * _pace(learned) / RELATION_SPAN
+    _count_far_points(series)
+    far = min(series.far_points / max(RELATION_POINTS, RELATION_PRECEDENTS * learned.distance.level), MOST_FAR)
+    series.involvement = series.lasting = far
+    parts[Part.FAR.value], parts[Part.INVOLVED.value] = far**FAR_POWER, far**2
+    parts[Part.TRUSTED.value] = far**2 * trust(learned)
+    learned.points += 1
+    series.block_points += 1
+    observe(learned.distance, series.far_points)
+    _note_onset(series)
+
+
+@inline
+def _note_onset(series: Record) -> None:
+    if series.involvement < INVOLVED and series.far_points < 1:
+        series.since = NEVER
+    elif series.since == NEVER:
+        series.since = series.time
+
+
+@inline
+def _follow_step(series: Record, time: int) -> None:
+    learned = series.learned
+    if learned.began == NEVER:
+        learned.began = time
+    if series.time != NEVER and time > series.time:
+        gap = time - series.time
+        learned.step += (min(gap, 2 * learned.step) - learned.step) / min(learned.points + 2, STEP_SPAN)
+        learned.step = learned.step or gap
+
+
+@inline
+def _as_watched(series: Record, watch: Record, point: Record) -> tuple[float, float]:
+    """The residual and the score. Both are 0 for what the rules pass over, and for a return to the old normal."""
+    residual, expected = np.float64(point.residual), point.value - point.residual
+    if np.isnan(residual):
+        return 0.0, point.score
+    returning = point.time <= series.displaced + RETURN_WITHIN
+    if returning and abs(point.value - series.former) < abs(expected - series.former) / 2:
+        return 0.0, 0.0
+    slight = abs(residual) < max(watch.least_absolute, watch.least_relative * abs(expected))
+    unwatched = not (watch.up if residual > 0 else watch.down)
+    return (0.0, 0.0) if point.score < 1 and (slight or unwatched or watch.duration > 0) else (residual, point.score)
+
+
+@inline
+def _accumulate(series: Record, last_size: float) -> None:
+    """Each mean takes the lesser of two points in a row, so that a single one leaves no trace."""
+    learned, size = series.learned, abs(series.residual)
+    lean = np.copysign(np.log1p(min(size / (learned.spread + TINY), 100.0) / LEAN_SPREADS), series.residual)
+    kept = np.copysign(min(abs(lean), abs(series.last_lean)), lean) if lean * series.last_lean > 0 else 0.0
+    series.lean, series.last_lean = series.lean + (kept - series.lean) / LEAN_SPAN, lean
+    series.distance += (min(size, last_size) - series.distance) * _pace(learned) / FAR_SPAN
+    _count_far_points(series)
+
+
+@inline
+def _pace(learned: Record) -> float:
+    """What a point counts for, against one of five minutes: between counting points and counting time."""
+    return min(np.sqrt(learned.step / (5 * MINUTE)), 3.0)
+
+
+@inline
+def _count_far_points(series: Record) -> None:
+    far = series.score >= FAR_SCORE
+    series.far_points = series.far_points + _pace(series.learned) if far else series.far_points * FAR_FADING
+
+
+@inline
+def _weigh(series: Record, last_score: float, parts: NDArray[np.float64]) -> None:
+    learned, score = series.learned, min(series.score, MOST_RATIO)
+    extent = learned.high - learned.low + TINY
+    novelty = min(abs(series.residual) / (learned.size.level + VISIBLE * extent), MOST_RATIO)
+    sudden = score**SCORE_SHARE * novelty ** (1 - SCORE_SHARE)
+    jump = min(abs(series.value - series.local_mean) / extent, MOST_JUMP) if series.residual else 0.0
+    leaning = min(max(abs(series.lean) / max(learned.lean.level, LEAST_LEAN) - LEANING, 0.0), MOST_LEANING)
+    alarming = min(max(min(score, last_score) - ALARMING, 0.0) / (1 - ALARMING), MOST_ALARMING)
+    usual = max(FAR_PRECEDENTS * learned.distance.level, FAR_RANGE * extent)
+    far = min(series.far_points / FAR_POINTS, series.distance / usual, MOST_FAR)
+    series.lasting = max(leaning, alarming, far)
+    series.involvement = max(series.lasting, sudden, jump)
+    parts[Part.SUDDEN.value], parts[Part.JUMP.value] = sudden**SUDDEN_POWER, jump**2
+    parts[Part.LEANING.value], parts[Part.ALARMING.value], parts[Part.FAR.value] = leaning, alarming, far**FAR_POWER
+    parts[Part.INVOLVED.value] = series.involvement**2
+    parts[Part.TRUSTED.value] = series.involvement**2 * trust(learned)
+
+
+@inline
+def trust(learned: Record) -> float:
+    """1 for a series that has been seen for a day. In a younger one, much that is normal has not happened yet."""
+    age = max(learned.points * learned.step, 1.0)
+    return 1.0 if age >= DAY else 1 / (1 + YOUTH * np.log(DAY / age))
+
+
+@inline
+def _learn(series: Record, size: float) -> None:
+    learned, value = series.learned, series.value
+    learned.points += 1
+    series.block_points += 1
+    observe(learned.size, size)
+    observe(learned.lean, abs(series.lean))
+    observe(learned.distance, series.distance)
+    series.local_mean += (value - series.local_mean) / LOCAL_SPAN
+    settled, extent = learned.points > WARM_UP, learned.high - learned.low
+    most = MOST_RATIO * learned.spread if settled and learned.spread > 0 else np.inf
+    learned.spread += (min(size, most) - learned.spread) / min(learned.points, SPREAD_SPAN)
+    widening = max(RANGE_GROWTH, WARM_UP / learned.points) * extent if settled and extent > TINY else np.inf
+    memory = max(RANGE_DAYS * DAY / max(learned.step, 1.0), LEAST_MEMORY)
+    narrowing = extent / min(memory, 4.0 * learned.points + 20) / 2
+    learned.high = min(value, learned.high + widening) if value > learned.high else learned.high - narrowing
+    learned.low = max(value, learned.low - widening) if value < learned.low else learned.low + narrowing
+
+
+@inline
+def learn_precedents(series: Record, is_relation: bool, stirring: bool, paged_at: int, habitual: bool) -> None:
+    """Close the series' block if it is over. The last three tell how its pools stand."""
+    learned, points = series.learned, series.block_points
+    if not is_block_over(points, learned.points, stirring):
+        return
+    step, extent = max(learned.step, 1.0), learned.high - learned.low
+    growth = growth_allowed(learned.points, paged_at >= series.time - points * step, habitual)
+    kept = fading(points, learned.points, step, LASTING_DAYS)
+    close_block(learned.size, fading(points, learned.points, step, SIZE_DAYS), growth, extent / 50)
+    close_block(learned.lean, kept, growth, LEAST_LEAN / 3)
+    close_block(learned.distance, kept, growth, 1.0 if is_relation else extent / 200)
+    series.block_points = 0

@@ -1,0 +1,59 @@
+"""What a problem remembers of each of its series: the worst point so far."""
+
+import numpy as np
+
+from detectors.core.points import Rows
+from detectors.core.records import Records, joined, new_records, record, take
+from detectors.core.verdicts import Kind
+from detectors.groups.fleet import Fleet
+from detectors.groups.presence import Presence
+from detectors.groups.relations import Relations
+
+BROKEN_RELATION = len(Kind)
+KIND_NAMES = [*(kind.name.lower() for kind in Kind), "relation"]
+
+FINDING = record(
+    key="u8",
+    against="u8",  # the key of the series that a broken relation is with
+    since="i8",
+    value="f8",
+    expected="f8",
+    score="f8",
+    weight="f8",  # orders the findings
+    kind="u1",
+    rate="?",
+)
+
+
+def findings_of(fleet: Fleet, relations: Relations, rows: Rows) -> Records:
+    """The row of a relation gives a finding on the series that broke it."""
+    signals, places, found = take(fleet.signals, rows), take(fleet.places, rows), new_records(FINDING, len(rows))
+    found["key"], found["expected"] = places["key"], signals["value"] - signals["residual"]
+    for name in "value", "score", "rate":
+        found[name] = signals[name]
+    found["since"] = np.where(signals["since"] > 0, signals["since"], signals["time"])
+    found["weight"] = signals["involvement"] + np.log1p(signals["score"])
+    side = np.where(signals["residual"] < 0, Kind.DIP, Kind.SPIKE)
+    found["kind"] = np.where(signals["score"] >= 1, signals["kind"], side)
+    found["kind"][found["kind"] == Kind.NONE] = Kind.PATTERN
+
+    silent = signals["presence"] == Presence.SILENT
+    found["kind"][silent], found["score"][silent], found["weight"][silent] = Kind.SILENT, 1.0, 2.0
+    found["value"][silent] = found["expected"][silent] = np.nan
+    for index in np.flatnonzero(places["is_relation"]).tolist():
+        blame, finding = relations.blame(int(rows[index])), found[index]
+        finding["key"], finding["against"], finding["kind"] = blame.key, blame.against, BROKEN_RELATION
+        finding["value"], finding["expected"], finding["rate"] = blame.value, blame.expected, blame.rate
+        # A series that alarms by itself says it better.
+        finding["weight"] *= fleet.signals["score"][fleet.row(blame.key)] < 1
+    return found
+
+
+def worst_of(*parts: Records) -> Records:
+    """One finding for each series, in the order of their keys."""
+    found = joined(parts)
+    found = take(found, np.lexsort((found["kind"], -found["weight"], found["key"])))
+    first = np.flatnonzero(np.append(True, found["key"][1:] != found["key"][:-1]))
+    worst = take(found, first)
+    worst["since"] = np.minimum.reduceat(found["since"], first)
+    return worst

@@ -1,0 +1,28 @@
+"""The problem events that the stream would have published in a backtest."""
+
+import numpy as np
+
+from detectors.core.durations import SECOND
+from detectors.core.names import keys_of
+from detectors.core.rules import Paging
+from detectors.correlator import Correlator
+from detectors.groups.evidence import UNTRAINED, evidence_of
+from detectors.problems.events import ProblemEvent
+from training.evaluation.backtest import POINTS_AT_ONCE, Backtest
+
+
+def find_problems(backtest: Backtest, paging: Paging) -> list[ProblemEvent]:
+    correlator, names, verdicts = Correlator(backtest.rules, paging), backtest.points.names, backtest.verdicts
+    correlator.fleet.admit(names)
+    for model in backtest.groups:
+        correlator.install(model, backtest.in_sample)
+    keys, events, start = keys_of(names), [], 0
+    gaps = np.array([backtest.models[name].usual_gap if name in backtest.models else 0 for name in names])
+    while start < len(verdicts):
+        next_second = (verdicts.times[min(start + POINTS_AT_ONCE, len(verdicts)) - 1] // SECOND + 1) * SECOND
+        part = verdicts[start : int(np.searchsorted(verdicts.times, next_second))]
+        events += correlator.process(
+            evidence_of(part, keys[part.rows], np.where(part.trained, gaps[part.rows], UNTRAINED))
+        )
+        start += len(part)
+    return events

@@ -1,0 +1,1 @@
+"""Fitting the models of groups: their relations, and what their pools learn from the history."""
