@@ -35,6 +35,7 @@ BURST_BAR, SUDDEN_SHARE = 1.0, 0.7  # the rest of a burst's weight is its jump
 LEAST_SUDDEN, LEAST_JUMP = 1.6, 0.1  # added to their precedents
 BURST_GAIN = 0.06  # for each e-fold beyond 1
 LEANING_BAR, ALARMING_BAR = 1.66, 2.4
+COHORT_BAR = 1.2  # in place of the last, as the series of different groups seldom alarm together by chance
 LEAST_COUNT = 2.0  # series, added to the precedent of those that lean or alarm
 SILENCE, SILENT_SERIES = 3.0, 3  # the strength once so many series, or half of a group, have fallen silent
 BURST_DAYS, LEANING_DAYS = 1.5, 7.0  # the precedents' memories
@@ -106,7 +107,7 @@ def weigh_pool(pool: Record, bar: float) -> float:
     alarming = max(total(pool, Part.ALARMING) - MOST_ALARMING, 0.0)
     lasting = max(
         leaning / (learned.leaning.level + LEAST_COUNT) / LEANING_BAR,
-        alarming / (learned.alarming.level + LEAST_COUNT) / ALARMING_BAR,
+        alarming / (learned.alarming.level + LEAST_COUNT) / (COHORT_BAR if pool.is_cohort else ALARMING_BAR),
         0.0 if pool.is_cohort else total(pool, Part.FAR) ** (1 / FAR_POWER),
     )
     involved, silence = total(pool, Part.INVOLVED), _silence(pool, bar)

@@ -271,7 +271,7 @@ def _learn(series: Record, size: float) -> None:
 @inline
 def learn_precedents(series: Record, is_relation: bool, stirring: bool, paged_at: int, habitual: bool) -> None:
     """Close the series' block if it is over. The last three tell how its pools stand."""
-    learned, points = series.learned, series.block_points
+    learned, points = series.learned, float(series.block_points)
     if not is_block_over(points, learned.points, stirring):
         return
     step, extent = max(learned.step, 1.0), learned.high - learned.low

@@ -42,10 +42,10 @@ def findings_of(fleet: Fleet, relations: Relations, rows: Rows) -> Records:
     found["value"][silent] = found["expected"][silent] = np.nan
     for index in np.flatnonzero(places["is_relation"]).tolist():
         blame, finding = relations.blame(int(rows[index])), found[index]
-        finding["key"], finding["against"], finding["kind"] = blame.key, blame.against, BROKEN_RELATION
-        finding["value"], finding["expected"], finding["rate"] = blame.value, blame.expected, blame.rate
+        finding["key"], finding["against"], finding["kind"] = blame["key"], blame["against"], BROKEN_RELATION
+        finding["value"], finding["expected"], finding["rate"] = blame["value"], blame["expected"], blame["rate"]
         # A series that alarms by itself says it better.
-        finding["weight"] *= fleet.signals["score"][fleet.row(blame.key)] < 1
+        finding["weight"] *= fleet.signals["score"][fleet.row(blame["key"])] < 1
     return found
 
 
