@@ -7,19 +7,25 @@ from detectors.core.points import Flags, Values
 from training.simulation.draws import log_uniform
 from training.simulation.faults import Disturbance
 
-BARS = 1.0, 2.0  # the least size that is reported
+BARS = 0.8, 1.3  # the least size that is reported
 BRIEF_BAR = 1.0  # is added to that bar, as a share, for a single point, and less for a few
-CHART_SHARES = 0.05, 0.3  # of the chart's height: less is not seen
-CHART_POINTS = 3000  # on either side
-CLIPPED_POINTS = 1  # that a chart may leave off at each end
+CHART_SHARES = 0.03, 0.2  # of the chart's height: less is not seen
+CHART_POINTS = 4000  # on either side
+RIVAL_SHARES = 0.7, 1.5  # of the peak of a rival, which is a disturbance on the chart that is about as long or longer
+RIVAL_RANKS = 1, 3  # the rival is one of the largest few: what is much smaller looks like the series' habit
+RIVAL_LENGTH = 0.3
 
 
 def observe(random: Generator, values: Values, disturbances: list[Disturbance]) -> Flags:
-    labels, bar, share = np.zeros(len(values), bool), log_uniform(random, *BARS), log_uniform(random, *CHART_SHARES)
+    bar, chart_share, rival_share = (log_uniform(random, *each) for each in (BARS, CHART_SHARES, RIVAL_SHARES))
+    labels, rank = np.zeros(len(values), bool), random.integers(*RIVAL_RANKS)
+    starts, stops, peaks = np.array([(each.part.start, each.part.stop, each.peak) for each in disturbances]).T
     for each in disturbances:
         start, length = each.part.start, each.part.stop - each.part.start
-        if each.plain or each.size > bar * (1 + BRIEF_BAR / length):
+        if each.size > bar * (1 + BRIEF_BAR / length):
             chart = np.sort(values[max(0, start - CHART_POINTS) : start + CHART_POINTS])
-            height = chart[-1 - CLIPPED_POINTS] - chart[CLIPPED_POINTS]
-            labels[each.part] |= each.plain or each.peak > share * height
+            rivals = peaks[(np.abs(starts - start) < CHART_POINTS) & (stops - starts > RIVAL_LENGTH * length)]
+            rival = np.sort(rivals)[-1 - rank] if len(rivals) > rank else 0.0
+            labels[each.part] |= each.peak > max(chart_share * (chart[-2] - chart[1]), rival_share * rival)
+        labels[each.part] |= each.plain
     return labels

@@ -21,8 +21,7 @@ POINT_SHARPNESS = 4.0
 ALERT_ODDS = 0.6  # at a score of 1. Event F1 is highest where a catch is about a third likely
 LABEL_ERRORS = 0.01  # share of the labels that may be wrong
 RANKING_WEIGHT = 0.5  # of the points against the bags
-MONOTONE = ()
-LINEAR = False
+BAG_RESTRAINT, CENTRE = 0.0, 0.0
 RESTRAINT = 0.1  # the cost of departing from the weighted vote
 
 
@@ -32,23 +31,12 @@ def fit_network(examples: Examples, seed: int) -> Network:
     mean, deviation = np.vstack(points).mean(axis=0), np.vstack(points).std(axis=0) + 0.05
     layers = [nn.Linear(*sizes) for sizes in zip((FEATURE_COUNT, *WIDTHS), (*WIDTHS, 1), strict=True)]
     network = nn.Sequential(layers[0], nn.ReLU(), layers[1], nn.ReLU(), layers[2])
-    if LINEAR:
-        network = nn.Sequential(*layers)
     # Points are ranked within their series, so each series has odds of its own.
     series = np.cumsum(examples.first) - 1
     biases = nn.Parameter(torch.zeros(series[-1] + 2))
     optimiser = torch.optim.AdamW([*network.parameters(), biases], weight_decay=WEIGHT_DECAY)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, total_steps=STEPS)
     random = np.random.default_rng(seed)
-    signs_of = [
-        torch.tensor([float(k in MONOTONE) for k in range(FEATURE_COUNT)]),
-        *((-1.0) ** torch.arange(width) for width in (*WIDTHS, 1)),
-    ]
-    wanted = [torch.outer(after, before) for before, after in zip(signs_of, signs_of[1:])]
-    if MONOTONE:
-        with torch.no_grad():
-            for layer, sign in zip(layers, wanted, strict=True):
-                layer.weight.copy_(torch.where(sign == 0, layer.weight, layer.weight.abs() * sign * 0.4))
     noise = INPUT_NOISE * torch.randn(1 << 15, FEATURE_COUNT)
 
     def log_scores(rows: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -74,34 +62,25 @@ def fit_network(examples: Examples, seed: int) -> Network:
         steps(examples.point_weights, examples.labels, examples.points[:, -1], POINTS_PER_STEP),
         strict=True,
     ):
-        of_bags = SHARPNESS * log_scores(examples.bags[bags])[0].max(dim=1).values + np.log(ALERT_ODDS)
+        in_bags, bag_factors = log_scores(examples.bags[bags])
+        of_bags = SHARPNESS * in_bags.max(dim=1).values + np.log(ALERT_ODDS)
         scores, factors = log_scores(examples.points[singles])
         of_points = POINT_SHARPNESS * (scores + biases[series[singles]] + biases[-1])
         loss = (
             (bag_weights * _loss(bag_signs * of_bags)).mean()
             + RANKING_WEIGHT * (weights * _loss(signs * of_points)).mean()
-            + RESTRAINT * factors.square().mean()
+            + RESTRAINT * factors.square().mean() + BAG_RESTRAINT * bag_factors.square().mean() + CENTRE * (torch.relu(torch.from_numpy(examples.bags[bags, 0, -1]).clamp(max=0.1) - in_bags.max(dim=1).values) * torch.from_numpy(examples.bags[bags, 0, -1] > 0)).square().mean()
         )
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
         schedule.step()
-        if MONOTONE:
-            with torch.no_grad():
-                for layer, sign in zip(layers, wanted, strict=True):
-                    layer.weight.mul_(layer.weight * sign >= 0)
 
     first, second, output = (
         np.column_stack([layer.weight.detach().numpy(), layer.bias.detach().numpy()]) for layer in layers
     )
     first[:, :-1] /= deviation
     first[:, -1] -= first[:, :-1] @ mean
-    if LINEAR:
-        w = (output[:, :-1] @ second[:, :-1] @ first[:, :-1])[0]
-        b = float(network(torch.from_numpy(-mean / deviation)))
-        global W
-        W = w * deviation
-        return Network(np.array([[*w, b + 100]], "f4"), np.array([[1, 0]], "f4"), np.array([[1, -100]], "f4"))
     return Network(*(layer.round(6) for layer in (first, second, output)))
 
 
