@@ -159,7 +159,8 @@ def _fit_baseline(series: Series, policy: Policy) -> tuple[Model, Times]:
     seasons, rest, holdout_ratio = fit_seasons(times, (values - centre) / unit, step, policy.timezone)
     origin, slope = int(np.median(times)), fit_slope(times, rest, step)
     baseline = Baseline(centre, unit, origin, slope, seasons, policy.timezone, holdout_ratio, extreme=1.0)
-    incidents = find_incidents(times, rest - slope * (times - origin), step)
+    clipped_off = (preprocessed["value"][usable] - values) / unit
+    incidents = find_incidents(times, rest + clipped_off - slope * (times - origin), step)
     return replace(model, baseline=baseline), times[incidents]
 
 

@@ -19,7 +19,7 @@ FORECAST_SPAN = 2.0  # of what a surprise is measured from
 MEAN_SPAN = 5.0
 DRIFT_SPAN = 14.0
 VALUE_SPAN = 8.0
-SHORTFALL_SPAN = 4.0
+SHORTFALL_SPAN = 6.0
 LOCAL_SPAN = 80.0  # of the recent surprises
 NOISE_SPAN = 360.0  # at a five-minute step
 NOISE_POINTS = 5  # before which the noise is too uncertain to divide by
@@ -143,12 +143,11 @@ def _mean(mean: float, latest: float, span: float, kept: float) -> tuple[float, 
 
 @inline
 def _log_ratio(value: float, point: Record) -> float:
-    """Of the value to what was expected, on the residual's scale. It is 0 for a series that has been below zero."""
+    """Of the value to what was expected. It is 0 for a series that has been below zero."""
     expected, floor = point.trend + point.seasonal, SHORTFALL_FLOOR * point.trend + point.resolution
     if point.lowest < 0 or point.trend <= 0 or expected < 0 or not point.residual:
         return 0.0
-    level = point.trend * point.scale / (point.unit * point.level_scale)
-    return level * np.log1p((value - expected) / (expected + floor)) * point.hour_noise / point.noisiness
+    return np.log1p((value - expected) / (expected + floor)) * point.hour_noise / point.noisiness
 
 
 @inline

@@ -117,7 +117,7 @@ def missed_round(random: Generator, canvas: Canvas, start: int) -> None:
     change, gaps = values * (usual[0] / np.maximum(usual, 1e-9) - 1), np.abs(usual - usual[0])
     onset = int(np.argmax(gaps > 0.15 * gaps.max()))
     values[:onset] += change[:onset]
-    plain = bool(0 < usual[0] < 0.2 * np.median(usual))
+    plain = bool(usual[0] < 0.25 * np.median(usual) and np.median(values[onset:]) > 0.5 * np.median(usual))
     canvas.add(slice(part.start + onset, part.stop), change[onset:], 1 if change.sum() > 0 else -1, plain)
 
 

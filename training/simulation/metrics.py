@@ -57,8 +57,8 @@ def latency(random: Generator, times: Times, step: int) -> Metric:
 
 def random_walk(random: Generator, times: Times, step: int) -> Metric:
     """A level that goes where it will, as a temperature or a queue does."""
-    usual = 200 + log_uniform(random, 1, 25) * wandering(random, len(times), log_uniform(random, 30, 3000))
-    return Metric(usual + noise(random, len(times)), usual, np.ones(len(times)))
+    walk = log_uniform(random, 1, 25) * wandering(random, len(times), log_uniform(random, 20, 1000))
+    return Metric(200 + walk + noise(random, len(times)), np.full(len(times), 200.0), np.ones(len(times)))
 
 
 def cycles(random: Generator, times: Times, step: int) -> Metric:
@@ -188,10 +188,10 @@ def _growth(random: Generator, times: Times) -> Values:
 
 
 KINDS: dict[Callable[[Generator, Times, int], Metric], float] = {
-    traffic: 0.38,
+    traffic: 0.36,
     gauge: 0.14,
     latency: 0.13,
-    random_walk: 0.08,
+    random_walk: 0.1,
     cycles: 0.07,
     rare_counts: 0.07,
     on_and_off: 0.06,

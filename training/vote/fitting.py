@@ -18,11 +18,11 @@ LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.05
 INPUT_NOISE = 0.2  # standard deviations, so that the network leans on no single feature
 SHARPNESS = 5.0  # log odds of an anomaly, per unit of the log of the score
 POINT_SHARPNESS = 4.0
-ALERT_ODDS = 0.6  # at a score of 1. Event F1 is highest where a catch is about a third likely
+ALERT_ODDS = 0.16  # at a score of 1. Event F1 is highest where a catch is about a third likely
 LABEL_ERRORS = 0.01  # share of the labels that may be wrong
-RANKING_WEIGHT = 0.5  # of the points against the bags
-BAG_RESTRAINT, CENTRE = 0.0, 0.0
-RESTRAINT = 0.1  # the cost of departing from the weighted vote
+RANKING_WEIGHT = 1.5  # of the points against the bags
+BAG_RESTRAINT, CENTRE = 0.7, 15.0
+RESTRAINT = 0.2  # the cost of departing from the weighted vote
 
 
 def fit_network(examples: Examples, seed: int) -> Network:

@@ -10,6 +10,7 @@ from detectors.stages.baseline.seasonality import Moment, read_seasons
 
 DST_EVIDENCE = 45 * MINUTE  # of large misses that vanish an hour earlier or later, before a clock change is tried
 DST_COUNTER_EVIDENCE = 12 * HOUR  # the most that other large misses count against it
+DST_FADE = 0.05  # what a point that fits takes from the evidence, or noise would add up to a clock change
 SPRING, AUTUMN = (65, 101), (243, 315)  # days of the year in which zones change their clocks, and a few after
 DST_TRIAL = 36 * HOUR  # for which both clocks are allowed
 
@@ -43,7 +44,7 @@ def track_dst(
         if offset == dst.offset:
             miss = error
             if miss <= tolerance and not on_trial:
-                dst.explained += gap if dst.explained < -gap else 0.0
+                dst.explained -= min(max(dst.explained, -gap), DST_FADE * gap)
                 return offset
         elif on_trial:
             dst.lead += miss - error

@@ -77,7 +77,9 @@ def advance_level(levels: Record, deseasoned: float, span_scale: float, usual_st
     """Count a point, and say whether the level starts anew at it: it was unknown, or a shift has lasted or is over."""
     shift_points = min(SHIFT_POINTS * span_scale, max(SHIFT_TIME / usual_step, UNCLIPPED_POINTS))
     shift, unrest = levels.run_mean - levels.run_level, deseasoned - levels.run_mean
-    lasted = levels.run > shift_points and (abs(unrest) < NEAR * abs(shift) or levels.run > 2 * shift_points)
+    # A day on which the seasons fail is far from any one level, and is given the time to end.
+    steady = max(abs(unrest), 2 * (levels.run_unrest - levels.run_spread)) < NEAR * abs(shift)
+    lasted = levels.run > shift_points and (steady or levels.run > 2 * shift_points)
     over = levels.trial > 0 and abs(deseasoned - levels.former) < NEAR * abs(levels.level - levels.former)
     fresh, levels.trial = lasted or over or not levels.settled, levels.trial - 1
     if not levels.settled or over:

@@ -44,6 +44,7 @@ YOUNG_POINTS = 22.0  # the margin is doubled at this age, and falls as the serie
 FIRST_DAYS = 2.0  # until a series has shown its daily cycle, a new level is less of a surprise
 FIRST_DAYS_MARGIN = 1.5  # as a log: what is added at the start to the thresholds of members that watch the level
 MEAN_FLOOR = 1.3  # share of the usual residual: a mean below this is what noise alone would give
+LEAST_SHORTFALL = 0.4  # as a log of a ratio: smaller losses are left to the other members
 
 # While a series stays to one side, its blocks are joined. Or the thresholds would run away from an incident's onset.
 RUN_POINTS = 8  # to one side, from which they are
@@ -145,8 +146,8 @@ def _close_block(
                 learn_block(low if side else high, scale.largest[side], age, span, point.sparsity)
                 scale.largest[side] = 0
             least = noise if slot.lasting else NOTHING
-            if slot.first == View.SHORTFALL:  # it has no other side to go by, and is to speak only of large ratios
-                least = threshold_of(below, above, age, above_usual)
+            if slot.first == View.SHORTFALL:
+                least = np.log(LEAST_SHORTFALL)
             own_margin = margin if slot.sudden or number == band else margin + early_margin
             scale.factor[0] = np.exp(-max(least, threshold_of(high, low, age, above_usual)) - own_margin)
             scale.factor[1] = np.exp(-max(least, threshold_of(low, high, age, above_usual)) - own_margin)

@@ -7,6 +7,7 @@ from detectors.core.records import Record, Records, record
 from detectors.core.verdicts import Kind
 from detectors.jit import inline
 from detectors.members import Kernel, View
+from detectors.stages.calibration.stage import MOST_SCORE
 
 STRONGEST = 3  # members whose scores the weighted vote averages: one alone is too often wrong
 SECOND_WEIGHT = 0.8  # in that average, against the strongest
@@ -28,6 +29,7 @@ TALLY = record(
     ranked=("f8", STRONGEST),  # the highest scores, highest first
     coarseness="f8",  # the share of the point's deviation that may be rounding
     votes="u4",
+    unmeasured="?",  # a member has no scale to put this point on, as at the first move of a constant series
     strongest="u1",  # the slot
     hint="u1",  # the kind that the strongest member suggests
 )
@@ -46,6 +48,7 @@ def combine(params: Record, slots: Records, scores: Values, threshold: float, sc
             if score > check:
                 check, checker = score, number
         else:
+            tally.unmeasured |= score >= MOST_SCORE
             score *= slot.weight if weighted else 1.0
             score /= threshold + score * tally.coarseness
             scratch[voters], voters, total = score, voters + 1, total + score

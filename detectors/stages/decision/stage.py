@@ -71,8 +71,9 @@ def vote(
         score, point.votes = tally.combined, tally.votes
         # A state from before the learned vote has no features until it has seen as many points as a model needs.
         if params[row].vote == Vote.LEARNED and features[i].points * PEAK_BLOCK > LEAST_HISTORY:
-            # The network knows the default members only, so it cannot overrule one that was added.
-            score *= max(factors[i], 1.0) if params[row].added >> tally.strongest & 1 else factors[i]
+            # The network knows the default members only, and only on their scales. It overrules nothing else.
+            unknown = tally.unmeasured or params[row].added >> tally.strongest & 1
+            score *= max(factors[i], 1.0) if unknown else factors[i]
             point.votes |= int(score >= 1) << tally.strongest
         point.score = max(tally.check, score)
         update_bucket(bucket, score, isolated, band.tail_weight, sample.step / params[row].budget)
