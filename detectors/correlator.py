@@ -14,10 +14,11 @@ from detectors.core.durations import SECOND
 from detectors.core.envelope import Envelope
 from detectors.core.errors import OutvoteError
 from detectors.core.names import Keys
-from detectors.core.points import Flags
+from detectors.core.points import Flags, Rows
 from detectors.core.records import Records, StoredArray, joined, take
 from detectors.core.rules import Paging, Rules
 from detectors.groups.fleet import NO_ROW, Fleet
+from detectors.groups.grouping import group_name
 from detectors.groups.model import GroupModel
 from detectors.groups.pools import POOL
 from detectors.groups.relations import Relations, StoredRelation, check_relation
@@ -34,6 +35,7 @@ CHUNK = 1 << 16  # points that go through the loops together, but for the rest o
 class _Snapshot(msgspec.Struct, forbid_unknown_fields=True):
     fleet: StoredArray
     names: list[str]
+    named_groups: dict[str, str]
     signals: StoredArray
     pool_names: list[str]
     pools: StoredArray
@@ -74,6 +76,8 @@ class Correlator:
     def uninstall(self, group: str) -> None:
         self._waiting.pop(group, None)
         self.relations.install(group, None)
+        if name := group_name(group):
+            self.fleet.name_group(name, ())
 
     def retire(self, keys: Keys) -> None:
         """Wait for these series no more, until they send again."""
@@ -81,7 +85,7 @@ class Correlator:
         retire(self.fleet, rows[rows != NO_ROW])
 
     def process(self, evidence: Records) -> list[ProblemEvent]:
-        """Take in whole seconds of evidence, in time order, on series that `fleet` has admitted."""
+        """Take in whole seconds of evidence, in time order. It counts only if `fleet` has admitted its series."""
         events: list[ProblemEvent] = []
         seconds, start = evidence["time"] // SECOND, 0
         while start < len(evidence):
@@ -102,6 +106,7 @@ class Correlator:
             _Snapshot(
                 fleet=StoredArray.of(fleet.state),
                 names=list(compress(fleet.names, kept.tolist())),
+                named_groups=fleet.named_groups,
                 signals=StoredArray.of(take(fleet.signals, kept)),
                 pool_names=list(compress(fleet.pool_numbers, used.tolist())),
                 pools=StoredArray.of(take(fleet.pools, used)),
@@ -111,11 +116,14 @@ class Correlator:
             )
         )
 
-    def restore(self, data: bytes, is_watched: Callable[[str], bool] = bool) -> None:
-        """Open a snapshot in a new correlator. Series go to the pools that today's rules give them."""
+    def restore(self, data: bytes, is_watched: Callable[[str], bool] = bool) -> Rows:
+        """Open a snapshot in a new correlator. Series go to the pools that today's rules give them.
+
+        Return the rows that its series have now.
+        """
         stored, fleet = _SNAPSHOT.decode(data), self.fleet
         try:
-            fleet.state[:] = stored.fleet.load(FLEET, "fleet")
+            fleet.state[:], fleet.named_groups = stored.fleet.load(FLEET, "fleet"), stored.named_groups
             rows, numbers = fleet.admit(stored.names), fleet.pool_of(stored.pool_names)
             fleet.signals[rows], fleet.pools[numbers] = (
                 stored.signals.load(SIGNALS, "series"),
@@ -130,11 +138,14 @@ class Correlator:
             raise _SNAPSHOT.corrupt(error) from None
         self._waiting = {model.name: model for model in stored.waiting}
         retire(fleet, rows[~np.fromiter(map(is_watched, stored.names), bool) & ~fleet.places["is_relation"][rows]])
+        return rows
 
     def _switch(self, time: int) -> int:
         """Take up the models that are due at `time`. Return the last second before the next ones are."""
         for name in sorted(name for name, model in self._waiting.items() if model.end // SECOND < time // SECOND):
             model = self._waiting.pop(name)
+            if group := group_name(name):
+                self.fleet.name_group(group, model.series)
             warm_up(self.fleet, model, time)
             self.relations.install(name, model.relation)
         return min((model.end // SECOND for model in self._waiting.values()), default=2**62)
@@ -142,6 +153,8 @@ class Correlator:
     def _weigh(self, evidence: Records) -> Iterable[ProblemEvent]:
         fleet = self.fleet
         rows = fleet.rows(evidence["key"])
+        if (rows == NO_ROW).any():
+            evidence, rows = take(evidence, rows != NO_ROW), rows[rows != NO_ROW]
         rounds, of_relations = self.relations.judge(evidence, rows)
         if len(rounds):
             evidence, rows = joined([evidence, of_relations]), np.append(rows, fleet.rows(of_relations["key"]))

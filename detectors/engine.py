@@ -106,6 +106,10 @@ class Engine:
     def events(self, verdicts: Verdicts, every_point: bool = False) -> list[Event]:
         return events(verdicts, self.names, every_point)
 
+    def usual_gaps(self, rows: Rows) -> Times:
+        """Of each series' model, the longest pause between points that is no outage."""
+        return self._state.sources["usual_gap"][rows]
+
     def overview(self) -> Overview:
         state, size = self._state, len(self.names)
         sources, incidents = state.sources[:size], state.incidents[:size]

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from detectors.core.errors import OutvoteError
 from detectors.core.rules import Rule, Rules
+from detectors.neural import require_torch
 from training.members import resolve
 
 
@@ -26,4 +27,6 @@ def choose_rules(rules: Sequence[Rule], members: str | Sequence[str] | None = No
     for rule in chosen.rules:
         if rule.members is not None:
             resolve(rule.members)
+        if {"lstm_ae", "usad"} & set(rule.relations or ()):
+            require_torch()
     return chosen

@@ -1,11 +1,13 @@
 """The Faust app's agents, and the stages behind them.
 
 producers -> [inputs] -> ingest -> [internal topic, by shard] -> detect -> [events]
-                           \\-> [rejects]                           \\-> checkpoints
+                           \\-> [rejects]                           \\-> [evidence] -> correlate -> [problems]
 """
 
 from collections.abc import AsyncIterable
 
+from stream_app.correlate import statistics as problem_statistics
+from stream_app.correlate.stage import Correlate
 from stream_app.detect import statistics
 from stream_app.detect.stage import Detect
 from stream_app.ingest.stage import Ingest
@@ -18,7 +20,7 @@ from stream_app.wire.rejects import publish_rejects
 
 def add_agents(app: App, redis: RedisCalls) -> list[Stage]:
     """Return the stages, in the order of the flow."""
-    detect = Detect(app.config, redis)
+    detect, correlate = Detect(app.config, redis), Correlate(app.config, redis)
     ingest = Ingest(app.config, redis, detect)
 
     @app.agent(app.fetches(*ingest.topics), name=ingest.name)
@@ -42,4 +44,14 @@ def add_agents(app: App, redis: RedisCalls) -> list[Stage]:
             await detect.checkpoint_if_due()
             fetch.finish()
 
-    return [ingest, detect]
+    @app.agent(app.fetches(*correlate.topics), name=correlate.name)
+    async def correlate_agent(fetches: AsyncIterable[Fetch]) -> None:
+        async for fetch in fetches:
+            with metrics.STAGE_SECONDS.labels(correlate.name).time():
+                records, events = await correlate.correlate(fetch)
+                await correlate.publisher.publish(records)
+            problem_statistics.count(events)
+            await correlate.checkpoint_if_due()
+            fetch.finish()
+
+    return [ingest, detect, correlate]

@@ -1,12 +1,14 @@
-"""Reading the registry's changes. They go into the shards' logs, so that a replay changes models at the same points."""
+"""Reading the registry's changes. They go into the logs, so that a replay changes models at the same points."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, Self
 
 from stream_app.config import WorkerConfig
 from stream_app.redis_calls import RedisCalls
 from stream_app.wire.blocks import RECORD, ModelUpdate
 from stream_app.wire.partitioner import MAX_RECORD_BYTES, shard_of
+from training.store.registry import Shelf
 
 REST_FACTOR = 10  # wait this many times as long as a failed call took, so a hung Redis costs a tenth of our time
 
@@ -14,14 +16,23 @@ REST_FACTOR = 10  # wait this many times as long as a failed call took, so a hun
 class ModelUpdateFeed:
     """Starts from the beginning of the registry's feed, so its first updates name every model."""
 
-    def __init__(self, config: WorkerConfig, redis: RedisCalls) -> None:
-        self._registry, self._redis, self._shards = redis.registry, redis, config.shards
-        self._is_watched = config.series_filter()
+    def __init__(self, redis: RedisCalls, registry: Shelf[Any], partition_of: Callable[[str], int | None]) -> None:
+        """`partition_of` gives the log that a model's changes go to, or None for one that is not wanted."""
+        self._registry, self._redis, self._partition_of = registry, redis, partition_of
         self._cursor = 0
         self._resting_until = 0.0
 
+    @classmethod
+    def of_series(cls, config: WorkerConfig, redis: RedisCalls) -> Self:
+        is_watched = config.series_filter()
+        return cls(redis, redis.registry, lambda name: shard_of(name, config.shards) if is_watched(name) else None)
+
+    @classmethod
+    def of_groups(cls, redis: RedisCalls) -> Self:
+        return cls(redis, redis.groups, lambda _: 0)
+
     def updates(self) -> dict[int, ModelUpdate]:
-        """By shard, what has changed since the last call. While Redis fails, nothing can have."""
+        """By partition, what has changed since the last call. While Redis fails, nothing can have."""
         if (began := time.monotonic()) < self._resting_until:
             return {}
         updates = self._redis.attempt(self._read)
@@ -36,18 +47,18 @@ class ModelUpdateFeed:
         cursor, changes = self._registry.changes(self._cursor)
         updates: dict[int, ModelUpdate] = {}
         for series, current in changes.items():
-            if self._is_watched(series):
-                updates.setdefault(shard_of(series, self._shards), ModelUpdate(cursor, {})).models[series] = current
+            if (partition := self._partition_of(series)) is not None:
+                updates.setdefault(partition, ModelUpdate(cursor, {})).models[series] = current
         self._cursor = cursor
         return updates
 
 
-def encode_update(update: ModelUpdate) -> Iterator[bytes]:
+def encode_update(update: ModelUpdate, encode: Callable[[ModelUpdate], bytes] = RECORD.encode) -> Iterator[bytes]:
     """One record, or as many as it takes to keep each under the broker's limit."""
-    encoded = RECORD.encode(update)
+    encoded = encode(update)
     if len(encoded) <= MAX_RECORD_BYTES:
         yield encoded
         return
     models = list(update.models.items())
     for half in models[: len(models) // 2], models[len(models) // 2 :]:
-        yield from encode_update(ModelUpdate(update.cursor, dict(half)))
+        yield from encode_update(ModelUpdate(update.cursor, dict(half)), encode)

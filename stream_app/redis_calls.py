@@ -8,7 +8,7 @@ import redis
 
 from stream_app.monitoring.faults import RETRY_SECONDS, Downtime
 from training.store.connection import explain
-from training.store.registry import Registry
+from training.store.registry import GroupRegistry, Registry
 
 Result = TypeVar("Result")
 
@@ -21,7 +21,7 @@ class RedisCalls:
     """Work runs in the caller's thread. `name` is the deployment's."""
 
     def __init__(self, client: redis.Redis, name: str) -> None:
-        self.client, self.registry = client, Registry(client, name)
+        self.client, self.registry, self.groups = client, Registry(client, name), GroupRegistry(client, name)
         self._downtime = Downtime("Redis")
         self._abandoned = threading.Event()
 

@@ -11,7 +11,7 @@ from detectors.core.points import NEVER
 from detectors.core.records import Record, record, starting_at
 from detectors.jit import inline
 
-SIZE_GAIN = 0.05  # for each e-fold of groups, and of the budget beyond a week
+SIZE_GAIN = 0.03  # for each e-fold of groups, and of the budget beyond a week
 GROUP_SERIES = 40  # a larger group counts as several
 WINDOW = 30 * MINUTE
 WINDOWS, LEAST_WINDOWS = 4 * WEEK // WINDOW, 48

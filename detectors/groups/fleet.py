@@ -1,6 +1,7 @@
 """The tables of all series and pools."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,7 @@ class Fleet:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self.names: list[str] = []
+        self.named_groups: dict[str, str] = {}  # by series, the group that a model puts it in
         self.state = new_records(FLEET)
         self.pool_numbers: Numbering[str] = Numbering()
         self.trait_numbers: Numbering[Trait] = Numbering({("", ""): NO_TRAIT, ("", "*"): ANY_SERIES})
@@ -84,6 +86,22 @@ class Fleet:
         self._pools = grown(self._pools, len(self.pool_numbers))
         return numbers
 
+    def policy(self, series: str) -> Policy:
+        """A rule's grouping goes before a model's."""
+        policy = self.rules.policy(series)
+        if series in self.named_groups and not (policy.group or policy.group_by):
+            return replace(policy, group=self.named_groups[series])
+        return policy
+
+    def name_group(self, group: str, series: Sequence[str]) -> None:
+        """Make these the series of a group, as `--group` does in training."""
+        before = {name for name, its_group in self.named_groups.items() if its_group == group}
+        if changed := sorted(before ^ set(series)):
+            self.named_groups = {name: each for name, each in self.named_groups.items() if each != group}
+            self.named_groups |= dict.fromkeys(series, group)
+            self._place(self.admit(changed), changed, keys_of(changed))
+            self.recount()
+
     def recount(self) -> None:
         """Set what the pools know of their series from those series."""
         places, pools, parts = self.places, self.pools, self.signals["parts"]
@@ -103,6 +121,9 @@ class Fleet:
         )
         self.names += names
         self._places, self._signals = grown(self._places, len(self.names)), grown(self._signals, len(self.names))
+        self._place(rows, names, keys)
+
+    def _place(self, rows: Rows, names: Sequence[str], keys: Keys) -> None:
         groups, cohorts, traits, watches = zip(*map(self._describe, names), strict=True)
         relations = [name.startswith(RELATION) for name in names]
         added = records_of(PLACE, [keys, self.pool_of(groups), self.pool_of(cohorts), relations, joined(watches)])
@@ -112,12 +133,13 @@ class Fleet:
         if any(lacking):
             self._traits = np.pad(self._traits, [(0, more) for more in lacking])
         for row, numbers in zip(rows.tolist(), traits, strict=True):
+            self._traits[row] = NO_TRAIT
             self._traits[row, : len(numbers)] = numbers
 
     def _describe(self, name: str) -> tuple[str, str, list[int], Records]:
         if name.startswith(RELATION):
             return name[1:], name[1:], [], self._watch(Policy())
-        (metric, labels), policy = split_name(name), self.rules.policy(name)
+        (metric, labels), policy = split_name(name), self.policy(name)
         group = group_labels(labels, policy)
         traits = [(METRIC, metric if group else ""), *(group | labels).items()][: MAX_TRAITS - 1]
         numbers = [ANY_SERIES, *map(self.trait_numbers.__getitem__, traits)]

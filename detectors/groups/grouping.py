@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from detectors.core.names import series_name
+from detectors.core.names import series_name, split_name
 from detectors.core.rules import Policy
 
 METRIC = "__name__"
@@ -24,6 +24,15 @@ def group_labels(labels: Mapping[str, str], policy: Policy) -> dict[str, str]:
         return {NAMED_GROUP: policy.group}
     keys = [key for key in policy.group_by or GROUP_LABELS if key in labels]
     return {key: labels[key] for key in (keys if policy.group_by else keys[:1])}
+
+
+def group_name(pool: str) -> str | None:
+    """
+    >>> group_name('{group="plant"}'), group_name('{host="web1"}')
+    ('plant', None)
+    """
+    metric, labels = split_name(pool)
+    return labels[NAMED_GROUP] if not metric and list(labels) == [NAMED_GROUP] else None
 
 
 def pool_names(series: str, metric: str, group: Mapping[str, str]) -> tuple[str, str]:

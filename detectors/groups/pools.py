@@ -33,7 +33,7 @@ CALM_STEPS, LEAST_CALM = 8, 10 * MINUTE  # after which it is
 
 BURST_BAR, SUDDEN_SHARE = 1.0, 0.7  # the rest of a burst's weight is its jump
 LEAST_SUDDEN, LEAST_JUMP = 1.6, 0.1  # added to their precedents
-BURST_GAIN = 0.06  # for each e-fold beyond 1
+BURST_GAIN = 0.035  # for each e-fold beyond 1
 LEANING_BAR, ALARMING_BAR = 1.66, 2.4
 COHORT_BAR = 1.2  # in place of the last, as the series of different groups seldom alarm together by chance
 LEAST_COUNT = 2.0  # series, added to the precedent of those that lean or alarm

@@ -44,7 +44,7 @@ def _have(fleet: Fleet, rows: Rows, trait: int) -> Flags:
 def _where(fleet: Fleet, rows: Rows, shared: list[int], labels: dict[str, str], groups: int) -> str:
     """Such as `web1`, or `220 of 240 pods of checkout`. Empty for series that are groups of their own."""
     lead = fleet.names[rows[0]]
-    group = group_labels(split_name(lead)[1], fleet.rules.policy(lead))
+    group = group_labels(split_name(lead)[1], fleet.policy(lead))
     if not group or groups == 1:
         return " ".join(map(_word, group.values()))
     peers = np.union1d(np.flatnonzero(fleet.active), rows)

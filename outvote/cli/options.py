@@ -54,6 +54,12 @@ MembersOption = Annotated[
         metavar="A,B", help="Who votes: members, `default` or `full`. Overrides the rules.", rich_help_panel=FITTING
     ),
 ]
+GroupOption = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="Take all the series as one group, as for a table of sensors.", rich_help_panel=FITTING
+    ),
+]
 LabelsOption = Annotated[
     Path | None,
     Option(metavar="FILE", help="Known incidents: a table of series, start and end.", rich_help_panel=FITTING),

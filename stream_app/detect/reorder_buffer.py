@@ -53,7 +53,7 @@ CADENCE = record(
 
 class ReorderBuffer:
     def __init__(self, limit: int, hold: int, held: StoredArray | None, cadences: StoredArray | None) -> None:
-        self._limit, self._hold, self._pace = limit, hold, max(hold // SWEEPS, 1)
+        self._limit, self._hold, self.pace = limit, hold, max(hold // SWEEPS, 1)
         self._parts = [held.load(HELD, "held points").copy() if held else new_records(HELD, 0)]
         self._size = len(points := self._parts[0])
         self._cadences = cadences.load(CADENCE, "cadences").copy() if cadences else new_records(CADENCE, 0)
@@ -82,7 +82,7 @@ class ReorderBuffer:
             self._cadences = grown(self._cadences, int(points.series.max()) + 1)
             next_step = np.where(points.produced > clock - self._hold, NEVER, stamps + (BACKLOG_HOLD - self._hold))
             filled = self._sift(records_of(HELD, [*points.arrays(), stamps, next_step]), horizon, False, leaving)
-        moved = before.watermark // self._pace != horizon.watermark // self._pace and horizon.watermark >= self._wake
+        moved = before.watermark // self.pace != horizon.watermark // self.pace and horizon.watermark >= self._wake
         if self._size and (moved or before[1:] != horizon[1:] or filled or self._size > self._limit):
             self._sift(self._contents(), horizon, True, leaving)
         if self._size > self._limit:

@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 
 from detectors.core.durations import parse_duration
-from detectors.core.errors import NewerFormat, OutvoteError
 from detectors.core.events import Event, rfc3339
 from detectors.core.points import NEVER, Flags, Rows, Times
 from detectors.core.records import StoredArray
@@ -18,8 +17,9 @@ from detectors.core.verdicts import Verdicts
 from detectors.engine import Engine, Loader
 from detectors.increments import Increments, Sums
 from detectors.turnover import NOTICE
+from stream_app.checkpoints.store import Checkpoint
 from stream_app.config import WorkerConfig
-from stream_app.detect.checkpoint_store import Checkpoint
+from stream_app.detect.forwarding import Forwarder
 from stream_app.detect.latest_verdicts import LatestVerdicts
 from stream_app.detect.manifest import MANIFEST, Manifest
 from stream_app.detect.reorder_buffer import ReorderBuffer
@@ -29,10 +29,10 @@ from stream_app.detect.sources import Horizon
 from stream_app.detect.time_warnings import warn_of_wrong_times
 from stream_app.kafka.messages import Messages, OutgoingRecord
 from stream_app.monitoring import metrics
-from stream_app.monitoring.faults import report
-from stream_app.wire.blocks import NO_POINTS, PLACE_BITS, RECORD, Block, Columns, ModelUpdate, Notices, ShardRecord
+from stream_app.wire.blocks import NO_POINTS, PLACE_BITS, RECORD, Block, Columns, ModelUpdate, Notices, decoded
 from stream_app.wire.partitioner import MAX_RECORD_BYTES
 from stream_app.wire.rejects import reject_record
+from stream_app.wire.reports import Forwarded, Standing
 
 NOTICES_PER_RECORD = MAX_RECORD_BYTES // NOTICE.itemsize
 ALL_READ = Horizon(-NEVER, True, False)
@@ -42,6 +42,7 @@ ALL_READ = Horizon(-NEVER, True, False)
 class Output:
     events: list[Event] = field(default_factory=list)
     notices: list[bytes] = field(default_factory=list)  # records for every shard's log
+    forwarded: Forwarded = field(default_factory=Forwarded)
     rejects: list[OutgoingRecord] = field(default_factory=list)
     verdicts: list[Verdicts] = field(default_factory=list)
     produced: list[Times] = field(default_factory=list)
@@ -60,6 +61,7 @@ class Shard:
         self.engine = self.models.restore_engine(checkpoint.engine, rules) if checkpoint else Engine(rules)
         self.roster = Roster(config, stored, self.engine, self.models, self)
         self.latest = LatestVerdicts(bool(config.export_series))
+        self.forwarder = Forwarder(self.buffer.pace)
         self._released: list[Columns] = []
         self._received: list[Times] = []
 
@@ -81,27 +83,40 @@ class Shard:
         )
         return Checkpoint(MANIFEST.encode(manifest), self.engine.snapshot())
 
+    def new_pins(self) -> dict[str, list[int]] | None:
+        changed, self.models.changed = self.models.changed, False
+        return self.models.versions(self.engine) if changed else None
+
+    def forget_pins(self) -> None:
+        self.models.changed = True
+
+    def standing(self, start: int) -> Standing:
+        """For the report on the log from `start` to here."""
+        forwarder = self.forwarder
+        return Standing(self.topic_id, start, self.offset, forwarder.stamp, forwarder.watermark, forwarder.settled)
+
     def apply(self, messages: Messages, out: Output) -> bool:
         """Go through a stretch of the log, and say whether it held more than watermarks."""
         eventful, before = False, len(out.events) + len(out.notices) + len(out.verdicts)
-        for record in map(_decode, messages.values):
+        for record in decoded(RECORD, messages.values):
             if isinstance(record, ModelUpdate):
                 self._score(out)
-                eventful |= self.change_models(record)
+                eventful |= self.change_models(record, out)
             elif isinstance(record, Notices):
                 self.roster.turnover.hear(record.notices)
-            elif record:
+            else:
                 eventful |= bool(record.names)
                 self._apply_block(record, out)
         self._score(out)
         self.offset = messages.end
         return eventful or len(out.events) + len(out.notices) + len(out.verdicts) > before
 
-    def change_models(self, update: ModelUpdate) -> bool:
+    def change_models(self, update: ModelUpdate, out: Output) -> bool:
         changes = self.models.apply(update, self.engine)
         deleted = [series for series, version in changes.items() if not version and series in self.engine]
         for row in self.engine.rows(deleted).tolist():
             self.roster.no_data.abandon(row)
+        out.forwarded.retired += deleted
         return bool(changes)
 
     def is_using(self, rows: Rows) -> Flags:
@@ -111,6 +126,7 @@ class Shard:
         self.buffer.forget(rows)
         self.increments.forget(rows)
         self.latest.forget(rows)
+        self.forwarder.forget(rows)
 
     def _apply_block(self, block: Block, out: Output) -> None:
         points, stamps = self._new_points(block, out) if block.names else (NO_POINTS, NO_POINTS.times)
@@ -126,6 +142,8 @@ class Shard:
             if sums := self.increments.add(part.series, part.times, part.values, part.declared):
                 metrics.SKIPPED.labels("summed").inc(sums.absorbed)
             self._release(_columns(sums, part.produced[sums.origin]) if sums else part, horizon)
+        read_until = max(block.progress.watermarks.values(), default=NEVER) + self._hold
+        self.forwarder.follow(horizon, max([read_until, *(run.stamp for run in block.runs)]))
         # In a backlog, or after an outage, a series that seems to have stopped may only be yet to come.
         if horizon.live and not horizon.retrying and NEVER != horizon.watermark >= self._next_sweep:
             self._next_sweep = horizon.watermark + self._sweep_every
@@ -190,18 +208,9 @@ class Shard:
         out.verdicts.append(verdicts)
         out.produced.append(points.produced)
         self.latest.note(verdicts)
+        self.forwarder.forward(verdicts, self.engine, out.forwarded)
         warn_of_wrong_times(verdicts, self.engine.names)
 
 
 def _columns(sums: Sums, produced: Times) -> Columns:
     return Columns(sums.rows, sums.times, sums.values, sums.declared, produced)
-
-
-def _decode(value: bytes | None) -> ShardRecord | None:
-    try:
-        return RECORD.decode(value or b"")
-    except NewerFormat:
-        raise
-    except OutvoteError as error:
-        report("block_corrupt", f"Passing over a record of the internal topic: {error}")
-        return None

@@ -11,9 +11,9 @@ import numpy as np
 from detectors.core.durations import SECOND
 from detectors.core.rules import glob
 from detectors.core.verdicts import Kind, Phase, Status
+from stream_app.checkpoints.checkpointer import Owned
 from stream_app.clock import now
 from stream_app.config import WorkerConfig
-from stream_app.detect.checkpointer import OwnedShard
 from stream_app.detect.shard import Output, Shard
 from stream_app.monitoring import metrics
 
@@ -45,11 +45,11 @@ class ShardStatistics:
     oldest_model: int | None = None
 
     @classmethod
-    def of(cls, owned_shards: Collection[OwnedShard], config: WorkerConfig) -> "ShardStatistics":
+    def of(cls, owned_shards: Collection[Owned[Shard]], config: WorkerConfig) -> "ShardStatistics":
         """Belongs in the detect stage's executor."""
         statistics = cls()
         for owned in owned_shards:
-            statistics._add(owned.shard, config)
+            statistics._add(owned.state, config)
         return statistics
 
     def _add(self, shard: Shard, config: WorkerConfig) -> None:
@@ -72,7 +72,7 @@ class ShardStatistics:
             chosen = (row for row, name in enumerate(names) if name and wanted(name))
             self.chosen |= {names[row]: shard.latest.of(row) for row in islice(chosen, cap - len(self.chosen))}
 
-    def publish(self, owned_shards: Collection[OwnedShard], cap: int) -> None:
+    def publish(self, owned_shards: Collection[Owned[Shard]], cap: int) -> None:
         metrics.SHARDS.set(len(owned_shards))
         metrics.HELD.set(self.held)
         metrics.MODEL_AGE.set((now() - self.oldest_model) / SECOND if self.oldest_model else 0)

@@ -42,7 +42,7 @@ class Ingest(Stage):
         limit = self._config.max_held_points
         self._watermarks = Watermarks(topics.inputs, partitions, self._hold, limit, assignment.kafka)
         sources = [topics[at.topic].source(at.partition) for at in rewound]
-        self._router.assign(self._watermarks, sources, ModelUpdateFeed(self._config, self._redis))
+        self._router.assign(self._watermarks, sources, ModelUpdateFeed.of_series(self._config, self._redis))
         return offsets
 
     async def _skip_the_past(self, assignment: Assignment) -> dict[TopicPartition, Position]:

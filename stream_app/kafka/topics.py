@@ -9,8 +9,8 @@ from stream_app.config import WorkerConfig
 from stream_app.kafka.messages import TopicPartition
 
 # Far more than a checkpoint's age, and enough for workers that are down over a weekend.
-SHARDS_RETENTION = 3 * DAY
-SHARDS_CONFIG = {"retention.ms": str(SHARDS_RETENTION), "cleanup.policy": "delete"}
+INTERNAL_RETENTION = 3 * DAY
+INTERNAL_CONFIG = {"retention.ms": str(INTERNAL_RETENTION), "cleanup.policy": "delete"}
 
 
 class WrongShards(OutvoteError):
@@ -21,13 +21,14 @@ class WrongShards(OutvoteError):
 class Topics:
     inputs: tuple[Topic, ...]
     shards: Topic
+    evidence: Topic
 
     def __getitem__(self, name: str) -> Topic:
-        return next(topic for topic in (*self.inputs, self.shards) if topic.name == name)
+        return next(topic for topic in (*self.inputs, self.shards, self.evidence) if topic.name == name)
 
     def partitions(self, *names: str) -> list[TopicPartition]:
         """Of these topics, or of all."""
-        topics = map(self.__getitem__, names) if names else (*self.inputs, self.shards)
+        topics = map(self.__getitem__, names) if names else (*self.inputs, self.shards, self.evidence)
         return [TopicPartition(topic.name, number) for topic in topics for number in range(topic.partitions)]
 
 
@@ -56,8 +57,9 @@ def repair_topics(config: WorkerConfig, admin: Admin) -> Topics:
 def _ensure(config: WorkerConfig, admin: Admin) -> Topics:
     # Input topics get as many partitions as there are shards, so that decoding divides among workers as scoring does.
     wanted = {each.topic: config.shards for each in config.inputs}
-    wanted |= {config.shards_topic: config.shards, config.events_topic: -1, config.rejects_topic: -1}
+    internal = {config.shards_topic: config.shards, config.evidence_topic: 1}
+    wanted |= internal | dict.fromkeys([config.events_topic, config.problems_topic, config.rejects_topic], -1)
     found = admin.describe(wanted)
     for name in wanted.keys() - found.keys():
-        found[name] = admin.ensure(name, wanted[name], SHARDS_CONFIG if name == config.shards_topic else None)
-    return Topics(tuple(found[each.topic] for each in config.inputs), found[config.shards_topic])
+        found[name] = admin.ensure(name, wanted[name], INTERNAL_CONFIG if name in internal else None)
+    return Topics(tuple(found[each.topic] for each in config.inputs), *map(found.__getitem__, internal))

@@ -1,4 +1,4 @@
-"""A worker's Prometheus metrics. Only the `series` label comes from input, and `max_exported_series` caps it."""
+"""A worker's Prometheus metrics. The labels that come from input are capped by `max_exported_series`."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -67,6 +67,12 @@ REJECTED = _counter(
 )
 INCIDENTS = _counter("incidents", "Incidents opened.", kind=KINDS)
 EVENTS = _counter("events", "Events published.", event=["opened", "escalated", "resolved", "flagged"])
+PROBLEM_EVENTS = _counter(
+    "problem_events", "Problem events published.", event=["opened", "updated", "resolved"], severity=["notice", "page"]
+)
+LATE_EVIDENCE = _counter(
+    "late_evidence", "Points that reached the correlator after their second, and were weighed late."
+)
 VOTES = _counter("votes", "Points that a member voted anomalous.", member=[])
 EARLY_RELEASES = _counter("early_releases", "Points scored before their order was certain, past max_held_points.")
 EXPIRED = _counter("expired_series", "Series forgotten after series_expiry.")
@@ -102,10 +108,23 @@ CHECKPOINT_SECONDS = _histogram("checkpoint_duration_seconds", "Time to take and
 READY = _gauge("ready", "1 when the worker has its assignment and has restored its shards.")
 HEALTHY = _gauge("healthy", "0 when the worker has made no progress for stall_timeout.")
 SHARDS = _gauge("shards", "Shards that this worker owns.")
-LAG = _gauge("lag_messages", "Messages that wait for an agent: input for ingest, blocks for detect.", "stage")
+LAG = _gauge(
+    "lag_messages",
+    "Messages that wait for an agent: input for ingest, blocks for detect, reports for correlate.",
+    "stage",
+)
 HELD = _gauge("held_points", "Points that wait for earlier ones on other partitions, or for the rest of a sum.")
 SERIES = _gauge("series", f"Series by state: {', '.join(phase.name.lower() for phase in Phase)}.", "state")
 OPEN_INCIDENTS = _gauge("open_incidents", "Incidents that are open now, with no cap.", "kind")
+OPEN_PROBLEMS = _gauge(
+    "open_problems", "Problems that are open now, on the worker that runs the correlator.", "severity"
+)
+PROBLEM_OPEN = _gauge(
+    "problem_open", "The series of each open problem, up to max_exported_series.", "problem", "severity", "title"
+)
+GROUPS = _gauge("groups", "Groups that have series sending, on the worker that runs the correlator.")
+PAGE_BAR = _gauge("page_bar", "The strength of evidence that a page needs. It is 1 for one quiet server.")
+HELD_EVIDENCE = _gauge("held_evidence", "Points that the correlator holds until their second is whole.")
 MODEL_AGE = _gauge("model_age_seconds", "Time since the oldest of the current models was published; 0 with none.")
 CHECKPOINT_AGE = _gauge("checkpoint_age_seconds", "Age of the oldest scoring that no checkpoint holds; 0 with none.")
 

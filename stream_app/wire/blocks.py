@@ -1,6 +1,6 @@
 """The records of the internal topic: blocks of points as packed columns, model updates, and notices of turnover."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detectors.core.durations import SECOND
-from detectors.core.envelope import Envelope
+from detectors.core.envelope import Content, Envelope
+from detectors.core.errors import NewerFormat, OutvoteError
 from detectors.core.points import NEVER, Declarations, Flags, Rows, Times, Values
 from detectors.core.records import StoredArray
 from stream_app.admin import Topic
+from stream_app.monitoring.faults import report
 
 PRODUCERS_RETRY = 35 * SECOND  # clients give a frozen broker 30 s before they send to another
 PLACE_BITS = 20  # a position is an offset followed by this many bits for the point's place in its message
@@ -100,6 +102,17 @@ class Notices(msgspec.Struct, frozen=True, gc=False, tag="notices"):
     """From one shard to all: the series that have begun or stopped there."""
 
     notices: StoredArray
+
+
+def decoded(envelope: Envelope[Content], values: Iterable[bytes | None]) -> Iterator[Content]:
+    """The records of an internal topic. A corrupt one is reported and passed over."""
+    for value in values:
+        try:
+            yield envelope.decode(value or b"")
+        except NewerFormat:
+            raise
+        except OutvoteError as error:
+            report("block_corrupt", f"Passing over a record of an internal topic: {error}")
 
 
 def _from_v1(record: dict[str, Any]) -> None:

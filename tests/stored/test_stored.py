@@ -14,9 +14,9 @@ from detectors.core.rules import Policy
 from detectors.model import Model
 from detectors.state import schema
 from detectors.state.store import SeriesState
+from stream_app.checkpoints.store import Checkpoint, Store
 from stream_app.config import WorkerConfig
-from stream_app.detect.checkpoint_store import Checkpoint, Store
-from stream_app.detect.checkpointer import Checkpointer
+from stream_app.detect.checkpointer import ShardCheckpointer
 from stream_app.detect.manifest import MANIFEST
 from stream_app.detect.reorder_buffer import HELD
 from stream_app.detect.shard import Output, Shard
@@ -179,4 +179,4 @@ def test_a_newer_checkpoint_is_refused_rather_than_replaced(pipeline, part):
     parts[part] = newer(parts[part], MANIFEST.version)
     Store(flow.redis.client, flow.config.name, 0).save(Checkpoint(**parts))
     with pytest.raises(NewerFormat, match=r"checkpoint has format \d+, newer"):
-        Checkpointer(flow.config, flow.redis).claim(0, None, has_history=True)
+        ShardCheckpointer(flow.config, flow.redis).claim(0, None, has_history=True)

@@ -10,8 +10,9 @@ import pytest
 
 from detectors.core.errors import OutvoteError
 from outvote.local import LOOPBACK, Redis, free_port
-from stream_app.detect.checkpoint_store import CHUNK_BYTES, Checkpoint, Fenced, Store
-from stream_app.detect.checkpointer import Checkpointer
+from stream_app.checkpoints.store import CHUNK_BYTES, Checkpoint, Fenced, Store
+from stream_app.detect.checkpointer import ShardCheckpointer
+from stream_app.detect.manifest import MANIFEST
 from stream_app.monitoring import metrics
 from stream_app.redis_calls import RedisCalls
 from tests.support import fleet
@@ -67,9 +68,9 @@ def flow(server, monkeypatch):
 
 
 def saved(checkpointer, flow, owned):
-    owned.shard.topic_id = "an-id"
+    owned.state.topic_id = "an-id"
     flow.idle(1)
-    flow.detect(owned.shard)
+    flow.detect(owned.state)
     checkpointer.save(owned, checkpointer.snapshot(owned))
     return owned
 
@@ -111,7 +112,7 @@ def test_checkpoints_and_models_follow_an_address_to_the_new_primary(tmp_path, s
 
 @pytest.mark.parametrize("lost", ["claim", "checkpoint"])
 def test_an_older_copy_of_redis_fences_no_owner_and_gets_its_checkpoint_again(flow, lost):
-    checkpointer, reported = Checkpointer(flow.config, flow.redis), faults("redis_rolled_back")
+    checkpointer, reported = ShardCheckpointer(flow.config, flow.redis), faults("redis_rolled_back")
     earlier = saved(checkpointer, flow, checkpointer.claim(0, None, has_history=False))
     roll_back = copy_of(flow.redis.client)
     owned = saved(checkpointer, flow, checkpointer.claim(0, None, has_history=True))
@@ -128,21 +129,21 @@ def test_an_older_copy_of_redis_fences_no_owner_and_gets_its_checkpoint_again(fl
     assert faults("redis_rolled_back") == reported + 1
     with pytest.raises(Fenced):
         earlier.store.save(SMALL)
-    assert saved(checkpointer, flow, owned).store.manifest().offset == owned.shard.offset
+    assert MANIFEST.decode(saved(checkpointer, flow, owned).store.manifest()).offset == owned.state.offset
 
 
 def test_an_older_checkpoint_does_not_replace_the_state_in_memory(flow):
-    checkpointer = Checkpointer(flow.config, flow.redis)
+    checkpointer = ShardCheckpointer(flow.config, flow.redis)
     owned = saved(checkpointer, flow, checkpointer.claim(0, None, has_history=False))
     roll_back = copy_of(flow.redis.client)
     saved(checkpointer, flow, owned)
     roll_back()
     again = checkpointer.claim(0, owned, has_history=True)
-    assert again.shard is owned.shard and again.is_behind
+    assert again.state is owned.state and again.is_behind
 
 
 def test_pins_that_were_lost_just_before_a_checkpoint_are_written_again(flow):
-    checkpointer = Checkpointer(flow.config, flow.redis)
+    checkpointer = ShardCheckpointer(flow.config, flow.redis)
     owned = checkpointer.claim(0, None, has_history=False)
     roll_back = copy_of(flow.redis.client)
     saved(checkpointer, flow, owned)
@@ -157,13 +158,13 @@ def test_pins_that_were_lost_just_before_a_checkpoint_are_written_again(flow):
 @pytest.mark.parametrize("refusal", [("maxmemory", 1, 0), ("min-replicas-to-write", 1, 0)], ids=lambda each: each[0])
 def test_a_shard_changes_hands_in_a_redis_that_refuses_writes(flow, refusal):
     setting, refusing, accepting = refusal
-    checkpointer = Checkpointer(flow.config, flow.redis)
+    checkpointer = ShardCheckpointer(flow.config, flow.redis)
     earlier = saved(checkpointer, flow, checkpointer.claim(0, None, has_history=False))
     flow.redis.client.config_set(setting, refusing)
     flow.redis.abandon()  # so that a claim which has to wait raises
 
     owned = checkpointer.claim(0, None, has_history=True)
-    assert owned.shard.offset == earlier.shard.offset and len(owned.shard.engine) == 3
+    assert owned.state.offset == earlier.state.offset and len(owned.state.engine) == 3
     checkpointer.verify([owned])
     assert saved(checkpointer, flow, owned).is_behind
 
@@ -198,7 +199,7 @@ def test_a_claim_drops_the_draft_of_a_killed_owner(redis_url, monkeypatch):
 
 
 def test_a_shard_that_cannot_be_saved_does_not_keep_the_others_from_it(flow):
-    checkpointer = Checkpointer(flow.config, flow.redis)
+    checkpointer = ShardCheckpointer(flow.config, flow.redis)
     shards = [checkpointer.claim(number, None, has_history=False) for number in range(2)]
     flow.redis.client.config_set("maxmemory", 1)
     saved(checkpointer, flow, checkpointer.most_due(shards, 0))
@@ -256,7 +257,7 @@ def test_workers_score_and_save_through_failovers_and_while_one_joins_a_full_red
         stores = [Store(deployment.redis, deployment.name, shard) for shard in range(4)]
 
         def offsets():
-            return [store.manifest().offset for store in stores]
+            return [MANIFEST.decode(store.manifest()).offset for store in stores]
 
         for how, part in zip(["planned", "kill"], parts, strict=False):
             servers.failover(how)

@@ -41,7 +41,7 @@ class Pipeline:
         topic = Topic("metrics", "an-id", len(self.inputs))
         self.partitions = [TopicPartition(topic.name, number) for number in range(topic.partitions)]
         self.ingest, self.offsets = Router(self.config, idle_round=0), list(offsets)
-        feed = ModelUpdateFeed(self.config, self.redis)
+        feed = ModelUpdateFeed.of_series(self.config, self.redis)
         hold, limit = parse_duration(self.config.hold), self.config.max_held_points
         self.watermarks = Watermarks((topic,), self.partitions, hold, limit, self.kafka)
         self.ingest.assign(self.watermarks, [topic.source(number) for number in rewound], feed)

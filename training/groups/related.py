@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import rankdata
 
 from detectors.core.points import Values
 from detectors.core.records import Records
@@ -16,7 +17,7 @@ SLOWEST = 6  # times the group's usual step: a slower series would make every ro
 LEAST_PRESENT = 0.8  # share of the rounds
 RELATED = 0.75  # the correlation with some other series, of both the values and their changes
 CHANGE_ROUNDS = 10
-OUTLYING = 0.005  # share of each series' values, at each end, that a correlation does not see in full
+OUTLYING = 0.005  # share of each series' values, at each end, that its centre and unit do not see in full
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,9 @@ def _most_related(table: Values) -> list[int]:
 
 
 def _correlations(table: Values) -> Values:
-    """Their sizes. A missing value counts as the mean."""
-    tamed = _tamed(table)
-    centred = np.nan_to_num(tamed - np.nanmean(tamed, axis=0))
+    """The sizes of the rank correlations, which rare episodes such as a nightly job cannot make."""
+    ranks = rankdata(table, axis=0, nan_policy="omit")
+    centred = np.nan_to_num(ranks - np.nanmean(ranks, axis=0))
     centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
     return np.abs(centred.T @ centred)
 

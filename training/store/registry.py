@@ -2,10 +2,11 @@
 
 import logging
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from importlib.resources import files
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import msgspec
 import redis
@@ -13,10 +14,11 @@ from redis.exceptions import NoScriptError
 
 from detectors.core.durations import SECOND
 from detectors.core.errors import NewerFormat, OutvoteError
+from detectors.groups.model import GroupModel
 from detectors.model import Model
 from training.store.connection import connect, explained
 
-__all__ = ["Registry", "Summary", "connect", "explained"]
+__all__ = ["GroupRegistry", "Registry", "Shelf", "Summary", "connect", "explained"]
 
 KEPT_VERSIONS = 3  # the current one and two to roll back to; each costs Redis a whole model per series
 FIELDS_PER_REQUEST = 1000  # keeps Redis free for the workers between the parts of a large read
@@ -25,6 +27,7 @@ _KEYS = ("bytes", "summaries", "kept", "issued", "feed", "pins", "held")
 _SCRIPT = files(__package__).joinpath("registry.lua").read_text()
 _decode_changes = msgspec.msgpack.Decoder(list[tuple[str, int, int]]).decode
 log = logging.getLogger(__name__)
+Stored = TypeVar("Stored", Model, GroupModel)
 
 
 class Summary(msgspec.Struct, frozen=True, gc=False):
@@ -38,25 +41,27 @@ class Summary(msgspec.Struct, frozen=True, gc=False):
     periods: tuple[str, ...]
     members: tuple[str, ...]
 
-    @classmethod
-    def of(cls, model: Model) -> "Summary":
-        periods = tuple(map(str, model.baseline.seasons))
-        members = tuple(member.name for member in model.members)
-        return cls(round(time.time() * SECOND), model.start, model.end, model.points, model.step, periods, members)
 
+class Shelf(ABC, Generic[Stored]):
+    """One kind of model of one deployment. It passes the client's errors on, so that a worker can wait and retry."""
 
-class Registry:
-    """The models of one deployment. Its methods pass the client's errors on, so that a worker can wait and retry."""
+    _prefix: str  # in the keys
+    _kind: type[Stored]
+    _listing: str  # the command
 
     def __init__(self, client: redis.Redis, name: str) -> None:
         self._client = client
-        self._keys = {key: f"{name}:models:{key}" for key in _KEYS}
+        self._keys = {key: f"{name}:{self._prefix}:{key}" for key in _KEYS}
         self._script = client.register_script(_SCRIPT)
 
-    def publish(self, model: Model) -> Model:
+    @abstractmethod
+    def _summarise(self, model: Stored) -> tuple[str, Summary]:
+        """Its name and its summary."""
+
+    def publish(self, model: Stored) -> Stored:
         """Make a model its series' current one, under a version number that the series never had."""
-        summary = msgspec.msgpack.encode(Summary.of(model))
-        version = self._run("publish", model.series, model.to_bytes(), summary, KEPT_VERSIONS)
+        name, summary = self._summarise(model)
+        version = self._run("publish", name, model.to_bytes(), msgspec.msgpack.encode(summary), KEPT_VERSIONS)
         return msgspec.structs.replace(model, version=version)
 
     def rollback(self, series: str, version: int | None = None) -> int:
@@ -79,7 +84,7 @@ class Registry:
     def require(self, series: str) -> list[int]:
         """The kept versions of a series that must have some."""
         if not (versions := self.versions(series)):
-            raise OutvoteError(f"{series!r} has no model: `outvote models list` shows the series that have one")
+            raise OutvoteError(f"{series!r} has no model: `{self._listing}` shows those that have one")
         return versions
 
     def current(self, series: Sequence[str]) -> list[int]:
@@ -97,24 +102,24 @@ class Registry:
         decoder = msgspec.msgpack.Decoder(Summary)
         return [decoder.decode(data) if data else None for data in self._read("summaries", _fields(wanted))]
 
-    def get(self, series: str, version: int | None = None) -> Model:
+    def get(self, series: str, version: int | None = None) -> Stored:
         """One model, by default the current one."""
         versions = self.require(series)
         version = version or versions[-1]
         (data,) = self._read("bytes", _fields([(series, version)]))
         if data is None:
             raise OutvoteError(f"{series!r} has no version {version}: the kept versions are {sorted(versions)}")
-        return _open(data, version)
+        return self._open(data, version)
 
-    def load(self, wanted: Sequence[tuple[str, int]]) -> list[Model | None]:
+    def load(self, wanted: Sequence[tuple[str, int]]) -> list[Stored | None]:
         """Models by series and version. None stands for one that is gone, or corrupt, which is logged.
 
         Raises `NewerFormat`: such a model is sound, and must be neither passed over nor replaced.
         """
-        models: list[Model | None] = []
+        models: list[Stored | None] = []
         for (series, version), data in zip(wanted, self._read("bytes", _fields(wanted)), strict=True):
             try:
-                models.append(_open(data, version) if data else None)
+                models.append(self._open(data, version) if data else None)
             except NewerFormat as error:
                 raise NewerFormat(f"version {version} of {series!r}: {error}") from None
             except OutvoteError as error:
@@ -141,6 +146,9 @@ class Registry:
         fields = _fields((series, version) for series, numbers in versions.items() for version in set(numbers))
         self._run("pin", holder, msgspec.msgpack.encode(fields))
 
+    def _open(self, data: bytes, version: int) -> Stored:
+        return msgspec.structs.replace(self._kind.from_bytes(data), version=version)
+
     def _run(self, function: str, *arguments: str | bytes | int) -> Any:
         call = partial(self._script, list(self._keys.values()), [function, *arguments])
         try:
@@ -155,9 +163,26 @@ class Registry:
         return values
 
 
+class Registry(Shelf[Model]):
+    _prefix, _kind, _listing = "models", Model, "outvote models list"
+
+    def _summarise(self, model: Model) -> tuple[str, Summary]:
+        periods, members = tuple(map(str, model.baseline.seasons)), tuple(member.name for member in model.members)
+        return model.series, Summary(_now(), model.start, model.end, model.points, model.step, periods, members)
+
+
+class GroupRegistry(Shelf[GroupModel]):
+    _prefix, _kind, _listing = "groups", GroupModel, "outvote models list --groups"
+
+    def _summarise(self, model: GroupModel) -> tuple[str, Summary]:
+        members = tuple(member.name for member in model.relation.members) if model.relation else ()
+        points = (model.end - model.start) // max(model.step, 1) + 1
+        return model.name, Summary(_now(), model.start, model.end, points, model.step, (), members)
+
+
 def _fields(models: Iterable[tuple[str, int]]) -> list[str]:
     return [f"{version}:{series}" for series, version in models]
 
 
-def _open(data: bytes, version: int) -> Model:
-    return msgspec.structs.replace(Model.from_bytes(data), version=version)
+def _now() -> int:
+    return round(time.time() * SECOND)

@@ -2,8 +2,8 @@ import uuid
 
 import pytest
 
-from stream_app.detect.checkpoint_store import CHUNK_BYTES, Checkpoint, Fenced, Store
-from stream_app.detect.checkpointer import Checkpointer
+from stream_app.checkpoints.store import CHUNK_BYTES, Checkpoint, Fenced, Store
+from stream_app.detect.checkpointer import ShardCheckpointer
 from tests.support import fleet
 from training.store.registry import KEPT_VERSIONS, connect
 
@@ -28,9 +28,9 @@ def saved(pipeline):
     flow, points = pipeline(), fleet.live(3, 10)
     flow.train(points.names)
     flow.stream(points)
-    checkpointer = Checkpointer(flow.config, flow.redis)
+    checkpointer = ShardCheckpointer(flow.config, flow.redis)
     owned = checkpointer.claim(0, None, has_history=False)
-    flow.detect(owned.shard)
+    flow.detect(owned.state)
     checkpointer.save(owned, checkpointer.snapshot(owned))
     return flow, checkpointer, owned
 
@@ -39,20 +39,20 @@ def test_pruning_spares_the_models_that_a_checkpoint_names(saved):
     flow, checkpointer, _ = saved
     for _ in range(KEPT_VERSIONS + 1):
         flow.train(fleet.names(3))
-    assert checkpointer.claim(0, None, has_history=True).shard.engine.overview().version.tolist() == [1, 1, 1]
+    assert checkpointer.claim(0, None, has_history=True).state.engine.overview().version.tolist() == [1, 1, 1]
 
 
 def test_a_shard_in_memory_is_kept_unless_another_owner_has_gone_further(saved):
     flow, checkpointer, ours = saved
-    assert checkpointer.claim(0, ours, has_history=True).shard is ours.shard
+    assert checkpointer.claim(0, ours, has_history=True).state is ours.state
     theirs = checkpointer.claim(0, None, has_history=True)
     flow.idle(1)
-    flow.detect(theirs.shard)
+    flow.detect(theirs.state)
     checkpointer.save(theirs, checkpointer.snapshot(theirs))
-    assert checkpointer.claim(0, ours, has_history=True).shard.offset == theirs.shard.offset > ours.shard.offset
+    assert checkpointer.claim(0, ours, has_history=True).state.offset == theirs.state.offset > ours.state.offset
 
 
 def test_a_checkpoint_of_another_number_of_shards_is_not_used(saved):
     flow, _, _ = saved
-    checkpointer = Checkpointer(flow.config.model_copy(update={"shards": 2}), flow.redis)
-    assert not len(checkpointer.claim(0, None, has_history=False).shard.engine)
+    checkpointer = ShardCheckpointer(flow.config.model_copy(update={"shards": 2}), flow.redis)
+    assert not len(checkpointer.claim(0, None, has_history=False).state.engine)

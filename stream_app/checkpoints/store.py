@@ -1,4 +1,4 @@
-"""Shards' checkpoints in Redis. `checkpoint_store.lua` fences out a worker that has lost a shard without knowing."""
+"""Checkpoints in Redis. `store.lua` fences out a worker that has lost a shard without knowing."""
 
 import secrets
 from contextlib import suppress
@@ -11,13 +11,12 @@ from typing import Any
 import redis
 
 from detectors.core.errors import OutvoteError
-from stream_app.detect.manifest import MANIFEST, Manifest
 from stream_app.stage import LostOwnership
 
 CHUNK_BYTES = 1 << 20  # Redis serves other clients between chunks
 DRAFT_SECONDS = 600  # after which the half-written checkpoint of a dead worker is dropped
 
-_SCRIPT = files(__package__).joinpath("checkpoint_store.lua").read_text()
+_SCRIPT = files(__package__).joinpath("store.lua").read_text()
 _FENCED, _EMPTIED = -2, -1
 
 
@@ -39,9 +38,9 @@ class Loss(Enum):
 
 
 class Store:
-    """One shard's keys, for one claim of it."""
+    """The keys of one shard, or of the correlator, for one claim of it."""
 
-    def __init__(self, client: redis.Redis, name: str, shard: int) -> None:
+    def __init__(self, client: redis.Redis, name: str, shard: int | str) -> None:
         self._client, self._shard, self._token = client, shard, secrets.token_hex(8)
         self._owner, self._checkpoint, self._drafts = (
             f"{name}:shard:{shard}:{key}" for key in ("owner", "checkpoint", "draft:")
@@ -61,9 +60,8 @@ class Store:
         acknowledged = self._acknowledged  # a save may end while the answer is on its way
         return self._loss(self._run("verify", self._claim, self._replaced), acknowledged)
 
-    def manifest(self) -> Manifest | None:
-        parts = self._parts(0)
-        return MANIFEST.decode(parts[0]) if parts else None
+    def manifest(self) -> bytes | None:
+        return next(iter(self._parts(0)), None)
 
     def read(self) -> Checkpoint | None:
         parts = self._parts(-1)

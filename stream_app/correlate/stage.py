@@ -1,0 +1,83 @@
+"""The correlate stage. Its topic has one partition, so one worker of the deployment runs the correlator."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+import msgspec
+
+from detectors.core.durations import SECOND
+from detectors.groups.model import GroupModel
+from detectors.problems.events import ProblemEvent
+from stream_app.checkpoints.checkpointer import Checkpointer, Owned
+from stream_app.checkpoints.stage import STATISTICS_SECONDS, CheckpointedStage
+from stream_app.checkpoints.store import Checkpoint
+from stream_app.config import WorkerConfig
+from stream_app.correlate import statistics
+from stream_app.correlate.desk import DESK_MANIFEST, Desk
+from stream_app.kafka.faust_driver import Fetch
+from stream_app.kafka.messages import OutgoingRecord, Position, Slice, TopicPartition
+from stream_app.model_updates import ModelUpdateFeed, encode_update
+from stream_app.redis_calls import RedisCalls
+from stream_app.stage import Assignment
+from stream_app.wire.reports import EVIDENCE_RECORD
+
+
+class DeskCheckpointer(Checkpointer[Desk]):
+    def _name(self, number: int) -> str:
+        return "correlator"
+
+    def _open(self, checkpoint: Checkpoint | None) -> Desk:
+        return Desk(self._config, self._load, checkpoint)
+
+    def _position(self, number: int, manifest: bytes) -> Position:
+        stored = DESK_MANIFEST.decode(manifest)
+        return Position(stored.offset, stored.topic_id)
+
+    def _load(self, wanted: list[tuple[str, int]]) -> list[GroupModel | None]:
+        return self._redis.retry(lambda: self._redis.groups.load(wanted))
+
+
+class Correlate(CheckpointedStage[Desk]):
+    min_round = SECOND // 5
+
+    def __init__(self, config: WorkerConfig, redis: RedisCalls) -> None:
+        super().__init__(config, "correlate", config.evidence_topic, DeskCheckpointer(config, redis))
+        self._redis = redis
+
+    async def prepare(self) -> None:
+        await self.executor.run(Desk(self._config, lambda _: ()).compile)
+
+    async def assign(self, assignment: Assignment) -> dict[TopicPartition, int]:
+        """A topic that was created with more partitions has its records in the first."""
+        first = [at for at in assignment.partitions if not at.partition]
+        return await super().assign(replace(assignment, partitions=first))
+
+    async def correlate(self, fetch: Fetch) -> tuple[list[OutgoingRecord], list[ProblemEvent]]:
+        return await self.executor.run(self._correlate, *fetch.slices)
+
+    async def update_metrics(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(STATISTICS_SECONDS):
+                desk = self._owned[0].state if self._owned else None
+                await self.executor.run(statistics.publish, desk, self._config.max_exported_series)
+
+    def _take_over(self, fresh: list[Owned[Desk]]) -> None:
+        self._feed = ModelUpdateFeed.of_groups(self._redis)
+        for owned in fresh:
+            for update in self._feed.wait_for_updates().values():
+                owned.state.change_models(update)
+
+    def _correlate(self, piece: Slice) -> tuple[list[OutgoingRecord], list[ProblemEvent]]:
+        """Changes of model go through the log, so that a replay makes them at the same place."""
+        config, owned = self._config, self._owned[0]
+        events: list[ProblemEvent] = []
+        if piece.messages and owned.state.apply(piece.messages, events):
+            owned.unsaved_since = owned.unsaved_since or time.monotonic()
+        encode = msgspec.json.encode
+        records = [OutgoingRecord(config.problems_topic, encode(each), each.problem.encode()) for each in events]
+        for update in self._feed.updates().values():
+            values = encode_update(update, EVIDENCE_RECORD.encode)
+            records += [OutgoingRecord(config.evidence_topic, value, partition=0) for value in values]
+        return records, events
