@@ -6,9 +6,9 @@ if TYPE_CHECKING:
     from detectors.core.errors import OutvoteError
     from detectors.core.rules import Rule
     from detectors.model import Model
-    from outvote.api import detect, evaluate, fit
+    from outvote.api import detect, evaluate, fit, problems
 
-__all__ = ["Model", "OutvoteError", "Rule", "detect", "evaluate", "fit"]
+__all__ = ["Model", "OutvoteError", "Rule", "detect", "evaluate", "fit", "problems"]
 
 
 def __getattr__(name: str) -> Any:

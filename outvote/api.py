@@ -7,13 +7,19 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
+import msgspec
 import pandas as pd
 
+from detectors.core.durations import parse_duration
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
-from detectors.core.rules import Policy, Rule
+from detectors.core.rules import Paging, Policy, Rule
+from detectors.groups.model import GroupModel
+from detectors.problems.events import ProblemEvent
+from training.evaluation.problems import find_problems
 from detectors.model import Model
 from outvote.choices import choose_rules
+from outvote.docstrings import BACKTEST, COMMON, documented
 from training.evaluation.backtest import Backtest, backtest
 from training.evaluation.output import as_frame
 from training.job.options import TrainingOptions
@@ -27,66 +33,16 @@ Names: TypeAlias = str | Sequence[str]
 Vote: TypeAlias = Literal["learned", "weighted", "share", "mean", "max"]
 Direction: TypeAlias = Literal["both", "up", "down"]
 SeriesType: TypeAlias = Literal["auto", "gauge", "counter"]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-_BACKTEST_DOC = """
-What to fit on (at most one; with none, the result is in-sample):
-    history: A frame of earlier points to fit on.
-    split: The share of each series to fit on. The rest is scored, and 0 fits nothing.
-    models: The result of `fit`, to use in place of fitting.
-"""
-_COMMON_DOC = """
-The data:
-    frame: A long or wide DataFrame, or a Series. The times may be its index.
-    labels: Known incidents: a frame or a file with the columns series, start and end.
-
-How to read it (by default, inferred from the frame):
-    time_column: The column of times, or a date column and a time column.
-    series_column: The column or columns that tell series apart.
-    value_column: The column or columns of values.
-    label_column: The column that is 1 during known incidents.
-    series_name: What to call a frame's only series.
-    time_format: A strptime format such as "%d/%m/%Y %H:%M", or "s", "ms", "us", "ns" or "excel".
-    input_timezone: The zone of times that name none.
-    decimal: The decimal mark of numbers that are text: "." or ",".
-    encoding: The encoding of a `labels` file.
-    skip_bad_rows: Log the rows that cannot be read, and go on without them.
-
-Fitting:
-    trials: The tuning budget for each series with labels. 0 turns tuning off.
-    seed: The seed for tuning.
-    jobs: The most processes. None is one per core, within a memory budget.
-    dask: The address of a Dask scheduler to fit on.
-
-Detection, for every series (None leaves the choice to `rules`, and then to the default):
-    members: The members that vote, as a list or with commas. "default" and "full" name sets of them.
-    vote: How the members' scores are combined.
-    share: With the "share" vote, the share of members that must say yes.
-    false_alert_every: Sensitivity, as the time between false alerts on one series, such as "30d".
-    direction: Which deviations count.
-    min_absolute: The least distance from the expected value that counts, in the series' units.
-    min_relative: The least distance that counts, as a share of the expected value.
-    type: "counter" scores a cumulative count as a rate, and "auto" decides for each series.
-    timezone: The zone whose clock the daily and weekly seasons follow.
-
-Detection, for some series:
-    rules: A list of `Rule`. Each field comes from the first matching rule that sets it.
-
-Bad input raises `OutvoteError`.
-"""
 
 
-def _documented(*sections: str) -> Callable[[_Function], _Function]:
-    """Append the descriptions of shared parameters to a function's docstring."""
 
-    def append(function: _Function) -> _Function:
-        function.__doc__ = inspect.cleandoc(function.__doc__ or "") + "\n" + "".join(sections)
-        return function
+class Models(dict[str, Model]):
+    """By series. `groups` has the models of their groups, which `problems` uses."""
 
-    return append
+    groups: Sequence[GroupModel] = ()
 
 
-@_documented(_COMMON_DOC)
+@documented(COMMON)
 def fit(
     frame: Frame,
     *,
@@ -114,15 +70,19 @@ def fit(
     min_relative: float | None = None,
     type: SeriesType | None = None,
     timezone: str | None = None,
+    group: str | None = None,
     rules: Sequence[Rule] = (),
-) -> dict[str, Model]:
+) -> Models:
     """A model for each series of a long or wide frame, by name. A series that gets none is named in a warning."""
-    run = _Run(locals())
+    run = _Run(locals(), Paging())
     (points,) = run.read([frame], labels)
-    return {model.series: model for model in run.train(points)}
+    fitted = run.train(points)
+    models = Models({model.series: model for model in fitted if isinstance(model, Model)})
+    models.groups = [model for model in fitted if isinstance(model, GroupModel)]
+    return models
 
 
-@_documented(_BACKTEST_DOC, _COMMON_DOC)
+@documented(BACKTEST, COMMON)
 def detect(
     frame: Frame,
     *,
@@ -154,6 +114,7 @@ def detect(
     min_relative: float | None = None,
     type: SeriesType | None = None,
     timezone: str | None = None,
+    group: str | None = None,
     rules: Sequence[Rule] = (),
 ) -> pd.DataFrame:
     """A row per scored point, in time order, with the columns of `outvote detect --output`.
@@ -173,7 +134,7 @@ def detect(
     return table
 
 
-@_documented(_BACKTEST_DOC, _COMMON_DOC)
+@documented(BACKTEST, COMMON)
 def evaluate(
     frame: Frame,
     *,
@@ -204,6 +165,7 @@ def evaluate(
     min_relative: float | None = None,
     type: SeriesType | None = None,
     timezone: str | None = None,
+    group: str | None = None,
     rules: Sequence[Rule] = (),
 ) -> pd.DataFrame:
     """Run `detect`, and measure it against the labels: a row for the ensemble, and one for each member."""
@@ -211,6 +173,56 @@ def evaluate(
     if result.points.labels is None:
         raise OutvoteError("evaluation needs labels: a column named label, or the argument labels")
     return _evaluate(result)
+
+
+@documented(BACKTEST, COMMON)
+def problems(
+    frame: Frame,
+    *,
+    history: Frame | None = None,
+    split: float | None = None,
+    models: Mapping[str, Model] | None = None,
+    labels: Labels | None = None,
+    false_page_every: str = "7d",
+    time_column: Names = (),
+    series_column: Names = (),
+    value_column: Names = (),
+    label_column: str | None = None,
+    series_name: str | None = None,
+    time_format: str | None = None,
+    input_timezone: str = TableOptions.input_timezone,
+    decimal: str | None = None,
+    encoding: str = TableOptions.encoding,
+    skip_bad_rows: bool = False,
+    trials: int = TrainingOptions.trials,
+    seed: int = TrainingOptions.seed,
+    jobs: int | None = None,
+    dask: str | None = None,
+    members: Names | None = None,
+    vote: Vote | None = None,
+    share: float | None = None,
+    false_alert_every: str | None = None,
+    direction: Direction | None = None,
+    min_absolute: float | None = None,
+    min_relative: float | None = None,
+    type: SeriesType | None = None,
+    timezone: str | None = None,
+    group: str | None = None,
+    rules: Sequence[Rule] = (),
+) -> pd.DataFrame:
+    """A row per problem event that the stream would publish, with the fields of `outvote detect --problems`.
+
+    Pages:
+        false_page_every: How often all the series together may page by chance.
+    """
+    if not (budget := parse_duration(false_page_every)):
+        raise OutvoteError("false_page_every must be longer than zero")
+    paging = Paging(budget)
+    events = find_problems(_Run(locals(), paging).backtest(frame, history, split, models, labels), paging)
+    table = pd.DataFrame(msgspec.to_builtins(events), columns=list(ProblemEvent.__struct_fields__))
+    for name in "timestamp", "started":
+        table[name] = pd.to_datetime(table[name], utc=True, format="ISO8601")
+    return table
 
 
 def _evaluate(result: Backtest) -> pd.DataFrame:
@@ -222,16 +234,18 @@ def _evaluate(result: Backtest) -> pd.DataFrame:
 class _Run:
     """One call of the API. Each of its arguments goes to the dataclass that has a field of that name."""
 
-    def __init__(self, arguments: Mapping[str, Any]) -> None:
+    def __init__(self, arguments: Mapping[str, Any], paging: Paging | None = None) -> None:
+        """Groups are fitted only with `paging`."""
+
         def fields_of(kind: type) -> dict[str, Any]:
-            return {field.name: arguments[field.name] for field in fields(kind)}
+            return {field.name: arguments[field.name] for field in fields(kind) if field.name in arguments}
 
         table = fields_of(TableOptions)
         for name in ("time_column", "series_column", "value_column"):
             table[name] = (table[name],) if isinstance(table[name], str) else tuple(table[name])
         self._table_options = TableOptions(**table)
         self._training_options = TrainingOptions(**fields_of(TrainingOptions))
-        self._rules = choose_rules(arguments["rules"], **fields_of(Policy))
+        self._paging, self._rules = paging, choose_rules(arguments["rules"], **fields_of(Policy))
 
     def read(self, frames: list[Frame], labels: Labels | None) -> list[Points]:
         for frame in frames:
@@ -244,14 +258,17 @@ class _Run:
             raise OutvoteError("labels must be a frame or a file of ranges: put a label per point in a column instead")
         return label(sets, read_ranges(Path(labels) if isinstance(labels, str) else labels, self._table_options))
 
-    def train(self, points: Points) -> list[Model]:
+    def train(self, points: Points) -> list[Model | GroupModel]:
+        from training.job.groups import GroupTraining
         from training.job.run import train
 
-        outcomes = sorted(train(points, self._rules, self._training_options), key=lambda outcome: outcome.series)
+        groups = GroupTraining(self._rules, self._paging or Paging())
+        trained = groups.watch(train(points, self._rules, self._training_options, with_evidence=bool(self._paging)))
+        outcomes = sorted(trained, key=lambda outcome: outcome.series)
         if lacking := [outcome for outcome in outcomes if outcome.model is None]:
             more = f" (nor have {len(lacking) - 1:,} more)" if lacking[1:] else ""
             warnings.warn(f"{lacking[0].series!r} has no model{more}: {lacking[0].reason}", stacklevel=3)
-        return [outcome.model for outcome in outcomes if outcome.model]
+        return [*(outcome.model for outcome in outcomes if outcome.model), *groups.models()]
 
     def backtest(
         self,
@@ -270,4 +287,5 @@ class _Run:
             raise OutvoteError("models must map names of series to models, as the result of fit does")
         if models and models.keys().isdisjoint(points.names):
             raise OutvoteError(f"no model is for a series of the frame, such as {points.names[0]!r}")
-        return Backtest.run(points, (models[name] for name in points.names if name in models), self._rules)
+        own, groups = (models[name] for name in points.names if name in models), getattr(models, "groups", ())
+        return Backtest.run(points, [*own, *groups], self._rules)

@@ -48,9 +48,9 @@ def add_agents(app: App, redis: RedisCalls) -> list[Stage]:
     async def correlate_agent(fetches: AsyncIterable[Fetch]) -> None:
         async for fetch in fetches:
             with metrics.STAGE_SECONDS.labels(correlate.name).time():
-                records, events = await correlate.correlate(fetch)
+                records, output = await correlate.correlate(fetch)
                 await correlate.publisher.publish(records)
-            problem_statistics.count(events)
+            problem_statistics.count(output)
             await correlate.checkpoint_if_due()
             fetch.finish()
 

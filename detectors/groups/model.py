@@ -70,7 +70,7 @@ class GroupModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             "end": rfc3339(self.end),
             "step": format_duration(self.step),
             "related_series": list(relation.inputs) if relation else [],
-            "relation_members": [member.name for member in relation.members] if relation else [],
+            "related_by": [member.name for member in relation.members] if relation else [],
         }
 
 

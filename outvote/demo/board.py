@@ -1,4 +1,4 @@
-"""The incidents that came back from Kafka, beside what was planted."""
+"""The incidents and pages that came back from Kafka, beside what was planted."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -10,6 +10,9 @@ from rich.text import Text
 
 from detectors.core.durations import SECOND, format_duration
 from detectors.core.events import Event, rfc3339
+from detectors.core.rules import glob
+from detectors.problems.events import ProblemEvent
+from outvote.output.printing import count
 from outvote.demo.faults import Planted
 from outvote.demo.vitals import Vitals
 from outvote.output.event_lines import format_number, format_votes
@@ -24,9 +27,13 @@ class Board:
         self.vitals = Vitals()
         self._openings: dict[str, Event] = {}
         self._resolved: set[str] = set()
+        self.pages: dict[str, ProblemEvent] = {}
 
-    def record(self, event: Event) -> None:
-        if event.event == "opened":
+    def record(self, event: Event | ProblemEvent) -> None:
+        if isinstance(event, ProblemEvent):
+            if event.severity == "page":
+                self.pages.setdefault(event.problem, event)
+        elif event.event == "opened":
             self._openings[event.incident] = event
         elif event.event == "resolved":
             self._resolved.add(event.incident)
@@ -35,8 +42,11 @@ class Board:
         """The first incident that opened on the fault's series while the fault lasted."""
         return next((event for event in self._openings.values() if _is_during(event, planted)), None)
 
+    def pages_of(self, planted: Planted) -> list[ProblemEvent]:
+        return [page for page in self.pages.values() if _is_during(page, planted)]
+
     def missed(self) -> list[Planted]:
-        return [planted for planted in self.planted if not self.catch_of(planted)]
+        return [one for one in self.planted if not (len(self.pages_of(one)) == 1 if one.fault.pages else self.catch_of(one))]
 
     def unplanted(self) -> list[Event]:
         return [event for event in self._openings.values() if not any(_is_during(event, one) for one in self.planted)]
@@ -51,10 +61,13 @@ class Board:
     def _rows(self) -> Iterator[tuple]:
         for planted in self.planted:
             subject = _two_lines(planted.fault.story, planted.fault.series)
-            if event := self.catch_of(planted):
-                delay = _time_of(event) - planted.start
-                when = f"after {format_duration(delay)}" if delay else "at once"
-                yield planted.start, subject, *self._cells(event, when)
+            if planted.fault.pages and (pages := self.pages_of(planted)):
+                verdict = _two_lines(f"{count(len(pages), 'page')}, {_delay(pages[0], planted)}", pages[0].title)
+                verdict.stylize("bold magenta")
+                worst = pages[0].top[0]
+                yield planted.start, subject, verdict, _two_lines(*map(format_number, (worst.value, worst.expected)))
+            elif not planted.fault.pages and (event := self.catch_of(planted)):
+                yield planted.start, subject, *self._cells(event, _delay(event, planted))
             elif self.finished:
                 yield planted.start, subject, Text("missed", "bold red")
             else:
@@ -73,12 +86,18 @@ def _two_lines(first: str, second: str) -> Text:
     return Text.assemble(first, "\n", (second, "dim"))
 
 
-def _time_of(event: Event) -> int:
+def _delay(event: Event | ProblemEvent, planted: Planted) -> str:
+    delay = _time_of(event) - planted.start
+    return f"after {format_duration(delay)}" if delay else "at once"
+
+
+def _time_of(event: Event | ProblemEvent) -> int:
     return round(datetime.fromisoformat(event.timestamp).timestamp() * SECOND)
 
 
-def _is_during(event: Event, planted: Planted) -> bool:
-    return event.series == planted.fault.series and planted.start <= _time_of(event) < planted.stop
+def _is_during(event: Event | ProblemEvent, planted: Planted) -> bool:
+    series = event.series if isinstance(event, Event) else event.top[0].series
+    return bool(glob(planted.fault.series)(series)) and planted.start <= _time_of(event) < planted.stop
 
 
 def _clock(time: int) -> str:

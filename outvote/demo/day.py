@@ -12,7 +12,7 @@ from stream_app.clock import now
 HISTORY = 3 * WEEK + 2 * DAY
 # From the small hours to the evening, and never on the hour.
 FIRST_FAULT = 205 * MINUTE
-FAULT_EVERY = 167 * MINUTE
+FAULT_EVERY = 127 * MINUTE
 
 
 @dataclass(frozen=True)

@@ -20,14 +20,18 @@ from outvote.demo.day import HISTORY, Day, last_wednesday
 from outvote.demo.vitals import Vitals
 from outvote.local import Kafka, Redis, Worker
 from outvote.output.event_lines import HEADING, event_line
+from outvote.output.printing import count
 from stream_app.config import WorkerConfig
 from stream_app.kafka.event_consumer import open_watcher
 from stream_app.kafka.point_producer import open_sender
 from training.evaluation.backtest import Backtest
+from training.job.groups import GroupTraining
+from detectors.core.events import Event
+from detectors.problems.events import ProblemEvent
 from training.job.options import TrainingOptions
 from training.job.run import train
 from training.report import write_report
-from training.store.registry import Registry, connect
+from training.store.registry import GroupRegistry, Registry, connect
 
 # Seconds between sends: smooth to the eye.
 TICK = 0.1
@@ -45,7 +49,7 @@ def run_demo(seconds: float, report: Path, console: Console) -> None:
             kafka = servers.enter_context(Kafka(root / "kafka"))
         config = WorkerConfig(kafka=kafka.address, redis=redis.url)
         with _step(console, f"Training on {HISTORY // DAY} days of a web shop's {len(day.history.names)} series"):
-            models = _train(day.history, Registry(connect(config.redis), config.name))
+            models = _train(day.history, config)
         with _step(console, "Starting a worker"):
             worker = servers.enter_context(Worker(root / "worker", kafka=config.kafka, redis=config.redis))
         console.print(f"Streaming the next day in {seconds:g} s, with {len(day.planted)} faults planted in it")
@@ -56,8 +60,9 @@ def run_demo(seconds: float, report: Path, console: Console) -> None:
     with _step(console, "Writing the report"):
         write_report(Backtest.run(day.live, models, Rules()), report)
     missed = board.missed()
-    caught = f"{len(day.planted) - len(missed)} of {len(day.planted)} planted faults came back as incidents"
-    console.print(f"{caught}; {len(board.unplanted())} opened where nothing was planted.", style="bold", soft_wrap=True)
+    caught = f"{len(day.planted) - len(missed)} of {len(day.planted)} planted faults came back"
+    others = f"{count(len(board.unplanted()), 'incident')} opened where nothing was planted"
+    console.print(f"{caught}, with {count(len(board.pages), 'page')}; {others}.", style="bold", soft_wrap=True)
     console.print(f"Report: {report.resolve()}", soft_wrap=True)
     if missed:
         raise OutvoteError(f"the demo missed: {'; '.join(planted.fault.story for planted in missed)}")
@@ -71,12 +76,15 @@ def _step(console: Console, doing: str) -> Iterator[None]:
     console.print(f"{doing}: {time.monotonic() - started:.1f} s")
 
 
-def _train(history: Points, registry: Registry) -> list[Model]:
-    models = []
-    for outcome in train(history, Rules(), TrainingOptions()):
+def _train(history: Points, config: WorkerConfig) -> list[Model]:
+    client, models, groups = connect(config.redis), [], GroupTraining(Rules(), config.paging())
+    registry = Registry(client, config.name)
+    for outcome in groups.watch(train(history, Rules(), TrainingOptions(), with_evidence=True)):
         if outcome.model is None:
             raise OutvoteError(f"cannot train {outcome.series}: {outcome.reason}")
         models.append(registry.publish(outcome.model))
+    for model in groups.models():
+        GroupRegistry(client, config.name).publish(model)
     return models
 
 
@@ -84,13 +92,14 @@ async def _stream(day: Day, seconds: float, config: WorkerConfig, worker: Worker
     """Send the day at an even pace, and follow the events until the worker has scored all of it."""
     console, points = live.console, day.live
     async with (
-        open_watcher(config, config.events_topic, console.print) as watcher,
+        open_watcher(config, config.events_topic, Event, console.print) as watcher,
+        open_watcher(config, config.problems_topic, ProblemEvent, console.print) as pager,
         open_sender(config, config.inputs[0].topic) as sender,
     ):
         if not console.is_terminal:
             console.print(HEADING, soft_wrap=True)
         started = time.monotonic()
-        while board.vitals.points < len(points) or not await watcher.caught_up():
+        while board.vitals.weighed < len(points) or not (await watcher.caught_up() and await pager.caught_up()):
             elapsed = time.monotonic() - started
             if elapsed > seconds + DRAIN_TIMEOUT:
                 raise OutvoteError(f"the worker scored only {board.vitals.points:,} of {len(points):,} points")
@@ -100,5 +109,7 @@ async def _stream(day: Day, seconds: float, config: WorkerConfig, worker: Worker
                 board.record(event)
                 if not console.is_terminal:  # where the table cannot be redrawn
                     console.print(event_line(event), soft_wrap=True)
+            for problem in await pager.poll(0):
+                board.record(problem)
             board.vitals = Vitals.of(await asyncio.to_thread(worker.samples), time.monotonic() - started)
             live.refresh()

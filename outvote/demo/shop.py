@@ -17,6 +17,7 @@ OPENING = 1_704_067_200_000
 SERVICES = {"api": (900, 45), "checkout": (120, 180), "search": (400, 80)}
 # CPU percent at the day's peak, and memory percent.
 HOSTS = {"web1": (55, 48), "web2": (60, 52), "web3": (45, 44)}
+CART_PODS = 12
 
 
 def normal_metrics(start: int, stop: int) -> Points:
@@ -44,14 +45,20 @@ def _day(day: int) -> Iterator[tuple[str, Values]]:
         yield series_name("requests_per_second", labels), peak * traffic * wobble(0.02)
         yield series_name("latency_p95_ms", labels), idle_latency * (1 + 0.4 * traffic**2) * wobble(0.04)
         yield series_name("errors_per_minute", labels), random.poisson(peak / 300 * traffic).astype(float)
+    loads = {}
     for host, (peak, memory) in HOSTS.items():
         labels = {"host": host}
-        yield series_name("cpu_percent", labels), (6 + peak * traffic) * wobble(0.035)
+        loads[host] = (6 + peak * traffic) * wobble(0.035)
+        yield series_name("cpu_percent", labels), loads[host]
         yield series_name("memory_percent", labels), (memory + 4 * traffic) * wobble(0.005)
     backup = times % DAY // HOUR == 2
     yield "database_reads_per_second", (300 + 1_500 * traffic + 2_500 * backup) * wobble(0.03)
     yield "database_size_gigabytes", 200 + 0.8 * (times - OPENING) / DAY + 0.01 * random.standard_normal(len(times))
     yield "order_queue_depth", (20 + 60 * traffic * wobble(0.1)).round()
+    for host, load in loads.items():
+        yield series_name("pages_served_per_second", {"host": host}), 8 * load * wobble(0.005)
+    for number in range(CART_PODS):
+        yield series_name("response_ms", {"service": "cart", "pod": f"cart-{number}"}), 25 * wobble(0.06)
 
 
 def _traffic(times: Times) -> Values:

@@ -16,13 +16,16 @@ class Vitals:
     latency_bounds: Sequence[float] = ()
     latency_counts: Sequence[float] = ()
     """How many points took no more seconds than each bound."""
+    weighed: int = 0
+    """The points that the correlator has had."""
 
     @classmethod
     def of(cls, samples: list[Sample], seconds: float) -> "Vitals":
         points = sum(sample.value for sample in samples if sample.name == "outvote_points_total")
         buckets = [sample for sample in samples if sample.name == "outvote_latency_seconds_bucket"]
+        weighed = sum(sample.value for sample in samples if sample.name == "outvote_evidence_total")
         bounds = [float(bucket.labels["le"]) for bucket in buckets]
-        return cls(int(points), seconds, bounds, [bucket.value for bucket in buckets])
+        return cls(int(points), seconds, bounds, [bucket.value for bucket in buckets], int(weighed))
 
     def _within(self, share: float) -> str:
         bound = self.latency_bounds[bisect_left(self.latency_counts, share * self.latency_counts[-1])]

@@ -3,6 +3,7 @@
 from rich.text import Text
 
 from detectors.core.events import Event
+from detectors.problems.events import ProblemEvent
 from outvote.output.printing import PER_SECOND, printable
 
 EVENT_STYLES = {"opened": "bold red", "escalated": "bold magenta", "resolved": "green", "flagged": "yellow"}
@@ -10,6 +11,8 @@ EVENT_STYLES = {"opened": "bold red", "escalated": "bold magenta", "resolved": "
 # Fixed widths, as the rows to come cannot be measured. The series is last, as it can be of any length.
 _ROW = "{:<19}  {:<9}  {:<7}  {:>9}  {:>9}  {:>6}  {:>5}  {}"
 HEADING = _ROW.format("time (UTC)", "event", "kind", "value", "expected", "score", "votes", "series")
+_PROBLEM_ROW = "{:<19}  {:<10}  {:<8}  {:>7}  {}"
+PROBLEM_HEADING = _PROBLEM_ROW.format("time (UTC)", "event", "severity", "series", "problem")
 
 
 def event_line(event: Event) -> Text:
@@ -18,6 +21,14 @@ def event_line(event: Event) -> Text:
     measures = value, expected, f"{event.score:.3g}", format_votes(event)
     line = Text(printable(_ROW.format(time, event.event, event.kind, *measures, event.series)))
     line.stylize(EVENT_STYLES.get(event.event, ""), len(time), len(time) + 2 + len(event.event))
+    return line
+
+
+def problem_line(event: ProblemEvent) -> Text:
+    time, change = event.timestamp[:19].replace("T", " "), (event.reason or event.event).replace("_", " ")
+    line = Text(printable(_PROBLEM_ROW.format(time, change, event.severity, f"{event.series_count:,}", event.title)))
+    style = EVENT_STYLES["resolved" if event.reason else "opened" if event.severity == "page" else "flagged"]
+    line.stylize(style, len(time), PROBLEM_HEADING.index("series"))
     return line
 
 

@@ -10,6 +10,8 @@ from detectors.core.durations import format_duration
 from detectors.core.events import events, rfc3339
 from detectors.core.verdicts import Change, Status
 from outvote.output.printing import PER_SECOND, count, print_table
+from outvote.output.problems import latest_events, print_problems
+from detectors.problems.events import ProblemEvent
 from training.evaluation.backtest import Backtest
 from training.evaluation.output import number_incidents
 
@@ -27,17 +29,19 @@ _NOT_SCORED = {
 }
 
 
-def describe(backtest: Backtest, evaluation: "pd.DataFrame | None") -> dict[str, Any]:
+def describe(backtest: Backtest, problems: list[ProblemEvent], evaluation: "pd.DataFrame | None") -> dict[str, Any]:
     return {
         "series": len(backtest.points.names),
         "in_sample": backtest.in_sample,
         "points": {status.name.lower(): number for status, number in _statuses(backtest).items()},
+        "problems": msgspec.to_builtins(latest_events(problems)),
         "incidents": _incidents(backtest),
         "evaluation": None if evaluation is None else json.loads(evaluation.to_json(orient="index")),
     }
 
 
-def print_findings(backtest: Backtest, evaluation: "pd.DataFrame | None", file: TextIO) -> None:
+def print_findings(backtest: Backtest, problems: list[ProblemEvent], evaluation: "pd.DataFrame | None", file: TextIO) -> None:
+    print_problems(problems, file)
     statuses, verdicts = _statuses(backtest), backtest.verdicts
     total = int(np.count_nonzero(verdicts.change == Change.OPENED))
     span = f"{rfc3339(int(verdicts.times[0]))} to {rfc3339(int(verdicts.times[-1]))}"

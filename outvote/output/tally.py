@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from detectors.groups.model import GroupModel
 from outvote.output.printing import count, note, with_progress
 from training.job.run import Outcome, Result
 
@@ -23,6 +24,7 @@ class Tally:
         self.results: Counter[Result] = Counter()
         self.problems: list[dict[str, str]] = []
         self.tunings: list[dict[str, Any]] = []
+        self.relations = 0
 
     def watch(self, outcomes: Iterable[Outcome], total: int) -> Iterator[Outcome]:
         for outcome in with_progress(outcomes, total, "Fitting series"):
@@ -35,9 +37,12 @@ class Tally:
                 if self.results[outcome.result] <= NAMED_AT_MOST:
                     note(f"{outcome.series} {_PROBLEMS[outcome.result]}: {outcome.reason}")
 
+    def count_groups(self, models: Iterable[GroupModel]) -> None:
+        self.relations += sum(model.relation is not None for model in models)
+
     def describe(self) -> dict[str, Any]:
         counts = {result.value: self.results[result] for result in Result}
-        return counts | {"problems": self.problems, "tuning": self.tunings}
+        return counts | {"problems": self.problems, "tuning": self.tunings, "relations": self.relations}
 
     def __str__(self) -> str:
         others = {
@@ -47,6 +52,8 @@ class Tally:
         }
         parts = [f"Fitted {count(self.results[Result.FITTED], 'model')}"]
         parts += [f"{self.results[result]:,} {words}" for result, words in others.items() if self.results[result]]
+        if self.relations:
+            parts.append(f"found related series in {count(self.relations, 'group')}")
         if self.tunings:
             won = sum(tuning["tuned"] for tuning in self.tunings)
             parts.append(f"tuning beat the default on later data for {won:,} of {len(self.tunings):,} labelled series")

@@ -5,6 +5,8 @@ The problem events are a function of that log alone.
 
 from collections.abc import Callable, Iterable
 
+from dataclasses import dataclass, field
+
 import msgspec
 import numpy as np
 
@@ -48,6 +50,12 @@ class DeskManifest(msgspec.Struct, forbid_unknown_fields=True):
 DESK_MANIFEST = Envelope("checkpoint", b"OVdk", DeskManifest)
 
 
+@dataclass
+class Output:
+    events: list[ProblemEvent] = field(default_factory=list)
+    points: int = 0  # that were weighed
+
+
 class Desk:
     def __init__(self, config: WorkerConfig, load: GroupLoader, checkpoint: Checkpoint | None = None) -> None:
         self._config, self._load = config, load
@@ -74,7 +82,7 @@ class Desk:
         point = np.zeros(1, EVIDENCE)
         point["key"], standing = keys_of(["series"]), Standing("", 0, 0, 0, 2 * SECOND, True)
         standings = dict.fromkeys(range(self._config.shards), standing)
-        self._apply_report(Report(standings, True, ["series"], StoredArray.of(point)), [])
+        self._apply_report(Report(standings, True, ["series"], StoredArray.of(point)), Output())
         self.correlator.retire(point["key"])
         calm_times(self.correlator.fleet.pools)
 
@@ -86,14 +94,14 @@ class Desk:
 
     def forget_pins(self) -> None: ...
 
-    def apply(self, messages: Messages, events: list[ProblemEvent]) -> bool:
+    def apply(self, messages: Messages, out: Output) -> bool:
         """Go through a stretch of the log, and say whether it held more than watermarks."""
         eventful = False
         for record in decoded(EVIDENCE_RECORD, messages.values):
             if isinstance(record, ModelUpdate):
                 eventful |= self.change_models(record)
             else:
-                eventful |= self._apply_report(record, events)
+                eventful |= self._apply_report(record, out)
         self.offset = messages.end
         return eventful
 
@@ -118,7 +126,7 @@ class Desk:
             report("model_unreadable", f"Going on without {len(faults)} group model(s). The first: {faults[0]}")
         return bool(changes)
 
-    def _apply_report(self, told: Report, events: list[ProblemEvent]) -> bool:
+    def _apply_report(self, told: Report, out: Output) -> bool:
         if len(self.correlator.fleet.names) + len(told.names) > ROOM * self._config.max_series:
             self._make_room()
         fleet = self.correlator.fleet
@@ -132,7 +140,8 @@ class Desk:
         if told.retired:
             self.correlator.retire(keys_of(told.retired))
         if told.last and len(whole := self.buffer.release(told.standings)):
-            events += self.correlator.process(whole)
+            out.events += self.correlator.process(whole)
+            out.points += len(whole)
             return True
         return bool(told.evidence or told.retired)
 

@@ -15,7 +15,7 @@ from stream_app.checkpoints.stage import STATISTICS_SECONDS, CheckpointedStage
 from stream_app.checkpoints.store import Checkpoint
 from stream_app.config import WorkerConfig
 from stream_app.correlate import statistics
-from stream_app.correlate.desk import DESK_MANIFEST, Desk
+from stream_app.correlate.desk import DESK_MANIFEST, Desk, Output
 from stream_app.kafka.faust_driver import Fetch
 from stream_app.kafka.messages import OutgoingRecord, Position, Slice, TopicPartition
 from stream_app.model_updates import ModelUpdateFeed, encode_update
@@ -54,7 +54,7 @@ class Correlate(CheckpointedStage[Desk]):
         first = [at for at in assignment.partitions if not at.partition]
         return await super().assign(replace(assignment, partitions=first))
 
-    async def correlate(self, fetch: Fetch) -> tuple[list[OutgoingRecord], list[ProblemEvent]]:
+    async def correlate(self, fetch: Fetch) -> tuple[list[OutgoingRecord], Output]:
         return await self.executor.run(self._correlate, *fetch.slices)
 
     async def update_metrics(self) -> None:
@@ -69,15 +69,15 @@ class Correlate(CheckpointedStage[Desk]):
             for update in self._feed.wait_for_updates().values():
                 owned.state.change_models(update)
 
-    def _correlate(self, piece: Slice) -> tuple[list[OutgoingRecord], list[ProblemEvent]]:
+    def _correlate(self, piece: Slice) -> tuple[list[OutgoingRecord], Output]:
         """Changes of model go through the log, so that a replay makes them at the same place."""
         config, owned = self._config, self._owned[0]
-        events: list[ProblemEvent] = []
-        if piece.messages and owned.state.apply(piece.messages, events):
+        out = Output()
+        if piece.messages and owned.state.apply(piece.messages, out):
             owned.unsaved_since = owned.unsaved_since or time.monotonic()
         encode = msgspec.json.encode
-        records = [OutgoingRecord(config.problems_topic, encode(each), each.problem.encode()) for each in events]
+        records = [OutgoingRecord(config.problems_topic, encode(each), each.problem.encode()) for each in out.events]
         for update in self._feed.updates().values():
             values = encode_update(update, EVIDENCE_RECORD.encode)
             records += [OutgoingRecord(config.evidence_topic, value, partition=0) for value in values]
-        return records, events
+        return records, out

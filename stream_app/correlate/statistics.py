@@ -4,13 +4,14 @@ from collections import Counter
 from typing import get_args
 
 from detectors.problems.events import ProblemEvent, Severity
-from stream_app.correlate.desk import Desk
+from stream_app.correlate.desk import Desk, Output
 from stream_app.monitoring import metrics
 
 
-def count(events: list[ProblemEvent]) -> None:
+def count(out: Output) -> None:
     """Call once the events have been acknowledged."""
-    for event in events:
+    metrics.EVIDENCE.inc(out.points)
+    for event in out.events:
         metrics.PROBLEM_EVENTS.labels(event.event, event.severity).inc()
 
 

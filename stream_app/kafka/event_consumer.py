@@ -1,15 +1,17 @@
-"""Reading the events topic without joining a group, so that watching changes nothing for other consumers."""
+"""Reading a topic of events without joining a group, so that watching changes nothing for other consumers."""
 
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from typing import Generic, TypeVar
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from detectors.core.errors import OutvoteError
 from detectors.core.events import Event
+from detectors.problems.events import ProblemEvent
 from stream_app.connection import KafkaConnection
 
 # Seconds to wait for events, or for their topic, before looking up.
@@ -18,16 +20,17 @@ POLL_SECONDS = 0.2
 SUSPICIOUS_QUIET = 10
 
 Notify = Callable[[str], object]
+Told = TypeVar("Told", Event, ProblemEvent)
 
 
-class Watcher:
+class Watcher(Generic[Told]):
     """The events of a topic, from its start or from now. It need not exist yet. `notify` is told of trouble."""
 
-    def __init__(self, consumer: AIOKafkaConsumer, topic: str, notify: Notify) -> None:
+    def __init__(self, consumer: AIOKafkaConsumer, topic: str, notify: Notify, kind: type[Told]) -> None:
         self._consumer = consumer
         self._topic = topic
         self._notify = notify
-        self._decode = msgspec.json.Decoder(Event).decode
+        self._decode = msgspec.json.Decoder(kind).decode
 
     async def attach(self) -> bool:
         """Follow every partition of the topic, if there is one, and fix where each starts."""
@@ -46,7 +49,7 @@ class Watcher:
         ends = await self._consumer.end_offsets(list(self._consumer.assignment()))
         return all([await self._consumer.position(partition) >= end for partition, end in ends.items()])
 
-    async def poll(self, seconds: float = POLL_SECONDS) -> list[Event]:
+    async def poll(self, seconds: float = POLL_SECONDS) -> list[Told]:
         """What has arrived, oldest first."""
         if not self._consumer.subscription() and not await self.attach():
             await asyncio.sleep(seconds)
@@ -64,11 +67,11 @@ class Watcher:
 
 @asynccontextmanager
 async def open_watcher(
-    connection: KafkaConnection, topic: str, notify: Notify, from_beginning: bool = False
-) -> AsyncIterator[Watcher]:
+    connection: KafkaConnection, topic: str, kind: type[Told], notify: Notify, from_beginning: bool = False
+) -> AsyncIterator[Watcher[Told]]:
     with connection.explained(f"serve the topic {topic}"):
         async with AIOKafkaConsumer(**connection.aiokafka_options(), auto_offset_reset="earliest") as consumer:
-            watcher = Watcher(consumer, topic, notify)
+            watcher = Watcher(consumer, topic, notify, kind)
             if await watcher.attach():
                 if not from_beginning:
                     await watcher.skip_to_end()
@@ -81,18 +84,20 @@ async def open_watcher(
 async def follow(
     connection: KafkaConnection,
     topic: str,
-    show: Callable[[list[Event]], object],
+    kind: type[Told],
+    show: Callable[[list[Told]], object],
     notify: Notify,
     from_beginning: bool = False,
     count: int | None = None,
     idle: float | None = None,
+    wanted: Callable[[Told], object] = bool,
 ) -> None:
-    """Show events until there have been `count` of them, or none for `idle` seconds."""
-    async with open_watcher(connection, topic, notify, from_beginning) as watcher:
+    """Show the `wanted` events until there have been `count` of them, or none for `idle` seconds."""
+    async with open_watcher(connection, topic, kind, notify, from_beginning) as watcher:
         shown = 0
         heard = checked = time.monotonic()
         while shown != count:
-            events = (await watcher.poll())[: None if count is None else count - shown]
+            events = list(filter(wanted, await watcher.poll()))[: None if count is None else count - shown]
             if events:
                 show(events)
                 shown += len(events)

@@ -70,6 +70,7 @@ EVENTS = _counter("events", "Events published.", event=["opened", "escalated", "
 PROBLEM_EVENTS = _counter(
     "problem_events", "Problem events published.", event=["opened", "updated", "resolved"], severity=["notice", "page"]
 )
+EVIDENCE = _counter("evidence", "Points that the correlator has weighed, and whose problem events are published.")
 LATE_EVIDENCE = _counter(
     "late_evidence", "Points that reached the correlator after their second, and were weighed late."
 )

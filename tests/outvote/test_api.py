@@ -20,10 +20,11 @@ from training.sources.tabular.options import TableOptions
 
 FRAME = long_frame(spike_at=6 * DAY)
 MANUAL = Path(__file__).parents[2] / "docs" / "python.md"
+ONLY_IN_RULES = {"above", "below", "for_", "severity", "group_by", "relations"}
 OPTIONS = [
     *fields(TableOptions),
     *fields(TrainingOptions),
-    *(field for field in fields(outvote.Rule) if field.name in Policy.__dataclass_fields__),
+    *(field for field in fields(outvote.Rule) if field.name in Policy.__dataclass_fields__.keys() - ONLY_IN_RULES),
 ]
 
 

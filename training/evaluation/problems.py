@@ -1,14 +1,20 @@
 """The problem events that the stream would have published in a backtest."""
 
+import sys
+from pathlib import Path
+
+import msgspec
 import numpy as np
 
 from detectors.core.durations import SECOND
+from detectors.core.errors import OutvoteError
 from detectors.core.names import keys_of
 from detectors.core.rules import Paging
 from detectors.correlator import Correlator
 from detectors.groups.evidence import UNTRAINED, evidence_of
 from detectors.problems.events import ProblemEvent
 from training.evaluation.backtest import POINTS_AT_ONCE, Backtest
+from training.evaluation.output import STANDARD_OUTPUT
 
 
 def find_problems(backtest: Backtest, paging: Paging) -> list[ProblemEvent]:
@@ -26,3 +32,15 @@ def find_problems(backtest: Backtest, paging: Paging) -> list[ProblemEvent]:
         )
         start += len(part)
     return events
+
+
+def write_problems(events: list[ProblemEvent], path: Path) -> None:
+    """A line of JSON for each."""
+    lines = msgspec.json.Encoder().encode_lines(events)
+    if str(path) == STANDARD_OUTPUT:
+        sys.stdout.buffer.write(lines)
+        return
+    try:
+        path.write_bytes(lines)
+    except OSError as error:
+        raise OutvoteError(f"cannot write {path}: {error.strerror}") from None

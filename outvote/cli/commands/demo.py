@@ -15,8 +15,8 @@ def demo(
 ) -> None:
     """Run everything on this machine: start Kafka and Redis, train, serve, stream, and clean up.
 
-    Faults are planted in a day of generated metrics, and the exit status is 0 only if each comes back from Kafka as an
-    incident. Your settings play no part. Kafka, Redis and Java are fetched on first use if they are missing.
+    Faults are planted in a day of generated metrics, and the exit status is 0 only if each comes back from Kafka, as
+    an incident or as one page. Your settings play no part. Kafka, Redis and Java are fetched on first use if missing.
     """
     from rich.console import Console
 

@@ -12,6 +12,7 @@ from outvote.cli.option_groups import with_groups
 from outvote.cli.options import (
     SOURCES_HELP,
     ConfigOption,
+    GroupOption,
     JsonOption,
     KafkaOption,
     LabelsOption,
@@ -27,6 +28,7 @@ from training.sources.tabular.options import TableOptions
 
 if TYPE_CHECKING:
     from detectors.core.points import Points
+    from detectors.groups.model import GroupModel
     from detectors.model import Model
 
 
@@ -46,13 +48,20 @@ def detect(
             "--output", "-o", metavar="FILE", help="Write a row per point: .csv, .tsv, .parquet, .jsonl, or - for CSV."
         ),
     ] = None,
+    problems: Annotated[
+        Path | None, Option(metavar="FILE.jsonl", help="Write the problem events that the stream would publish, or -.")
+    ] = None,
     report: ReportOption = None,
     as_json: JsonOption = False,
     vote: Annotated[str | None, Option(metavar="KIND", help="learned, weighted, share, mean or max.")] = None,
     false_alert_every: Annotated[
         str | None, Option(metavar="DURATION", help="Sensitivity: how often a series may alert by chance, as in 30d.")
     ] = None,
+    false_page_every: Annotated[
+        str | None, Option(metavar="DURATION", help="How often all the series together may page by chance.")
+    ] = None,
     members: MembersOption = None,
+    group: GroupOption = None,
     labels: LabelsOption = None,
     kafka: KafkaOption = None,
     config: ConfigOption = None,
@@ -61,7 +70,7 @@ def detect(
     selection: Selection,
     table_options: TableOptions,
 ) -> None:
-    """Find the incidents in your own data, with no servers.
+    """Find the problems and incidents in your own data, with no servers.
 
     With --history or --split, it fits on the past and replays the rest exactly as the stream would. With neither, it
     fits on all the points and scores them in-sample. With labels, it also measures each member against them.
@@ -74,18 +83,20 @@ def detect(
     from outvote.settings import load_settings
     from training.evaluation.backtest import backtest
     from training.evaluation.output import STANDARD_OUTPUT, copy_options, write_output
+    from training.evaluation.problems import find_problems, write_problems
     from training.sources.labels import label, read_ranges
 
     stop_on_signals()
     show_notes()
-    settings = load_settings(config, kafka=kafka)
-    rules = choose_rules(settings.rules, members=members, vote=vote, false_alert_every=false_alert_every)
-    piped = str(output) == STANDARD_OUTPUT
-    if piped and as_json:
-        raise OutvoteError("--json and --output - would both write to standard output: give one of them")
+    settings = load_settings(config, kafka=kafka, false_page_every=false_page_every)
+    rules = choose_rules(settings.rules, members=members, vote=vote, false_alert_every=false_alert_every, group=group)
+    written = {"--output -": output, "--problems -": problems}
+    piped = [option for option, target in written.items() if str(target) == STANDARD_OUTPUT]
+    if len(rivals := ["--json"] * as_json + piped) > 1:
+        raise OutvoteError(f"{rivals[0]} and {rivals[1]} would both write to standard output: give one of them")
     if output:
         copy_options(output)
-    check_targets([report, None if piped else output], [*sources, *(history or ()), str(labels)])
+    check_targets([report, *(target for option, target in written.items() if option not in piped)], [*sources, *(history or ()), str(labels)])
 
     live = read_history(sources, selection, table_options, settings)
     sets, declared = [live.points], live.declared
@@ -96,18 +107,24 @@ def detect(
         sets = label(sets, read_ranges(labels, table_options))
     training = {}
 
-    def trainer(past: "Points") -> Iterator["Model"]:
+    def trainer(past: "Points") -> Iterator["Model | GroupModel"]:
         from outvote.output.tally import Tally
+        from training.job.groups import GroupTraining
         from training.job.run import train
 
-        tally, outcomes = Tally(), train(past, rules, training_options, declared)
-        yield from (outcome.model for outcome in tally.watch(outcomes, len(past.names)) if outcome.model)
+        tally, outcomes = Tally(), train(past, rules, training_options, declared, with_evidence=True)
+        groups = GroupTraining(rules, settings.paging())
+        yield from (each.model for each in tally.watch(groups.watch(outcomes), len(past.names)) if each.model)
+        yield from groups.models()
         note(str(tally))
         training.update(tally.describe())
 
     result = backtest(sets[0], trainer, rules, sets[1] if history else None, split, declared)
     if output:
         write_output(result, output)
+    events = find_problems(result, settings.paging())
+    if problems:
+        write_problems(events, problems)
     evaluation = None
     if result.points.labels is not None:
         from training.evaluation.metrics import evaluate
@@ -118,6 +135,6 @@ def detect(
 
         write_report(result, report, evaluation)
     if as_json:
-        print_json(describe(result, evaluation) | {"training": training or None})
+        print_json(describe(result, events, evaluation) | {"training": training or None})
     else:
-        print_findings(result, evaluation, sys.stderr if piped else sys.stdout)
+        print_findings(result, events, evaluation, sys.stderr if piped else sys.stdout)

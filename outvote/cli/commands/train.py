@@ -13,6 +13,7 @@ from outvote.cli.option_groups import with_groups
 from outvote.cli.options import (
     SOURCES_HELP,
     ConfigOption,
+    GroupOption,
     JsonOption,
     KafkaOption,
     LabelsOption,
@@ -45,6 +46,7 @@ def train(
     report: ReportOption = None,
     as_json: JsonOption = False,
     members: MembersOption = None,
+    group: GroupOption = None,
     labels: LabelsOption = None,
     redis: RedisOption = None,
     kafka: KafkaOption = None,
@@ -55,29 +57,30 @@ def train(
     selection: Selection,
     table_options: TableOptions,
 ) -> None:
-    """Fit, tune and store a model per series.
+    """Fit, tune and store a model per series, and then one per group.
 
     Each model is published as soon as it is fitted, and running workers take it up. The exit status is 1 if any
     series failed, or if none had enough history.
     """
     from outvote.choices import choose_rules
     from outvote.settings import load_settings
-    from training.store.registry import Registry, connect, explained
+    from training.store.registry import GroupRegistry, Registry, connect, explained
 
     stop_on_signals()
     show_notes()
     settings = load_settings(config, redis=redis, kafka=kafka, name=name)
-    rules = choose_rules(settings.rules, members=members)
+    rules = choose_rules(settings.rules, members=members, group=group)
     interval = None if every is None else parse_duration(every)
     if interval is not None and (not interval or "-" in sources):
         raise OutvoteError("--every needs an interval longer than zero, and sources that can be read again")
     check_targets([report], [*sources, str(labels)])
     client = connect(settings.redis)
-    registry = Registry(client, settings.name)
+    registry, group_registry = Registry(client, settings.name), GroupRegistry(client, settings.name)
 
     def train_once() -> None:
         from outvote.history import read_history
         from outvote.output.tally import Tally
+        from training.job.groups import GroupTraining
         from training.job.run import Result, train
         from training.sources.labels import label, read_ranges
 
@@ -85,7 +88,7 @@ def train(
         points = _without_future(history.points)
         (points,) = label([points], read_ranges(labels, table_options)) if labels else [points]
         note(f"Read {count(len(points), 'point')} of {count(len(points.names), 'series')}.")
-        tally, shown = Tally(), []
+        tally, shown, groups = Tally(), [], GroupTraining(rules, settings.paging())
         with explained(client):
             versions = {} if force else dict(zip(points.names, registry.current(points.names), strict=True))
             outcomes = train(
@@ -94,14 +97,16 @@ def train(
                 training_options,
                 history.declared,
                 current=lambda series: registry.load([(series, versions[series])])[0] if versions.get(series) else None,
+                with_evidence=True,
             )
             try:
-                for outcome in tally.watch(outcomes, len(points.names)):
+                for outcome in tally.watch(groups.watch(outcomes), len(points.names)):
                     model = outcome.model
                     if model and outcome.result == Result.FITTED:
                         model = registry.publish(model)
                     if model and report:
                         shown.append(model)
+                tally.count_groups(map(group_registry.publish, groups.models()))
             except KeyboardInterrupt:
                 note(f"Stopped. {tally} Those are stored whole, and the other series are as they were.")
                 raise

@@ -2,26 +2,28 @@ import numpy as np
 
 from detectors.core.durations import DAY, HOUR, MINUTE
 from detectors.core.events import events
-from detectors.core.rules import Rules
+from detectors.core.rules import Paging, Rules
 from outvote.demo.board import Board
 from outvote.demo.day import last_wednesday
 from outvote.demo.faults import FAULTS
 from outvote.demo.producer import FIRST_FAULT, faults_at
 from outvote.demo.shop import OPENING, normal_metrics
 from training.evaluation.backtest import Backtest
-from training.fitting import fit
+from training.evaluation.problems import find_problems
+from tests.support.problems import fit_all
 
 
 def board_of(day, points, models):
     board = Board(day.planted, day.start)
-    for event in events(Backtest.run(points, models, Rules()).verdicts, points.names):
+    result = Backtest.run(points, models, Rules())
+    for event in *events(result.verdicts, points.names), *find_problems(result, Paging()):
         board.record(event)
     return board
 
 
 def test_the_board_credits_only_the_faults_that_are_in_the_points():
     day = last_wednesday()
-    models = [fit(series) for series in day.history.by_series()]
+    models = fit_all(day.history)
     assert board_of(day, day.live, models).missed() == []
     assert board_of(day, day.live[~day.live.labels], models).missed() == day.planted
 

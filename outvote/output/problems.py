@@ -1,0 +1,37 @@
+"""The problems that a backtest found, for a person."""
+
+from datetime import datetime
+from typing import TextIO
+
+from detectors.core.durations import SECOND, format_duration
+from detectors.problems.events import ProblemEvent
+from outvote.output.printing import count, print_table
+
+PROBLEMS_SHOWN = 20  # a screenful; --problems and the JSON have them all
+
+
+def latest_events(events: list[ProblemEvent]) -> list[ProblemEvent]:
+    """One for each problem, less those that were merged into another, in the order in which they opened."""
+    latest = {event.problem: event for event in events}
+    return [event for event in latest.values() if event.reason != "merged"]
+
+
+def print_problems(events: list[ProblemEvent], file: TextIO) -> None:
+    if not (problems := latest_events(events)):
+        print("No problem: nobody would have been paged.\n", file=file)
+        return
+    pages = sum(problem.severity == "page" for problem in problems)
+    kinds = f"{count(pages, 'page')} and {count(len(problems) - pages, 'notice')}"
+    cut = f" The {PROBLEMS_SHOWN} strongest:" if len(problems) > PROBLEMS_SHOWN else ""
+    print(f"{count(len(problems), 'problem')}: {kinds}.{cut}", file=file)
+    strongest = sorted(problems, key=lambda each: (each.severity != "page", -each.score))[:PROBLEMS_SHOWN]
+    rows = ((each.started, each.severity, _end(each), each.title) for each in problems if each in strongest)
+    print_table(("started", "severity", "ended", "problem"), rows, file)
+    print(file=file)
+
+
+def _end(problem: ProblemEvent) -> str:
+    if not problem.reason:
+        return "still open"
+    length = datetime.fromisoformat(problem.timestamp) - datetime.fromisoformat(problem.started)
+    return f"{problem.reason.replace('_', ' ')} after {format_duration(length.total_seconds() * SECOND)}"
