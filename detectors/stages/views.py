@@ -32,6 +32,7 @@ EDGE_SHARE = 0.15  # of which this much may be wrong
 SWING_SPREADS = 2.5  # of the anchor: a season that goes further is a job, which the value's views are to allow for
 SWING_DAMPING = 2.0  # at most, as a job may last
 SHORTFALL_FLOOR = 0.02  # share of the level that is added to a value, so that a quiet night has no large ratios
+SHORTFALL_SPREADS = 3.0  # a nearer value counts less: on a spiky series the mean is many times the usual value
 LOCAL_FLOOR = 0.6  # share of the long-run noise that is added to the recent, so that a lull is not a hair trigger
 GAP_STEPS = 30.0  # after a longer gap, the last points say nothing about the next
 FLAT_SPREADS = 4.5  # a series that stays this close to one level is flat
@@ -147,7 +148,8 @@ def _log_ratio(value: float, point: Record) -> float:
     expected, floor = point.trend + point.seasonal, SHORTFALL_FLOOR * point.trend + point.resolution
     if point.lowest < 0 or point.trend <= 0 or expected < 0 or not point.residual:
         return 0.0
-    return np.log1p((value - expected) / (expected + floor)) * point.hour_noise / point.noisiness
+    clear = min(1.0, abs(point.residual) / (SHORTFALL_SPREADS * point.spread)) ** 2
+    return clear * np.log1p((value - expected) / (expected + floor)) * point.hour_noise / point.noisiness
 
 
 @inline

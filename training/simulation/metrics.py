@@ -37,7 +37,9 @@ def traffic(random: Generator, times: Times, step: int) -> Metric:
     mean = usual * np.exp(day_to_day * wandering(random, len(times), span))
     if chance(random, 0.2):
         rate = log_uniform(random, 0.03, 5)
-        return Metric(random.poisson(mean * rate).astype(float), usual * rate, np.sqrt(usual / usual.mean() + 0.1), whole=True)
+        return Metric(
+            random.poisson(mean * rate).astype(float), usual * rate, np.sqrt(usual / usual.mean() + 0.1), whole=True
+        )
     if chance(random, 0.3):
         shape = log_uniform(random, 2, 40)
         return Metric(mean * random.gamma(shape, 1 / shape, len(times)), usual, usual / usual.mean())

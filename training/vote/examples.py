@@ -115,7 +115,7 @@ def examples_of(points: Replayed, random: Generator) -> Examples:
 
 
 def _sample_points(points: Replayed, count: int, random: Generator) -> tuple[NDArray[np.int64], Values]:
-    """Some points, and the share of the anomalous ones that each stands for. High normal points are drawn more often."""
+    """Some points, and the share of the anomalous ones that each stands for. High normal ones are drawn more often."""
     usable = (points.scores > 0) & ~points.checked
     anomalous, normal = np.flatnonzero(usable & points.labels), np.flatnonzero(usable & ~points.labels)
     if not len(anomalous) or not len(normal):

@@ -11,9 +11,9 @@ from training.fitting import fit
 from training.simulation.series import simulate
 from training.vote.examples import Examples, examples_of, replayed
 
-SIMULATED = 1500  # series. Seeds from a million up are never fitted on, and are left for tests
+SIMULATED = 1200  # series. Seeds from a million up are never fitted on, and are left for tests
 UNTRAINED_EVERY = 3  # one of so many simulated series has no model
-FOLDER_WEIGHT = 0.4  # of each labelled folder, against the simulator
+FOLDER_WEIGHT = 0.45  # of each labelled folder, against the simulator
 
 
 def from_simulator(count: int, seed: int) -> Examples:

@@ -105,7 +105,9 @@ def compute_features(
         if sample.status > Status.WARMING or not point.unit:
             continue
         state, deviation = feature_states[row], sample.value - point.trend - point.seasonal
-        tally.coarseness = RESOLUTION_SHARE * point.resolution / max(abs(deviation), point.resolution / MOST_SPREADS, TINY)
+        tally.coarseness = (
+            RESOLUTION_SHARE * point.resolution / max(abs(deviation), point.resolution / MOST_SPREADS, TINY)
+        )
         combine(params[row], slots[row, : counts[row]], scores[i], 1.0, scratch, tally)
         tally.unraised = tally.combined
         if sample.motion == Motion.MOVING:

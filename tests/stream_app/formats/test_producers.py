@@ -16,8 +16,8 @@ from opentelemetry.sdk.resources import Resource
 
 from detectors.core.durations import SECOND
 from detectors.core.events import rfc3339
-from outvote.local import Process, Worker
 from detectors.core.points import Declared
+from outvote.local import Process, Worker
 from stream_app.connection import KafkaConnection
 from stream_app.formats import Decoder
 from stream_app.kafka.history_reader import read_topic
@@ -129,9 +129,7 @@ def test_the_opentelemetry_sdk(kafka):
     assert spike_event(kafka, f'depth{{queue="orders",{source}}}')["event"] in ("opened", "escalated")
     history = read_topic(KafkaConnection(kafka=kafka), TOPICS["otlp"], Decoder("otlp"))
     counters = {name for name, kind in history.declared.items() if kind == Declared.COUNTER}
-    totals = {
-        series.name: series.values[-1] for series in history.points.by_series() if series.name in counters
-    }
+    totals = {series.name: series.values[-1] for series in history.points.by_series() if series.name in counters}
     each = {"calls": 3, "took_count": 1, "took_sum": 0.5}
     assert totals == {f"{name}{{{source}}}": amount * len(VALUES) for name, amount in each.items()}
 
