@@ -42,7 +42,7 @@ FLAT_POINTS = 8  # at least, so that one sharp edge is not enough
 ZERO_POINTS = 500  # points that must all be above zero before a zero is anomalous
 ZERO_TIME = 4 * WEEK  # or as many as there are in this time, on a slow series
 LEAST_ZERO_POINTS = 24
-ZERO_SHARE = 0.15  # and the least of them must be this share of the expected value, or zero is just a small count
+ZERO_SHARE = 0.15  # and the least of them must be this share of the level, or zero is just a small count
 
 VIEW_STATE = record(
     points="i8",
@@ -99,7 +99,7 @@ def compute_views(view_states: Records, rows: Rows, preprocessed: Records, expec
             views[i, View.SURPRISE.value] = surprise
             views[i, View.LOCAL_SURPRISE.value] = local_surprise
             views[i, View.STUCK.value] = _flat(state, point, sample.step)
-            views[i, View.ZERO.value] = _zero(state, sample, point.trend + point.seasonal)
+            views[i, View.ZERO.value] = _zero(state, sample, point.trend + max(0.0, point.seasonal))
             views[i, View.LEAK.value] = point.leak
 
 

@@ -93,11 +93,12 @@ def ratio(random: Generator, times: Times, step: int) -> Metric:
 
 
 def on_and_off(random: Generator, times: Times, step: int) -> Metric:
-    """An idle machine that works now and then."""
+    """An idle machine that works now and then, and in some spells more often."""
     count, height = len(times), log_uniform(random, 8, 1000)
     values = 5 + noise(random, count) * chance(random, 0.7)
-    lasting, unlike = log_uniform(random, 1, 30), random.uniform(0.02, 0.6)
-    for start in np.flatnonzero(random.random(count) < log_uniform(random, 0.03, 0.3) / (lasting + 3)):
+    lasting, unlike = log_uniform(random, 1, 30 if chance(random, 0.5) else 4), log_uniform(random, 0.02, 0.6)
+    spells = np.exp(random.uniform(0, 1.5) * wandering(random, count, log_uniform(random, 50, 500)))
+    for start in np.flatnonzero(random.random(count) < spells * log_uniform(random, 0.015, 0.2) / (lasting + 3)):
         values[start : start + random.geometric(1 / lasting)] = height * random.lognormal(0, unlike)
     return Metric(values, np.full(count, 5.0), np.ones(count))
 
@@ -190,13 +191,13 @@ def _growth(random: Generator, times: Times) -> Values:
 
 
 KINDS: dict[Callable[[Generator, Times, int], Metric], float] = {
-    traffic: 0.36,
-    gauge: 0.14,
-    latency: 0.13,
+    traffic: 0.34,
+    gauge: 0.12,
+    latency: 0.12,
     random_walk: 0.1,
     cycles: 0.07,
     rare_counts: 0.07,
-    on_and_off: 0.06,
+    on_and_off: 0.11,
     ratio: 0.04,
     sawtooth: 0.03,
 }

@@ -12,7 +12,7 @@ from detectors.jit import inline
 
 SUSTAINED = 0.11  # share of the band: two residuals in a row beyond it, on one side, are not isolated
 ALIKE = 0.2  # and share of the greater of the two that the lesser must reach
-NEAR_SCORE = 0.8  # near misses count too, as they are many and so tell the rate sooner
+NEAR_SCORE = 0.75  # near misses count too, as they are many and so tell the rate sooner
 FAR_SCORE = 2.0  # times the tail weight squared: an excursion this far beyond the threshold is not taken for noise
 EXCURSION_POINTS = 8  # quiet ones, that end an excursion
 LEAK_RATE = 0.75  # excursions per `false_alert_every`

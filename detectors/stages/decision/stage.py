@@ -14,6 +14,7 @@ from detectors.stages.decision.classify import classify, report_rising
 from detectors.stages.decision.combine import Vote, combine
 from detectors.stages.decision.peaks import PEAK_BLOCK
 
+HELD_POWER = 0.25  # of its raised score: the most that a point scores which the budget holds back
 NEXT_TO_NOTHING = 1e-6  # share of the smallest change: a series at rest is expected at 0, not at 1e-100
 
 PARAMS = record(
@@ -68,14 +69,16 @@ def vote(
         isolated, raised = is_isolated(bucket, reach), isolated_threshold(bucket, band.tail_weight)
         if isolated and raised > 1:
             combine(params[row], slots[row, : counts[row]], scores[i], raised, scratch, tally)
-        score, point.votes = tally.combined, tally.votes
+        factor, point.votes = 1.0, tally.votes
         # A state from before the learned vote has no features until it has seen as many points as a model needs.
         if params[row].vote == Vote.LEARNED and features[i].points * PEAK_BLOCK > LEAST_HISTORY:
             # The network knows the default members only, and only on their scales. It overrules nothing else.
             unknown = tally.unmeasured or params[row].added >> tally.strongest & 1
-            score *= max(factors[i], 1.0) if unknown else factors[i]
-            point.votes |= int(score >= 1) << tally.strongest
-        point.score = max(tally.check, score)
+            factor = max(factors[i], 1.0) if unknown else factors[i]
+            point.votes |= int(tally.combined * factor >= 1) << tally.strongest
+        score = tally.combined * factor
+        # The budget holds a point below 1, but is not to rank it under plainer ones.
+        point.score = max(tally.check, score, min(tally.unraised * factor, score**HELD_POWER))
         update_bucket(bucket, score, isolated, band.tail_weight, sample.step / params[row].budget)
         width = forecast.unit * forecast.hour_noise * raised
         above, below = band.above * width * forecast.widening[0], band.below * width * forecast.widening[1]
