@@ -1,6 +1,7 @@
 """Detection quality beside River's HalfSpaceTrees and a rolling z-score: `python -m benchmarks.quality FOLDER...`.
 
-Outvote runs with its defaults. Each peer is given the threshold that suits the set best, chosen with the labels.
+Outvote runs with its defaults. `--held-out DIR` adds a vote that never saw the set's labels, as written by
+`python -m training.vote`. Each peer is given the threshold that suits the set best, chosen with the labels.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from detectors.core.durations import DAY
 from detectors.core.points import Series, Values
 from detectors.core.rules import Policy
 from detectors.model import Model
+from detectors.stages.decision.network import Network, using
 from training.analysis.resample import infer_step
 from training.evaluation.labelled import Labelled, load
 from training.fitting import fit
@@ -24,9 +26,9 @@ from training.replay import replay
 QUIET_ROWS = 20  # a peer's flagged rows closer than this are one alert
 
 
-def outvote(data: Labelled, model: Model | None) -> Answer:
+def outvote(data: Labelled, model: Model | None, policy: Policy = Policy()) -> Answer:  # noqa: B008
     """With no model, the history is streamed like any other points."""
-    verdicts = replay(data.live if model else data.series, model, Policy())[-len(data.live) :]
+    verdicts = replay(data.live if model else data.series, model, policy)[-len(data.live) :]
     return Answer(data, verdicts.score, verdicts.alert)
 
 
@@ -61,11 +63,17 @@ def at_best_threshold(peer: Callable[[Series], Values], everything: list[Labelle
     return max(tried, key=lambda result: result[goal])
 
 
-def rows(folder: Path, peers: bool, without_each: bool) -> Iterator[tuple[str, dict[str, float]]]:
+def rows(folder: Path, peers: bool, without_each: bool, held_out: Path | None) -> Iterator[tuple[str, dict[str, float]]]:
     everything = load(folder)
     models = [fit(data.history) for data in everything]
     yield "Outvote", figures(map(outvote, everything, models))
     yield "Outvote, no training", figures(outvote(data, None) for data in everything)
+    if held_out and (path := held_out / f"{folder.name}.npz").exists():
+        with using(Network.load(path)):
+            yield "held out", figures(map(outvote, everything, models))
+            yield "held out, no training", figures(outvote(data, None) for data in everything)
+    weighted = Policy(vote="weighted")
+    yield "weighted vote", figures(outvote(data, fit(data.history, weighted), weighted) for data in everything)
     for member in resolve(["default"]) if without_each else ():
         policy = Policy(members=tuple(name for name in resolve(["default"]) if name != member))
         yield f"without {member}", figures(outvote(data, fit(data.history, policy)) for data in everything)
@@ -79,9 +87,11 @@ def main() -> None:
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--without-each", action="store_true", help="also leave out each default member in turn")
+    parser.add_argument("--held-out", type=Path, metavar="DIR", help="holds NAME.npz, a vote fitted without set NAME")
     options = parser.parse_args()
     for folder in options.folders:
-        table = pd.DataFrame.from_dict(dict(rows(folder, not options.no_peers, options.without_each)), orient="index")
+        results = dict(rows(folder, not options.no_peers, options.without_each, options.held_out))
+        table = pd.DataFrame.from_dict(results, orient="index")
         shown = table if folder.name == "nab" else table.drop(columns="nab")
         print(f"\n{folder.name}\n{shown.round(3).to_string()}", flush=True)
 
