@@ -1,11 +1,10 @@
 """Outvote from Python, on pandas frames. It reads no settings and needs no server."""
 
-import inspect
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 import pandas as pd
@@ -15,13 +14,13 @@ from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
 from detectors.core.rules import Paging, Policy, Rule
 from detectors.groups.model import GroupModel
-from detectors.problems.events import ProblemEvent
-from training.evaluation.problems import find_problems
 from detectors.model import Model
+from detectors.problems.events import ProblemEvent
 from outvote.choices import choose_rules
 from outvote.docstrings import BACKTEST, COMMON, documented
 from training.evaluation.backtest import Backtest, backtest
 from training.evaluation.output import as_frame
+from training.evaluation.problems import find_problems
 from training.job.options import TrainingOptions
 from training.sources.labels import label, read_ranges
 from training.sources.tabular.options import TableOptions
@@ -33,7 +32,6 @@ Names: TypeAlias = str | Sequence[str]
 Vote: TypeAlias = Literal["learned", "weighted", "share", "mean", "max"]
 Direction: TypeAlias = Literal["both", "up", "down"]
 SeriesType: TypeAlias = Literal["auto", "gauge", "counter"]
-
 
 
 class Models(dict[str, Model]):

@@ -62,5 +62,3 @@ def documented(*sections: str) -> Callable[[_Function], _Function]:
         return function
 
     return append
-
-

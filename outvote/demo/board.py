@@ -12,10 +12,10 @@ from detectors.core.durations import SECOND, format_duration
 from detectors.core.events import Event, rfc3339
 from detectors.core.rules import glob
 from detectors.problems.events import ProblemEvent
-from outvote.output.printing import count
 from outvote.demo.faults import Planted
 from outvote.demo.vitals import Vitals
 from outvote.output.event_lines import format_number, format_votes
+from outvote.output.printing import count
 
 
 class Board:
@@ -46,7 +46,9 @@ class Board:
         return [page for page in self.pages.values() if _is_during(page, planted)]
 
     def missed(self) -> list[Planted]:
-        return [one for one in self.planted if not (len(self.pages_of(one)) == 1 if one.fault.pages else self.catch_of(one))]
+        return [
+            one for one in self.planted if not (len(self.pages_of(one)) == 1 if one.fault.pages else self.catch_of(one))
+        ]
 
     def unplanted(self) -> list[Event]:
         return [event for event in self._openings.values() if not any(_is_during(event, one) for one in self.planted)]

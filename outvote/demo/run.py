@@ -12,9 +12,11 @@ from rich.live import Live
 
 from detectors.core.durations import DAY, SECOND
 from detectors.core.errors import OutvoteError
+from detectors.core.events import Event
 from detectors.core.points import Points
 from detectors.core.rules import Rules
 from detectors.model import Model
+from detectors.problems.events import ProblemEvent
 from outvote.demo.board import Board
 from outvote.demo.day import HISTORY, Day, last_wednesday
 from outvote.demo.vitals import Vitals
@@ -26,8 +28,6 @@ from stream_app.kafka.event_consumer import open_watcher
 from stream_app.kafka.point_producer import open_sender
 from training.evaluation.backtest import Backtest
 from training.job.groups import GroupTraining
-from detectors.core.events import Event
-from detectors.problems.events import ProblemEvent
 from training.job.options import TrainingOptions
 from training.job.run import train
 from training.report import write_report

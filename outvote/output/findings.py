@@ -9,9 +9,9 @@ import numpy as np
 from detectors.core.durations import format_duration
 from detectors.core.events import events, rfc3339
 from detectors.core.verdicts import Change, Status
+from detectors.problems.events import ProblemEvent
 from outvote.output.printing import PER_SECOND, count, print_table
 from outvote.output.problems import latest_events, print_problems
-from detectors.problems.events import ProblemEvent
 from training.evaluation.backtest import Backtest
 from training.evaluation.output import number_incidents
 
@@ -40,7 +40,9 @@ def describe(backtest: Backtest, problems: list[ProblemEvent], evaluation: "pd.D
     }
 
 
-def print_findings(backtest: Backtest, problems: list[ProblemEvent], evaluation: "pd.DataFrame | None", file: TextIO) -> None:
+def print_findings(
+    backtest: Backtest, problems: list[ProblemEvent], evaluation: "pd.DataFrame | None", file: TextIO
+) -> None:
     print_problems(problems, file)
     statuses, verdicts = _statuses(backtest), backtest.verdicts
     total = int(np.count_nonzero(verdicts.change == Change.OPENED))

@@ -4,7 +4,6 @@ The problem events are a function of that log alone.
 """
 
 from collections.abc import Callable, Iterable
-
 from dataclasses import dataclass, field
 
 import msgspec

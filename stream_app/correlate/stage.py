@@ -9,7 +9,6 @@ import msgspec
 
 from detectors.core.durations import SECOND
 from detectors.groups.model import GroupModel
-from detectors.problems.events import ProblemEvent
 from stream_app.checkpoints.checkpointer import Checkpointer, Owned
 from stream_app.checkpoints.stage import STATISTICS_SECONDS, CheckpointedStage
 from stream_app.checkpoints.store import Checkpoint

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import get_args
 
-from detectors.problems.events import ProblemEvent, Severity
+from detectors.problems.events import Severity
 from stream_app.correlate.desk import Desk, Output
 from stream_app.monitoring import metrics
 

@@ -30,7 +30,7 @@ class Watcher(Generic[Told]):
         self._consumer = consumer
         self._topic = topic
         self._notify = notify
-        self._decode = msgspec.json.Decoder(kind).decode
+        self._decode: Callable[[bytes], Told] = msgspec.json.Decoder(kind).decode
 
     async def attach(self) -> bool:
         """Follow every partition of the topic, if there is one, and fix where each starts."""

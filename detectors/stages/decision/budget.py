@@ -20,7 +20,8 @@ BUCKET_SIZE = 10.0  # excursions, as the first few may well have been incidents
 OVERFLOW_STEP = 0.4  # what each further one adds to the log of the threshold, for a heavy tail
 LIGHT_TAIL = 0.4  # a tail weight at which nothing is added; one more than this is heavy
 
-BUCKET = record(level="f8", reach="f8", peak="f8", below="i8", lasted="?")
+BUCKET = record(level="f8", reach="f8", peak="f8", below="i8", lasted="?", run="i8", running="?")
+"""The last two are the milliseconds for which points have been anomalous, where a rule has `for`."""
 
 
 @inline

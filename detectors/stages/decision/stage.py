@@ -12,6 +12,7 @@ from detectors.stages.calibration.stage import LEAST_HISTORY
 from detectors.stages.decision.budget import is_isolated, isolated_threshold, update_bucket
 from detectors.stages.decision.classify import classify, report_rising
 from detectors.stages.decision.combine import Vote, combine
+from detectors.stages.decision.limits import apply_limits
 from detectors.stages.decision.peaks import PEAK_BLOCK
 
 HELD_POWER = 0.25  # of its raised score: the most that a point scores which the budget holds back
@@ -24,6 +25,9 @@ PARAMS = record(
     share="f8",
     min_absolute="f8",
     min_relative="f8",
+    above="f8",
+    below="f8",
+    duration="i8",
     added="u4",  # a bit for each slot whose member is none of the default ones
     vote="u1",
     trained="?",
@@ -59,6 +63,8 @@ def vote(
         point.incident = NO_INCIDENT
         if sample.status != Status.SCORED:
             point.expected = point.lower = point.upper = np.nan
+            if sample.status == Status.WARMING:
+                apply_limits(point, params[row], sample, buckets[row])
             continue
         bucket, band, resolution = buckets[row], bands[i], forecast.resolution
         point.expected = forecast.trend + forecast.seasonal
@@ -85,3 +91,4 @@ def vote(
         classify(point, params[row], sample, above, below, tally.hint, forecast)
         if sample.rising:
             report_rising(point, sample)
+        apply_limits(point, params[row], sample, bucket)

@@ -96,7 +96,10 @@ def detect(
         raise OutvoteError(f"{rivals[0]} and {rivals[1]} would both write to standard output: give one of them")
     if output:
         copy_options(output)
-    check_targets([report, *(target for option, target in written.items() if option not in piped)], [*sources, *(history or ()), str(labels)])
+    check_targets(
+        [report, *(target for option, target in written.items() if option not in piped)],
+        [*sources, *(history or ()), str(labels)],
+    )
 
     live = read_history(sources, selection, table_options, settings)
     sets, declared = [live.points], live.declared

@@ -8,9 +8,9 @@ from outvote.demo.day import last_wednesday
 from outvote.demo.faults import FAULTS
 from outvote.demo.producer import FIRST_FAULT, faults_at
 from outvote.demo.shop import OPENING, normal_metrics
+from tests.support.problems import fit_all
 from training.evaluation.backtest import Backtest
 from training.evaluation.problems import find_problems
-from tests.support.problems import fit_all
 
 
 def board_of(day, points, models):
