@@ -1,8 +1,20 @@
 """A large fleet, a fleet on two workers, and a fleet that alerts all at once."""
 
+import json
 import time
 
-from benchmarks.stream.rig import SERIES, Rig, backlog_speed, cpu_seconds, header, megabytes, row, scored, traffic
+from benchmarks.stream.rig import (
+    SERIES,
+    Rig,
+    backlog_speed,
+    cpu_seconds,
+    header,
+    megabytes,
+    row,
+    scored,
+    traffic,
+    weighed,
+)
 from tests.support.deployment import metric, produce, wait_for
 
 POINTS = 4_000_000
@@ -39,14 +51,23 @@ def balance(rig: Rig) -> None:
             row(number, *shares, f"{cpu_seconds(worker) - cpu:.1f}")
 
 
-def storm(rig: Rig) -> None:
-    with rig.deploy() as deployment:
-        worker = deployment.start()
-        produce(rig.kafka, deployment.topic, traffic(SERIES, range(20), spike_share=0))
-        scored(worker, 20 * SERIES)
-        rounds, cpu, began = list(traffic(SERIES, range(20, 21), spike_share=1)), cpu_seconds(worker), time.monotonic()
-        produce(rig.kafka, deployment.topic, rounds)
-        wait_for(lambda: metric(worker, "points_total") == 21 * SERIES, "the storm")
-        seconds, cpu = time.monotonic() - began, cpu_seconds(worker) - cpu
-        header("Incidents opened at once", "Seconds until all are published", "CPU seconds", "Samples in /metrics")
-        row(f"{metric(worker, 'open_incidents'):,.0f}", f"{seconds:.2f}", f"{cpu:.2f}", len(worker.samples()))
+def storm(rig: Rig, series: int = 100_000) -> None:
+    """Every series goes far off for three steps. A step is sent as fast as the producer can."""
+    with rig.deploy(series, checkpoint_every="1h") as deployment:
+        worker, calm = deployment.start(), 12
+        for step in range(calm):
+            produce(rig.kafka, deployment.topic, traffic(series, range(step, step + 1), spike_share=0))
+        weighed(worker, calm * series)
+        time.sleep(10)
+        header("Point of the storm", "Seconds from its last message until weighed", "Problem events", "Worker MB")
+        row("before", "", 0, f"{megabytes(worker):.0f}")
+        for step in range(calm, calm + 3):
+            produce(rig.kafka, deployment.topic, list(traffic(series, range(step, step + 1), spike_share=1)))
+            began = time.monotonic()
+            weighed(worker, (step + 1) * series)
+            seconds, told = time.monotonic() - began, metric(worker, "problem_events_total")
+            row(step - calm + 1, f"{seconds:.1f}", f"{told:.0f}", f"{megabytes(worker):.0f}")
+        print(f"\n{metric(worker, 'open_incidents'):,.0f} incidents are open.")
+        for record in deployment.records(deployment.settings["problems_topic"]):
+            event = json.loads(record.value)
+            print(f"{event['event']}, {event['severity']}, {len(record.value):,} bytes: {event['title']}")

@@ -19,6 +19,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from benchmarks.stream.rig import (
     MODELS,
     PATIENT,
+    PER_HOST,
     SERIES,
     TICK_SECONDS,
     Rig,
@@ -78,7 +79,7 @@ def latency(rig: Rig, turns: int = TURNS) -> None:
 
 async def _take_turn(deployment: Deployment, rounds: dict) -> tuple[dict[int, float], list[tuple[float, bytes]]]:
     """When each tick was due, and each event came. Counting from when it was due lets no stall hide."""
-    arrivals, sent, receipts, names = [], {}, [], fleet.names(SERIES)
+    arrivals, sent, receipts, names = [], {}, [], fleet.names(SERIES, PER_HOST)
 
     async def listen() -> None:
         while True:
@@ -103,7 +104,7 @@ async def _take_turn(deployment: Deployment, rounds: dict) -> tuple[dict[int, fl
 
 
 def _delays(sent: dict[int, float], arrivals: list[tuple[float, bytes]]) -> Iterator[float]:
-    numbers = {name: number for number, name in enumerate(fleet.names(SERIES))}
+    numbers = {name: number for number, name in enumerate(fleet.names(SERIES, PER_HOST))}
     for arrival, value in arrivals:
         event = json.loads(value)
         second = event["timestamp"]

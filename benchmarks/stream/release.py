@@ -1,5 +1,6 @@
 """Today's worker beside the last release's, in turns on one backlog."""
 
+import json
 import os
 import subprocess
 import sys
@@ -7,19 +8,21 @@ from unittest import mock
 
 import numpy as np
 
-from benchmarks.stream.rig import MODELS, SERIES, Rig, backlog_speed, header, row, traffic
+from benchmarks.stream.rig import MODELS, PER_HOST, SERIES, Rig, backlog_speed, header, row, traffic
 from benchmarks.stream.throughput import STEPS, TURNS
 from tests.stored.upgrade import RELEASE, check_out
+from tests.support import fleet
 from tests.support.deployment import produce
 
 # Run by the release, which cannot read today's models.
 TRAIN = """
-import sys
+import json, sys
 from tests.stream_app import fleet
 from training.registry import Registry, connect
+names = json.load(sys.stdin)
 for name in sys.argv[2:]:
     registry = Registry(connect(sys.argv[1]), name)
-    for number, series in enumerate(fleet.names({SERIES})):
+    for number, series in enumerate(names):
         registry.publish(fleet.model(series, number % {MODELS}))
 """
 
@@ -29,9 +32,12 @@ def release(rig: Rig, turns: int = TURNS) -> None:
     topic, settings = rig.deploy(series=0).topic, {"checkpoint_every": "5s"}
     produce(rig.kafka, topic, traffic(SERIES, range(STEPS)))
     released = [rig.deploy(series=0, inputs=[{"topic": topic}], **settings) for _ in range(turns)]
-    program = TRAIN.format(SERIES=SERIES, MODELS=MODELS)
+    program = TRAIN.format(MODELS=MODELS)
     subprocess.run(
-        [sys.executable, "-c", program, rig.redis_url, *(each.name for each in released)], cwd=folder, check=True
+        [sys.executable, "-c", program, rig.redis_url, *(each.name for each in released)],
+        cwd=folder,
+        input=json.dumps(fleet.names(SERIES, PER_HOST)).encode(),
+        check=True,
     )
     speeds = []
     for deployment in released:

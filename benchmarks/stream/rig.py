@@ -19,6 +19,7 @@ from tests.support import fleet
 from tests.support.deployment import Deployment, metric, wait_for
 
 SERIES = 10_000
+PER_HOST = 20  # series, which are one group and one relation
 PARTITIONS = 8
 MODELS = 100  # distinct ones; each series has its own copy in Redis and in the worker
 SPIKE_SHARE = 0.0005
@@ -37,7 +38,9 @@ class Rig:
         settings = {"shards": 8, "checkpoint_every": "10s", **settings}
         deployment = Deployment(self.directory, self.kafka, self.redis_url, PARTITIONS, **settings)
         for seed in range(MODELS):
-            deployment.train(fleet.names(series)[seed::MODELS], seed)
+            deployment.train(fleet.names(series, PER_HOST)[seed::MODELS], seed)
+        if series:
+            deployment.train_groups(series, PER_HOST)
         return deployment
 
     def peer(self, name: str, *arguments: object) -> Process:
@@ -96,13 +99,13 @@ def keyed(messages: list[bytes]) -> dict[int, list[bytes]]:
 
 
 def traffic(series: int, steps: range, spike_share: float = SPIKE_SHARE) -> Iterator[dict[int, list[bytes]]]:
-    names, random = fleet.names(series), np.random.default_rng(steps.start)
+    names, random = fleet.names(series, PER_HOST), np.random.default_rng(steps.start)
     return (keyed(_messages(names, step, random, spike_share)) for step in steps)
 
 
 def ticks(rate: int, seconds: float, spike_share: float = SPIKE_SHARE) -> Iterator[dict[int, list[bytes]]]:
     """The fleet's traffic, cut into what a producer sends every `TICK_SECONDS` at this many points a second."""
-    names, size, random = fleet.names(SERIES), round(rate * TICK_SECONDS), np.random.default_rng(0)
+    names, size, random = fleet.names(SERIES, PER_HOST), round(rate * TICK_SECONDS), np.random.default_rng(0)
     for number in range(round(seconds / TICK_SECONDS)):
         step, first = divmod(number * size, SERIES)
         yield keyed(_messages(names[first : first + size], step, random, spike_share))
@@ -135,14 +138,22 @@ def scored(workers: Worker | list[Worker], at_least: float) -> float:
     return wait_for(enough, f"{at_least:,} points", 600)
 
 
+def weighed(workers: Worker | list[Worker], at_least: float) -> None:
+    """Wait until the correlator has had this many points."""
+    wait_for(lambda: metric(workers, "evidence_total") >= at_least or time.sleep(0.4), "the correlator", 600)
+
+
 def backlog_speed(worker: Worker, total: int, skipped: int) -> float:
-    """Points per CPU-second, from when the first `skipped` messages have been read until all are scored.
+    """Points per CPU-second, from when `skipped` messages have been read until all are scored and weighed.
 
     Points that have been read by then do not count, although those that are still held have yet to be paid for.
     """
     wait_for(lambda: metric(worker, "messages_total") >= skipped, "the first messages")
     cpu, first = cpu_seconds(worker), metric(worker, "messages_total")
-    return (scored(worker, total) - first) / (cpu_seconds(worker) - cpu)
+    points = scored(worker, total) - first
+    if any(sample.name == "outvote_evidence_total" for sample in worker.samples()):
+        weighed(worker, total)
+    return points / (cpu_seconds(worker) - cpu)
 
 
 def row(*cells: object) -> None:

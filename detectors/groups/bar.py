@@ -16,14 +16,13 @@ GROUP_SERIES = 40  # a larger group counts as several
 WINDOW = 30 * MINUTE
 WINDOWS, LEAST_WINDOWS = 4 * WEEK // WINDOW, 48
 FREQUENT, VERY_FREQUENT = 15, 60  # windows a week
-LEAST_LEVEL = 0.3  # below which strengths say nothing of the tail
-MOST_STEEP = 1.5  # the ratio of those two levels
-LOWEST, HIGHEST = 0.7, 4.0  # overwhelming evidence pages in the noisiest of fleets
+HIGHEST = 4.0  # overwhelming evidence pages in the noisiest of fleets
 
 LEARNED = record(windows="i8", peaks=("f4", WINDOWS))
 BAR = record(
     learned=LEARNED,
     level=starting_at(1.0, "f8"),
+    from_size=starting_at(1.0, "f8"),
     from_past="f8",
     window=starting_at(NEVER, "i8"),
     peak="f4",  # of the current window
@@ -39,20 +38,17 @@ def set_bar(bar: Record, clock: int, groups: int, series: float, budget: float) 
             learned.peaks[learned.windows % WINDOWS] = bar.peak
             learned.windows += 1
         bar.window, bar.peak, bar.from_past = clock // WINDOW, 0.0, _extrapolated(learned, budget)
-    from_size = 1 + SIZE_GAIN * np.log(max(groups, series / GROUP_SERIES, 1.0) * budget / WEEK)
-    bar.level = min(max(from_size, bar.from_past, LOWEST), HIGHEST)
+    bar.from_size = 1 + SIZE_GAIN * np.log(max(groups, series / GROUP_SERIES, 1.0) * budget / WEEK)
+    bar.level = min(max(bar.from_size, bar.from_past), HIGHEST)
 
 
 @inline
 def _extrapolated(learned: Record, budget: float) -> float:
-    """The level that a Pareto tail through the two frequent levels reaches once in `budget`."""
+    """The level that an exponential tail through the two frequent levels reaches once in `budget`."""
     count = min(learned.windows, WINDOWS)
     if count < LEAST_WINDOWS:
         return 0.0
     peaks, weeks = np.sort(learned.peaks[:count])[::-1], count * WINDOW / WEEK
     upper, lower = peaks[int(FREQUENT * weeks)], peaks[int(VERY_FREQUENT * weeks)]
-    if lower < LEAST_LEVEL:
-        return upper
-    return upper * min(upper / lower, MOST_STEEP) ** (
-        np.log(FREQUENT * budget / WEEK) / np.log(VERY_FREQUENT / FREQUENT)
-    )
+    slope = (upper - lower) / np.log(VERY_FREQUENT / FREQUENT)
+    return upper + slope * np.log(FREQUENT * budget / WEEK)

@@ -13,33 +13,36 @@ from enum import IntEnum
 
 import numpy as np
 
-from detectors.core.durations import DAY, MINUTE
+from detectors.core.durations import MINUTE
 from detectors.core.points import NEVER, Values
 from detectors.core.records import Record, Records, record, starting_at
+from detectors.groups.habit import HABIT, note_episode
 from detectors.groups.precedent import (
+    BLOCK,
     LONGEST_BLOCK,
     PRECEDENT,
     close_block,
     fading,
     growth_allowed,
     is_block_over,
+    memory,
     observe,
 )
-from detectors.groups.signals import FAR_POWER, MOST_ALARMING, MOST_LEANING, PARTS, SUDDEN_POWER, UNIT, Part
+from detectors.groups.signals import FAR_POWER, MOST_ALARMING, MOST_LEANING, NOVELTY_POWER, PARTS, UNIT, Part
 from detectors.jit import inline, kernel
 
 NOTICE, STIRRING = 0.85, 0.65  # shares of the bar: where a problem opens, and above which it is not over
 CALM_STEPS, LEAST_CALM = 8, 10 * MINUTE  # after which it is
 
-BURST_BAR, SUDDEN_SHARE = 1.0, 0.7  # the rest of a burst's weight is its jump
-LEAST_SUDDEN, LEAST_JUMP = 1.6, 0.1  # added to their precedents
+BURST_BAR = 2.7
+LEAST_SURPRISE, LEAST_JUMP = 0.05, 0.15  # ranges, added to what is usual
 BURST_GAIN = 0.035  # for each e-fold beyond 1
 LEANING_BAR, ALARMING_BAR = 1.66, 2.4
 COHORT_BAR = 1.2  # in place of the last, as the series of different groups seldom alarm together by chance
 LEAST_COUNT = 2.0  # series, added to the precedent of those that lean or alarm
 SILENCE, SILENT_SERIES = 3.0, 3  # the strength once so many series, or half of a group, have fallen silent
-BURST_DAYS, LEANING_DAYS = 1.5, 7.0  # the precedents' memories
-HABIT_PAGES, HABIT_DAYS, HABIT_JITTER = 4, 7, 30 * MINUTE
+JUMP_DAYS, SURPRISE_DAYS, ALARMING_DAYS, LEANING_DAYS = 0.4, 2.0, 1.5, 7.0  # memories
+JOB_REPEATS, JOB_GROWTH = 2, 1.25  # a burst on so many earlier days, and no larger than that, does not page
 
 
 class Level(IntEnum):
@@ -52,11 +55,12 @@ class Level(IntEnum):
 _TIME = starting_at(NEVER, "i8")
 LEARNED = record(
     age="f8",  # in steps
-    sudden=PRECEDENT,
+    surprise="f8",  # its mean
     jump=PRECEDENT,
     leaning=PRECEDENT,
     alarming=PRECEDENT,
-    pages=(_TIME, HABIT_PAGES),  # when the latest ones began
+    pages=HABIT,  # one that repeats an earlier day's becomes a precedent in full
+    bursts=HABIT,
 )
 POOL = record(
     learned=LEARNED,
@@ -64,12 +68,10 @@ POOL = record(
     is_cohort="?",
     touched="?",  # since it was last weighed
     level="u1",
-    habitual="?",  # its latest page came at the same time of day as an earlier one
     strength="f4",
-    block_peak="f4",  # of the strength that the fleet's bar is calibrated on
     time=_TIME,  # of its latest point
+    weighed_at=_TIME,
     block_began=_TIME,
-    paged_at=_TIME,
     problem="i8",  # the number of the open problem that a group is in, or 0
     joined=_TIME,  # when it came into that
     troubled=_TIME,  # when it last gave that evidence
@@ -98,10 +100,9 @@ def calm_times(pools: Records) -> Values:
 
 
 @inline
-def weigh_pool(pool: Record, bar: float) -> float:
-    """Set the pool's strength and level. If that closes a block, return its peak."""
+def weigh_pool(pool: Record, bar: Record) -> float:
+    """Set the pool's strength and level. Return the strength that the bar learns from, which an outage gives once."""
     learned = pool.learned
-    sudden, jump = total(pool, Part.SUDDEN) ** (1 / SUDDEN_POWER), np.sqrt(total(pool, Part.JUMP))
     # Less what one series can give, as these two ask for breadth.
     leaning = max(total(pool, Part.LEANING) - MOST_LEANING, 0.0)
     alarming = max(total(pool, Part.ALARMING) - MOST_ALARMING, 0.0)
@@ -110,24 +111,36 @@ def weigh_pool(pool: Record, bar: float) -> float:
         alarming / (learned.alarming.level + LEAST_COUNT) / (COHORT_BAR if pool.is_cohort else ALARMING_BAR),
         0.0 if pool.is_cohort else total(pool, Part.FAR) ** (1 / FAR_POWER),
     )
-    involved, silence = total(pool, Part.INVOLVED), _silence(pool, bar)
+    involved, silence = total(pool, Part.INVOLVED), _silence(pool, bar.level)
     trust = total(pool, Part.TRUSTED) / involved if involved else 1.0
-    pool.strength = max(lasting, silence, 0.0 if pool.is_cohort else _burst(learned, sudden, jump))
-    pool.block_peak = max(pool.block_peak, trust * max(lasting, silence))
-    _set_level(pool, pool.strength / bar, trust)
+    # The fleet's past is that of what lasts, so a burst is held to the bar for its size alone.
+    burst = 0.0 if pool.is_cohort else _burst(pool) * bar.level / bar.from_size
+    pool.strength = max(lasting, silence, burst)
+    has_paged = pool.time - learned.pages.last <= calm_time(pool)
+    _set_level(pool, pool.strength / bar.level, trust)
 
-    observe(learned.sudden, sudden)
-    observe(learned.jump, jump)
+    pool.weighed_at = pool.time
     observe(learned.leaning, leaning)
     observe(learned.alarming, alarming)
-    return _learn_precedents(pool)
+    _learn_precedents(pool)
+    return 0.0 if has_paged else trust * max(lasting, silence * (silence >= SILENCE))
 
 
 @inline
-def _burst(learned: Record, sudden: float, jump: float) -> float:
-    sudden, jump = sudden / (learned.sudden.level + LEAST_SUDDEN), jump / (learned.jump.level + LEAST_JUMP)
-    burst = sudden**SUDDEN_SHARE * jump ** (1 - SUDDEN_SHARE) / BURST_BAR
-    return burst if burst <= 1 else 1 + BURST_GAIN * np.log(burst)
+def _burst(pool: Record) -> float:
+    """The geometric mean of three ratios, none of which rests on the series' votes."""
+    learned, jump, surprise = pool.learned, total(pool, Part.JUMP), total(pool, Part.SURPRISE)
+    ratios = jump / (learned.jump.level + LEAST_JUMP) * surprise / (learned.surprise + LEAST_SURPRISE)
+    burst = np.cbrt(ratios * total(pool, Part.NOVELTY) ** (1 / NOVELTY_POWER)) / BURST_BAR
+    observe(learned.jump, jump)
+    step = usual_step(pool)
+    steps = min(max(pool.time - pool.weighed_at, 0) / step, 1.0)
+    learned.surprise += (surprise - learned.surprise) * steps / min(learned.age + BLOCK, memory(step, SURPRISE_DAYS))
+    if burst < 1:
+        return burst
+    note_episode(learned.bursts, pool.time, burst, calm_time(pool))
+    is_job = learned.bursts.repeats >= JOB_REPEATS and burst <= JOB_GROWTH * learned.bursts.largest
+    return STIRRING if is_job else 1 + BURST_GAIN * np.log(burst)
 
 
 @inline
@@ -145,9 +158,7 @@ def _set_level(pool: Record, share: float, trust: float) -> None:
     """`share` is of the bar."""
     if share * trust >= 1 or (pool.sums[Part.ALWAYS_PAGE.value] and not pool.is_cohort):
         pool.level = Level.PAGE.value
-        if pool.time - pool.paged_at > calm_time(pool):
-            _note_page(pool)
-        pool.paged_at = pool.time
+        note_episode(pool.learned.pages, pool.time, share, calm_time(pool))
     elif share >= NOTICE or (pool.sums[Part.NEVER_PAGE.value] and not pool.is_cohort):
         pool.level = Level.NOTICE.value
     else:
@@ -155,31 +166,18 @@ def _set_level(pool: Record, share: float, trust: float) -> None:
 
 
 @inline
-def _note_page(pool: Record) -> None:
-    """What pages at one time of day on two days is taken for a job, and becomes a precedent in full."""
-    pages, oldest, pool.habitual = pool.learned.pages, 0, False
-    for number in range(HABIT_PAGES):
-        days = np.rint((pool.time - pages[number]) / DAY)
-        pool.habitual |= 1 <= days <= HABIT_DAYS and abs(pool.time - pages[number] - days * DAY) <= HABIT_JITTER
-        oldest = number if pages[number] < pages[oldest] else oldest
-    pages[oldest] = pool.time
-
-
-@inline
-def _learn_precedents(pool: Record) -> float:
+def _learn_precedents(pool: Record) -> None:
     if pool.block_began == NEVER or pool.time < pool.block_began:
         pool.block_began = pool.time
     learned, step = pool.learned, usual_step(pool)
     steps = (pool.time - pool.block_began) / step
     if not is_block_over(steps, learned.age, pool.level >= Level.STIRRING):
-        return 0.0
+        return
     steps = min(steps, LONGEST_BLOCK)  # a gap in the input is no reason to forget
-    growth = growth_allowed(learned.age, pool.paged_at > pool.block_began, pool.habitual)
+    growth = growth_allowed(learned.age, learned.pages.last > pool.block_began, learned.pages.repeats > 0)
     learned.age += steps * (pool.sums[Part.ACTIVE.value] > 0)
-    kept = fading(steps, learned.age, step, BURST_DAYS)
-    close_block(learned.sudden, kept, growth, 0.3)
-    close_block(learned.jump, kept, growth, LEAST_JUMP)
-    close_block(learned.alarming, kept, growth, 1.0)
+    # A burst is learned in full even if it paged: what lasts is told by the other ways.
+    close_block(learned.jump, fading(steps, learned.age, step, JUMP_DAYS), np.inf, 0.0)
+    close_block(learned.alarming, fading(steps, learned.age, step, ALARMING_DAYS), growth, 1.0)
     close_block(learned.leaning, fading(steps, learned.age, step, LEANING_DAYS), growth, 1.0)
-    peak, pool.block_peak, pool.block_began = pool.block_peak, 0.0, pool.time
-    return peak
+    pool.block_began = pool.time

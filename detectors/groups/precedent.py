@@ -13,7 +13,7 @@ from detectors.jit import inline
 BLOCK = 20  # points
 LONGEST_BLOCK = 60  # points, for which a block stays open while trouble is building
 YOUNG_POINTS = 200  # up to which everything is a precedent
-LEAST_MEMORY = 300.0  # points, however slow the series
+LEAST_MEMORY = 100.0  # points, however slow the series
 GROWTH, PAGED_GROWTH = 2.0, 1.1  # the most by which one block raises a precedent
 
 PRECEDENT = record(level="f4", block="f4")
@@ -36,9 +36,15 @@ def growth_allowed(age: float, paged: bool, habitual: bool) -> float:
 
 
 @inline
+def memory(step: float, days: float) -> float:
+    """In points."""
+    return max(days * DAY / step, LEAST_MEMORY)
+
+
+@inline
 def fading(points: float, age: float, step: float, days: float) -> float:
     """The share of a precedent that outlasts a block, with a memory of so many days."""
-    return np.exp(-points / min(max(days * DAY / step, LEAST_MEMORY), 2 * age + BLOCK))
+    return np.exp(-points / min(memory(step, days), 2 * age + BLOCK))
 
 
 @inline

@@ -9,12 +9,12 @@ from detectors.core.durations import DAY, MINUTE
 from detectors.core.points import NEVER
 from detectors.core.records import Record, record, starting_at
 from detectors.groups.precedent import (
-    LEAST_MEMORY,
     PRECEDENT,
     close_block,
     fading,
     growth_allowed,
     is_block_over,
+    memory,
     observe,
 )
 from detectors.jit import inline
@@ -26,9 +26,8 @@ RANGE_DAYS, RANGE_GROWTH = 15.0, 0.1  # the range's memory, and the share by whi
 SIZE_DAYS, LASTING_DAYS = 3.0, 7.0  # the precedents' memories
 MOST_RATIO = 4.0  # of a score or a novelty: one wild value is no more evidence than that
 
-SCORE_SHARE = 0.75  # of a sudden point's weight; the rest is the novelty of its residual
 VISIBLE = 0.1  # of the series' range, which is added to the precedent of a residual
-SUDDEN_POWER = 4 / 3  # of the norm over a pool's series
+NOVELTY_POWER = 4  # of the norm over a pool's series, in which the few most novel count most
 MOST_JUMP = 2.0  # ranges
 
 LEAN_SPAN, LEAN_SPREADS, LEAST_LEAN = 8.0, 2.0, 0.3
@@ -39,7 +38,8 @@ FAR_SCORE, FAR_FADING = 0.7, 0.7
 FAR_POINTS, FAR_SPAN = 7.25, 12.0  # at a five-minute step: how long a series must be off alone, and is averaged for
 FAR_PRECEDENTS, FAR_RANGE = 4.35, 0.07  # and how far, against its precedent and against its range
 FAR_POWER, MOST_FAR = 4, 6.0
-RELATION_POINTS, RELATION_PRECEDENTS, RELATION_SPAN = 9.0, 2.5, 100.0  # the same for a relation, and its memory
+RELATION_POINTS, RELATION_PRECEDENTS = 9.0, 2.5  # the same for a relation
+DRIFT_SPAN, BREAK_SPAN = 12.0, 50.0  # points in which a relation's slow drift becomes usual, and a break does
 
 YOUTH = 0.6  # how much less a series is trusted for each e-fold that it is younger than a day
 INVOLVED = 0.5
@@ -51,16 +51,17 @@ class Part(IntEnum):
 
     ACTIVE = 0
     LOG_STEP = 1
-    SUDDEN = 2
-    JUMP = 3
-    LEANING = 4
-    ALARMING = 5
-    FAR = 6
-    INVOLVED = 7
-    TRUSTED = 8  # the part above, times the series' trust
-    ALWAYS_PAGE = 9
-    NEVER_PAGE = 10
-    NEWLY_SILENT = 11
+    NOVELTY = 2  # the residual against its precedent
+    JUMP = 3  # the value's distance from its last few, in ranges
+    SURPRISE = 4  # the same for the residual
+    LEANING = 5
+    ALARMING = 6
+    FAR = 7
+    INVOLVED = 8
+    TRUSTED = 9  # the part above, times the series' trust
+    ALWAYS_PAGE = 10
+    NEVER_PAGE = 11
+    NEWLY_SILENT = 12
 
 
 PARTS = len(Part)
@@ -94,6 +95,7 @@ SIGNALS = record(
     presence="u1",
     block_points="u1",
     local_mean=starting_at(np.nan, "f8"),
+    local_residual="f8",
     last_lean="f4",
     lean="f4",  # the mean of the residuals that stay on one side, on a logarithmic scale
     distance="f4",  # their mean size
@@ -153,9 +155,10 @@ def read_relation(series: Record, point: Record, parts: NDArray[np.float64]) -> 
     learned = series.learned
     _follow_step(series, point.time)
     parts[:] = 0.0
-    usual = series.local_mean if learned.points else 0.0
+    usual = 0.0 if np.isnan(series.local_mean) else series.local_mean
     series.time, series.score = point.time, max(point.value - usual, 0.0)
-    series.local_mean = usual + (min(point.value, usual + 1) - usual) * _pace(learned) / RELATION_SPAN
+    span = BREAK_SPAN if series.score >= FAR_SCORE else DRIFT_SPAN
+    series.local_mean = usual + (min(point.value, usual + 1) - usual) * _pace(learned) / span
     _count_far_points(series)
     far = min(series.far_points / max(RELATION_POINTS, RELATION_PRECEDENTS * learned.distance.level), MOST_FAR)
     series.involvement = series.lasting = far
@@ -228,15 +231,19 @@ def _weigh(series: Record, last_score: float, parts: NDArray[np.float64]) -> Non
     learned, score = series.learned, min(series.score, MOST_RATIO)
     extent = learned.high - learned.low + TINY
     novelty = min(abs(series.residual) / (learned.size.level + VISIBLE * extent), MOST_RATIO)
-    sudden = score**SCORE_SHARE * novelty ** (1 - SCORE_SHARE)
+    surprise = min(abs(series.residual - series.local_residual) / extent, MOST_JUMP) if series.residual else 0.0
     jump = min(abs(series.value - series.local_mean) / extent, MOST_JUMP) if series.residual else 0.0
     leaning = min(max(abs(series.lean) / max(learned.lean.level, LEAST_LEAN) - LEANING, 0.0), MOST_LEANING)
     alarming = min(max(min(score, last_score) - ALARMING, 0.0) / (1 - ALARMING), MOST_ALARMING)
     usual = max(FAR_PRECEDENTS * learned.distance.level, FAR_RANGE * extent)
     far = min(series.far_points / FAR_POINTS, series.distance / usual, MOST_FAR)
     series.lasting = max(leaning, alarming, far)
-    series.involvement = max(series.lasting, sudden, jump)
-    parts[Part.SUDDEN.value], parts[Part.JUMP.value] = sudden**SUDDEN_POWER, jump**2
+    series.involvement = max(series.lasting, np.sqrt(score * novelty), jump)
+    parts[Part.NOVELTY.value], parts[Part.JUMP.value], parts[Part.SURPRISE.value] = (
+        novelty**NOVELTY_POWER,
+        jump,
+        surprise,
+    )
     parts[Part.LEANING.value], parts[Part.ALARMING.value], parts[Part.FAR.value] = leaning, alarming, far**FAR_POWER
     parts[Part.INVOLVED.value] = series.involvement**2
     parts[Part.TRUSTED.value] = series.involvement**2 * trust(learned)
@@ -258,12 +265,12 @@ def _learn(series: Record, size: float) -> None:
     observe(learned.lean, abs(series.lean))
     observe(learned.distance, series.distance)
     series.local_mean += (value - series.local_mean) / LOCAL_SPAN
+    series.local_residual += (series.residual - series.local_residual) / LOCAL_SPAN
     settled, extent = learned.points > WARM_UP, learned.high - learned.low
     most = MOST_RATIO * learned.spread if settled and learned.spread > 0 else np.inf
     learned.spread += (min(size, most) - learned.spread) / min(learned.points, SPREAD_SPAN)
     widening = max(RANGE_GROWTH, WARM_UP / learned.points) * extent if settled and extent > TINY else np.inf
-    memory = max(RANGE_DAYS * DAY / max(learned.step, 1.0), LEAST_MEMORY)
-    narrowing = extent / min(memory, 4.0 * learned.points + 20) / 2
+    narrowing = extent / min(memory(max(learned.step, 1.0), RANGE_DAYS), 4.0 * learned.points + 20) / 2
     learned.high = min(value, learned.high + widening) if value > learned.high else learned.high - narrowing
     learned.low = max(value, learned.low - widening) if value < learned.low else learned.low + narrowing
 

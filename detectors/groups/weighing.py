@@ -75,8 +75,9 @@ def weigh(
         else:
             read_point(series, place.watch, point, parts)
         group, cohort = pools[place.group], pools[place.cohort]
-        paged = group if group.paged_at >= cohort.paged_at or series.lasting == 0 else cohort
-        learn_precedents(series, place.is_relation, group.level >= Level.STIRRING, paged.paged_at, paged.habitual)
+        by_group = group.learned.pages.last >= cohort.learned.pages.last or series.lasting == 0
+        pages = group.learned.pages if by_group else cohort.learned.pages
+        learn_precedents(series, place.is_relation, group.level >= Level.STIRRING, pages.last, pages.repeats > 0)
         count = _contribute(series, place, parts, point.time, pools, touched, count)
         if i + 1 < len(rows) and evidence[i + 1].time // SECOND == point.time // SECOND:
             continue
@@ -125,7 +126,7 @@ def _weigh_touched(pools: Records, touched: Rows, fleet: Record) -> bool:
     for number in touched:
         pool = pools[number]
         before, pool.touched = pool.level, False
-        fleet.bar.peak = max(fleet.bar.peak, weigh_pool(pool, fleet.bar.level))
+        fleet.bar.peak = max(fleet.bar.peak, weigh_pool(pool, fleet.bar))
         rose |= pool.level > max(before, Level.STIRRING.value)
     return rose
 

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from confluent_kafka import Producer
 
 from tests.support import fleet
@@ -18,7 +19,8 @@ from tests.support.cluster import Cluster
 from tests.support.deployment import Deployment, metric, wait_for
 from tests.support.sentinel import ReplicatedRedis
 
-SERIES = 40
+SERIES, PER_HOST = 40, 5
+OUTAGE_EVERY, OUTAGE_STEPS = 70, 6  # steps
 STEP_SECONDS = 0.2
 SESSION_SECONDS = 4
 RESUMED_WITHIN = 30  # seconds
@@ -29,8 +31,16 @@ class Traffic:
 
     def __init__(self, deployment, seed):
         self.deployment, self.random = deployment, random.Random(seed)
-        self.points = fleet.live(SERIES, 40_000, seed, spike_share=0.02)
-        self.story = deployment.train(self.points.names[:-5])
+        self.points = fleet.live(SERIES, 40_000, seed, spike_share=0.02, per_host=PER_HOST)
+        turn, step = np.divmod(np.arange(len(self.points)) // SERIES, OUTAGE_EVERY)
+        # In turn, one host's series and one metric on every host.
+        hit = np.where(
+            turn % 2, self.points.series % PER_HOST == turn % PER_HOST, self.points.series // PER_HOST == turn % 7
+        )
+        self.points.values[hit & (step >= OUTAGE_EVERY - OUTAGE_STEPS)] += 200
+        self.story = deployment.train(self.points.names[:-PER_HOST]) + deployment.train_groups(
+            SERIES - PER_HOST, PER_HOST
+        )
         self.producer = Producer(deployment.connection.librdkafka_options() | {"enable.idempotence": True})
         self.switch_wanted, self.switched, self.enough = threading.Event(), threading.Event(), threading.Event()
         self.steps_sent, self.unacknowledged = 0, {}
@@ -221,7 +231,7 @@ FAULTS = [
 
 
 def run(directory, faults, seed):
-    """The events published, the events expected, and the seconds that each kind of fault took."""
+    """The events published and expected, the same pair for problems, and the seconds that each fault took."""
     with ExitStack() as stack:
         kafka, redis = stack.enter_context(Cluster(directory)), stack.enter_context(ReplicatedRedis(directory))
         settings = {"session_timeout": f"{SESSION_SECONDS}s", "checkpoint_every": "2s", "silent_grace": "1s"}
@@ -240,21 +250,23 @@ def run(directory, faults, seed):
             finally:
                 traffic.enough.set()
             producing.result()
-        deployment.settle()
-        return deployment.events(), fleet.expected(*traffic.story), seconds
+        problems = deployment.problems(), fleet.expected_problems(*traffic.story)
+        return deployment.events(), fleet.expected(*traffic.story), problems, seconds
 
 
 def main(count, seed=0):
     faults = (FAULTS * count)[:count]
     random.Random(seed).shuffle(faults)
     with TemporaryDirectory() as directory:
-        events, expected, seconds = run(Path(directory), faults, seed)
+        events, expected, (problems, expected_problems), seconds = run(Path(directory), faults, seed)
     for fault, taken in sorted(seconds.items()):
         print(f"{fault:28}{len(taken):3} times, caught up within {max(taken):.0f} s")
     repeats = len(events) - len({event["id"] for event in events})
     silent = sum(event["kind"] == "silent" for event in events)
     same = fleet.by_series(events) == expected
     print(f"{sum(map(len, expected.values())):,} events expected, {repeats} repeated, {silent} silent, same: {same}")
+    same &= problems == expected_problems
+    print(f"{len(expected_problems):,} problems expected, same: {problems == expected_problems}")
     return not same or silent or max(map(max, seconds.values())) > RESUMED_WITHIN
 
 

@@ -31,9 +31,10 @@ def told_of(worker, fault):
 
 
 def test_the_events_are_the_same_through_every_kind_of_fault(tmp_path):
-    events, expected, _ = chaos.run(tmp_path, chaos.FAULTS, seed=1)
+    events, expected, (problems, expected_problems), _ = chaos.run(tmp_path, chaos.FAULTS, seed=1)
     assert fleet.by_series(events) == expected != {}
     assert not [event for event in events if event["kind"] == "silent"]
+    assert problems == expected_problems != {}
 
 
 def test_an_emptied_redis_and_a_corrupt_model_cost_a_running_worker_no_state(deploy, parts):

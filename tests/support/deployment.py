@@ -19,7 +19,7 @@ from stream_app.connection import KafkaConnection, checked
 from stream_app.kafka import messages
 from stream_app.kafka.log_ends import OffsetLookup
 from tests.support import fleet
-from training.store.registry import Registry, connect
+from training.store.registry import GroupRegistry, Registry, connect
 
 PATIENCE = 120  # seconds, for a machine that is busy with much else
 
@@ -95,6 +95,7 @@ class Deployment(ExitStack):
             "redis": redis_url,
             "inputs": [{"topic": self.topic}],
             "events_topic": f"{self.name}-anomalies",
+            "problems_topic": f"{self.name}-problems",
             "rejects_topic": f"{self.name}-rejected",
             "shards": 4,
             **settings,
@@ -125,6 +126,9 @@ class Deployment(ExitStack):
 
     def train(self, names, seed=0, **changes):
         return [self.registry.publish(fleet.model(name, seed, **changes)) for name in names]
+
+    def train_groups(self, series, per_host):
+        return list(map(GroupRegistry(self.redis, self.name).publish, fleet.group_models(series, per_host)))
 
     def send(self, points):
         produce(self.kafka, self.topic, scattered(points, self.partitions))
@@ -174,6 +178,14 @@ class Deployment(ExitStack):
 
     def events(self):
         return [json.loads(record.value) for record in self.records(self.settings["events_topic"])]
+
+    def problems(self):
+        """To compare with `fleet.expected_problems`, once the input has ended."""
+        self.settle()
+        self._await_commits(f"{self.name}-evidence")
+        wait_for(lambda: not metric(self.running(), "held_evidence"), "the held evidence")
+        self._await_commits(f"{self.name}-evidence")
+        return fleet.by_problem([json.loads(record.value) for record in self.records(self.settings["problems_topic"])])
 
     def outcome(self):
         """To compare with `fleet.expected`."""

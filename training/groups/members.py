@@ -14,9 +14,9 @@ from training.members.history import SEED
 from training.members.windows import evenly
 
 DEFAULT = ("pca",)
-RIDGE = 0.003  # added to each variance, so that series which are copies of each other may still differ a little
+RIDGE = 0.0005  # added to each variance, so that series which are copies of each other may still differ a little
 OUTLYING = 0.02  # share of the rounds, the furthest, that no member is fitted on
-THRESHOLD = 2.0  # times as far beyond the usual distance as those rounds begin
+THRESHOLD = 2.2  # times as far beyond the usual distance as those rounds begin
 SAMPLE, NEIGHBOURHOOD, TREES, EPOCHS = 500, 512, 32, 40
 
 
