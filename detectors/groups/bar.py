@@ -15,7 +15,7 @@ SIZE_GAIN = 0.03  # for each e-fold of groups, and of the budget beyond a week
 GROUP_SERIES = 40  # a larger group counts as several
 WINDOW = 30 * MINUTE
 WINDOWS, LEAST_WINDOWS = 4 * WEEK // WINDOW, 48
-FREQUENT, VERY_FREQUENT = 15, 60  # windows a week
+FREQUENT, VERY_FREQUENT = 42, 126  # windows a week
 HIGHEST = 4.0  # overwhelming evidence pages in the noisiest of fleets
 
 LEARNED = record(windows="i8", peaks=("f4", WINDOWS))
@@ -44,11 +44,11 @@ def set_bar(bar: Record, clock: int, groups: int, series: float, budget: float) 
 
 @inline
 def _extrapolated(learned: Record, budget: float) -> float:
-    """The level that an exponential tail through the two frequent levels reaches once in `budget`."""
+    """The level that a normal tail through the two frequent levels reaches once in `budget`."""
     count = min(learned.windows, WINDOWS)
     if count < LEAST_WINDOWS:
         return 0.0
     peaks, weeks = np.sort(learned.peaks[:count])[::-1], count * WINDOW / WEEK
     upper, lower = peaks[int(FREQUENT * weeks)], peaks[int(VERY_FREQUENT * weeks)]
-    slope = (upper - lower) / np.log(VERY_FREQUENT / FREQUENT)
-    return upper + slope * np.log(FREQUENT * budget / WEEK)
+    slope = (upper**2 - lower**2) / np.log(VERY_FREQUENT / FREQUENT)
+    return np.sqrt(max(upper**2 + slope * np.log(FREQUENT * budget / WEEK), 0.0))

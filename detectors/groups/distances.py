@@ -7,7 +7,7 @@ from detectors.groups.model import Distance
 from detectors.jit import Numbers, inline, kernel
 
 NEIGHBOURS = 5
-NODE = 4  # numbers: the input that is split, or -1 at a leaf; the split, or the leaf's path length; the two children
+NODE = 4  # numbers: the axis that is split, or -1 at a leaf; the split, or the leaf's path length; the two children
 
 
 @inline
@@ -28,9 +28,13 @@ def check_numbers(kind: Distance, numbers: Numbers, width: int) -> bool:
     """Whether `distance_of` would stay within them, and come to an end."""
     if kind != Distance.FOREST:
         return not len(numbers) % {Distance.LINEAR: width + 1, Distance.NEAREST: width, Distance.NETWORK: 1}[kind]
-    if not (len(numbers) and np.isfinite(numbers).all() and 0 < (trees := int(numbers[0])) < len(numbers) - 2):
+    if len(numbers) < 2 + 1 + NODE + width**2:
         return False
-    starts = np.arange(2 + trees, len(numbers) - NODE + 1, NODE)
+    if not (np.isfinite(numbers).all() and 0 < (trees := int(numbers[0])) < len(numbers) - 2):
+        return False
+    starts = np.arange(2 + trees, len(numbers) - width**2 - NODE + 1, NODE)
+    if (len(numbers) - width**2 - 2 - trees) % NODE:
+        return False
     splits = starts[numbers[starts] >= 0]
     children = numbers[splits[:, None] + np.arange(2, NODE)]
     leads_on = np.isin(children, starts) & (children > splits[:, None])
@@ -63,11 +67,18 @@ def _nearest(stored: Numbers, vector: Values) -> float:
 
 @inline
 def _isolation(forest: Numbers, vector: Values) -> float:
-    """Liu's anomaly score. The numbers are the count of trees, the usual path length, each root, and the nodes."""
-    trees, lengths = int(forest[0]), 0.0
+    """Liu's anomaly score, with splits along given axes.
+
+    The numbers are the count of trees, the usual path length, each root, the nodes, and a row for each axis.
+    """
+    trees, width, lengths = int(forest[0]), len(vector), 0.0
+    axes, places = forest[-width * width :], np.zeros(width, np.float32)
+    for axis in range(width):
+        for column in range(width):
+            places[axis] += axes[axis * width + column] * vector[column]
     for tree in range(trees):
         node = int(forest[2 + tree])
         while forest[node] >= 0:
-            node = int(forest[node + (2 if np.float32(vector[int(forest[node])]) <= forest[node + 1] else 3)])
+            node = int(forest[node + (2 if places[int(forest[node])] <= forest[node + 1] else 3)])
         lengths += forest[node + 1]
     return 2 ** (-lengths / trees / forest[1])

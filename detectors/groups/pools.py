@@ -39,7 +39,7 @@ LEAST_SURPRISE, LEAST_JUMP = 0.05, 0.15  # ranges, added to what is usual
 BURST_GAIN = 0.035  # for each e-fold beyond 1
 LEANING_BAR, ALARMING_BAR = 1.66, 2.4
 COHORT_BAR = 1.2  # in place of the last, as the series of different groups seldom alarm together by chance
-LEAST_COUNT = 2.0  # series, added to the precedent of those that lean or alarm
+LEAST_COUNT = 2.0  # series, added to the precedent of those that lean or alarm; down to 1 in a small group
 SILENCE, SILENT_SERIES = 3.0, 3  # the strength once so many series, or half of a group, have fallen silent
 JUMP_DAYS, SURPRISE_DAYS, ALARMING_DAYS, LEANING_DAYS = 0.4, 2.0, 1.5, 7.0  # memories
 JOB_REPEATS, JOB_GROWTH = 2, 1.25  # a burst on so many earlier days, and no larger than that, does not page
@@ -106,9 +106,10 @@ def weigh_pool(pool: Record, bar: Record) -> float:
     # Less what one series can give, as these two ask for breadth.
     leaning = max(total(pool, Part.LEANING) - MOST_LEANING, 0.0)
     alarming = max(total(pool, Part.ALARMING) - MOST_ALARMING, 0.0)
+    least = LEAST_COUNT if pool.is_cohort else min(max(total(pool, Part.ACTIVE) / 4, 1.0), LEAST_COUNT)
     lasting = max(
-        leaning / (learned.leaning.level + LEAST_COUNT) / LEANING_BAR,
-        alarming / (learned.alarming.level + LEAST_COUNT) / (COHORT_BAR if pool.is_cohort else ALARMING_BAR),
+        leaning / (learned.leaning.level + least) / LEANING_BAR,
+        alarming / (learned.alarming.level + least) / (COHORT_BAR if pool.is_cohort else ALARMING_BAR),
         0.0 if pool.is_cohort else total(pool, Part.FAR) ** (1 / FAR_POWER),
     )
     involved, silence = total(pool, Part.INVOLVED), _silence(pool, bar.level)
@@ -171,10 +172,11 @@ def _learn_precedents(pool: Record) -> None:
         pool.block_began = pool.time
     learned, step = pool.learned, usual_step(pool)
     steps = (pool.time - pool.block_began) / step
-    if not is_block_over(steps, learned.age, pool.level >= Level.STIRRING):
+    stirring = pool.level >= Level.STIRRING
+    if not is_block_over(steps, learned.age, stirring):
         return
     steps = min(steps, LONGEST_BLOCK)  # a gap in the input is no reason to forget
-    growth = growth_allowed(learned.age, learned.pages.last > pool.block_began, learned.pages.repeats > 0)
+    growth = growth_allowed(learned.age, learned.pages.last > pool.block_began, learned.pages.repeats > 0, stirring)
     learned.age += steps * (pool.sums[Part.ACTIVE.value] > 0)
     # A burst is learned in full even if it paged: what lasts is told by the other ways.
     close_block(learned.jump, fading(steps, learned.age, step, JUMP_DAYS), np.inf, 0.0)

@@ -1,7 +1,7 @@
 """A precedent: the highest that a measure has lately been in normal running. Evidence is a ratio to one.
 
 It is learned a block of points at a time, so that the onset of trouble is not its own precedent. A block that paged
-teaches next to nothing, so an outage is as loud the fifth time as the first.
+teaches nothing, so an outage is as loud the fifth time as the first.
 """
 
 import numpy as np
@@ -31,8 +31,11 @@ def is_block_over(points: float, age: float, stirring: bool) -> bool:
 
 
 @inline
-def growth_allowed(age: float, paged: bool, habitual: bool) -> float:
-    return np.inf if age < YOUNG_POINTS or (paged and habitual) else PAGED_GROWTH if paged else GROWTH
+def growth_allowed(age: float, paged: bool, habitual: bool, stirring: bool) -> float:
+    """Of trouble that paged, only what lasts or comes daily is learned."""
+    if age < YOUNG_POINTS or (paged and habitual):
+        return np.inf
+    return (PAGED_GROWTH if stirring else 0.0) if paged else GROWTH
 
 
 @inline

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from detectors.core.durations import DAY, MINUTE
 from detectors.core.points import NEVER
 from detectors.core.records import Record, record, starting_at
+from detectors.core.verdicts import Kind
 from detectors.groups.precedent import (
     PRECEDENT,
     close_block,
@@ -24,6 +25,7 @@ WARM_UP = 40  # scored points before a series gives evidence
 STEP_SPAN, SPREAD_SPAN, LOCAL_SPAN = 32.0, 500.0, 5.0  # points
 RANGE_DAYS, RANGE_GROWTH = 15.0, 0.1  # the range's memory, and the share by which one point may widen it
 SIZE_DAYS, LASTING_DAYS = 3.0, 7.0  # the precedents' memories
+OFF_SPREADS = 3.0
 MOST_RATIO = 4.0  # of a score or a novelty: one wild value is no more evidence than that
 
 VISIBLE = 0.1  # of the series' range, which is added to the precedent of a residual
@@ -96,6 +98,7 @@ SIGNALS = record(
     block_points="u1",
     local_mean=starting_at(np.nan, "f8"),
     local_residual="f8",
+    alarm="f4",  # the score, if the point itself is off
     last_lean="f4",
     lean="f4",  # the mean of the residuals that stay on one side, on a logarithmic scale
     distance="f4",  # their mean size
@@ -125,13 +128,15 @@ WATCH = record(
 @inline
 def read_point(series: Record, watch: Record, point: Record, parts: NDArray[np.float64]) -> None:
     """Fill in the point's parts, and learn from it."""
-    learned, value, last_score, last_size = series.learned, point.value, series.score, abs(series.residual)
+    learned, value, last_alarm, last_size = series.learned, point.value, series.alarm, abs(series.residual)
     _follow_step(series, point.time)
     parts[:] = 0.0
     residual, score = _as_watched(series, watch, point)
     series.time, series.value, series.usual_gap = point.time, value, point.usual_gap
     series.residual, series.score, series.kind, series.rate = residual, score, point.kind, point.rate
-    series.involvement = series.lasting = 0.0
+    # A score stays high for a while after a spike, although the series is back.
+    is_off = abs(residual) >= OFF_SPREADS * learned.spread or point.kind == Kind.STUCK
+    series.alarm, series.involvement, series.lasting = score * is_off, 0.0, 0.0
     if not np.isnan(point.residual):
         if np.isnan(series.local_mean):
             series.local_mean = value
@@ -140,7 +145,7 @@ def read_point(series: Record, watch: Record, point: Record, parts: NDArray[np.f
         parts[Part.ACTIVE.value], parts[Part.LOG_STEP.value] = 1.0, np.log(max(learned.step, 1.0))
         _accumulate(series, last_size)
         if learned.points >= WARM_UP and not watch.never_page:
-            _weigh(series, last_score, parts)
+            _weigh(series, last_alarm, parts)
         _learn(series, abs(point.residual))
     breach = value > watch.above or value < watch.below
     if score >= 1 and (watch.never_page or watch.always_page or breach):
@@ -157,6 +162,7 @@ def read_relation(series: Record, point: Record, parts: NDArray[np.float64]) -> 
     parts[:] = 0.0
     usual = 0.0 if np.isnan(series.local_mean) else series.local_mean
     series.time, series.score = point.time, max(point.value - usual, 0.0)
+    series.alarm = series.score
     span = BREAK_SPAN if series.score >= FAR_SCORE else DRIFT_SPAN
     series.local_mean = usual + (min(point.value, usual + 1) - usual) * _pace(learned) / span
     _count_far_points(series)
@@ -222,19 +228,19 @@ def _pace(learned: Record) -> float:
 
 @inline
 def _count_far_points(series: Record) -> None:
-    far = series.score >= FAR_SCORE
+    far = series.alarm >= FAR_SCORE
     series.far_points = series.far_points + _pace(series.learned) if far else series.far_points * FAR_FADING
 
 
 @inline
-def _weigh(series: Record, last_score: float, parts: NDArray[np.float64]) -> None:
+def _weigh(series: Record, last_alarm: float, parts: NDArray[np.float64]) -> None:
     learned, score = series.learned, min(series.score, MOST_RATIO)
     extent = learned.high - learned.low + TINY
     novelty = min(abs(series.residual) / (learned.size.level + VISIBLE * extent), MOST_RATIO)
     surprise = min(abs(series.residual - series.local_residual) / extent, MOST_JUMP) if series.residual else 0.0
     jump = min(abs(series.value - series.local_mean) / extent, MOST_JUMP) if series.residual else 0.0
     leaning = min(max(abs(series.lean) / max(learned.lean.level, LEAST_LEAN) - LEANING, 0.0), MOST_LEANING)
-    alarming = min(max(min(score, last_score) - ALARMING, 0.0) / (1 - ALARMING), MOST_ALARMING)
+    alarming = min(max(min(series.alarm, last_alarm) - ALARMING, 0.0) / (1 - ALARMING), MOST_ALARMING)
     usual = max(FAR_PRECEDENTS * learned.distance.level, FAR_RANGE * extent)
     far = min(series.far_points / FAR_POINTS, series.distance / usual, MOST_FAR)
     series.lasting = max(leaning, alarming, far)
@@ -282,7 +288,7 @@ def learn_precedents(series: Record, is_relation: bool, stirring: bool, paged_at
     if not is_block_over(points, learned.points, stirring):
         return
     step, extent = max(learned.step, 1.0), learned.high - learned.low
-    growth = growth_allowed(learned.points, paged_at >= series.time - points * step, habitual)
+    growth = growth_allowed(learned.points, paged_at >= series.time - points * step, habitual, stirring)
     kept = fading(points, learned.points, step, LASTING_DAYS)
     close_block(learned.size, fading(points, learned.points, step, SIZE_DAYS), growth, extent / 50)
     close_block(learned.lean, kept, growth, LEAST_LEAN / 3)

@@ -81,10 +81,12 @@ def knn(normal: Values, vectors: Values) -> Fitted:
 
 
 def iforest(normal: Values, vectors: Values) -> Fitted:
-    """Isolation Forest: a vector that few random splits isolate is anomalous."""
+    """Isolation Forest, along the principal components, as a split along one series cannot see a relation."""
+    from sklearn.decomposition import PCA
     from sklearn.ensemble import IsolationForest
 
-    forest = IsolationForest(n_estimators=TREES, random_state=SEED).fit(normal)
+    axes = PCA(svd_solver="full").fit(normal).components_
+    forest = IsolationForest(n_estimators=TREES, random_state=SEED).fit(normal @ axes.T)
     start, roots, tables = 2 + TREES, [], []
     for tree in (each.tree_ for each in forest.estimators_):
         leaf, lengths = tree.children_left < 0, tree.compute_node_depths() - 1 + _path_length(tree.n_node_samples)
@@ -95,7 +97,9 @@ def iforest(normal: Values, vectors: Values) -> Fitted:
         roots.append(start)
         start += NODE * tree.node_count
     head = [TREES, float(_path_length(np.array(forest.max_samples_))), *roots]
-    return _stored("iforest", Distance.FOREST, np.concatenate([head, np.concatenate(tables).ravel()]), vectors)
+    return _stored(
+        "iforest", Distance.FOREST, np.concatenate([head, np.concatenate(tables).ravel(), axes.ravel()]), vectors
+    )
 
 
 def _path_length(samples: Values) -> Values:
