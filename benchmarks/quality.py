@@ -63,7 +63,9 @@ def at_best_threshold(peer: Callable[[Series], Values], everything: list[Labelle
     return max(tried, key=lambda result: result[goal])
 
 
-def rows(folder: Path, peers: bool, without_each: bool, held_out: Path | None) -> Iterator[tuple[str, dict[str, float]]]:
+def rows(
+    folder: Path, peers: bool, without_each: bool, held_out: Path | None
+) -> Iterator[tuple[str, dict[str, float]]]:
     everything = load(folder)
     models = [fit(data.history) for data in everything]
     yield "Outvote", figures(map(outvote, everything, models))

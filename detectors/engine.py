@@ -4,6 +4,7 @@ A result depends on the series' own earlier points and on nothing else: not on h
 nor on the other series in them.
 """
 
+import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -23,6 +24,7 @@ from detectors.stages.preprocess.stage import RECENT, find_switches, record_rece
 from detectors.state.compiled_model import CompiledModel
 from detectors.state.snapshot import SNAPSHOT, Snapshot
 from detectors.state.store import SeriesState
+from detectors.upgrades import V1_ONLINE
 
 CHUNK = 8192  # points that go through the stages together, so that what passes between them stays in cache
 NO_SWITCH = np.iinfo(np.int64).max
@@ -155,7 +157,6 @@ class Engine:
         engine._rows = {name: row for row, name in enumerate(names) if name}
         engine._free = [row for row, name in enumerate(names) if not name]
         engine._reserve(len(names), stored.slots)
-        engine._start_online(np.arange(len(names), dtype=np.int32))
 
         def compiled(versions: Iterable[tuple[int, int | None]], warm: bool) -> Iterator[tuple[int, CompiledModel]]:
             wanted = {row: (names[row], version) for row, version in versions if version is not None}
@@ -167,7 +168,9 @@ class Engine:
                         refuse(model, error)
 
         in_use = dict(compiled(enumerate(stored.versions), warm=False))
-        state.assign(np.array(list(in_use), np.int32), list(in_use.values()))
+        rows, members = np.arange(len(names), dtype=np.int32), [stored.ensembles[each] for each in stored.ensemble]
+        state.begin(rows, names)
+        state.assign(rows, [in_use.get(row) or engine._compile(names[row], had=members[row]) for row in rows.tolist()])
         try:
             state.load(stored.state, len(names), stored.slots)
         except OutvoteError as error:
@@ -212,10 +215,12 @@ class Engine:
         self._state.begin(rows, names)
         self._state.assign(rows, [self._compile(name) for name in names])
 
-    def _compile(self, series: str, model: Model | None = None) -> CompiledModel:
+    def _compile(self, series: str, model: Model | None = None, had: tuple[str, ...] = ()) -> CompiledModel:
         policy = self.rules.policy(series) if series else Policy()  # a free row needs no window
         if model:
             return self._state.shared.compile(model, policy)
+        if had == V1_ONLINE and policy.members == Policy().members:
+            policy = dataclasses.replace(policy, members=had)
         if policy not in self._online:
             self._online[policy] = self._state.shared.compile(None, policy)
         return self._online[policy]

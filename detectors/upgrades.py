@@ -65,6 +65,10 @@ V1_ARRAYS: dict[str, tuple[str, RecordType]] = {
 """By its name in version 1, each array's name in version 2 and its layout then."""
 
 
+V1_ONLINE = ("range", "level", "residual", "shift", "drift", "surprise", "burst", "stuck", "zero")
+"""The default online members then. A series that has learned with them keeps them until it is trained."""
+
+
 def model_from_v1(model: dict[str, Any]) -> None:
     model["baseline"]["holdout_ratio"] = model["baseline"].pop("optimism")
     model["warm_state"] = _described(model["warm_state"], 1, len(model["members"]) + 1)

@@ -47,7 +47,7 @@ def test_seasons_that_multiply_grow_with_the_level(random):
     usual = 500 * (1.3 + daily(times)) * growth
     outcome = judge(times, usual * random.normal(1, 0.04, len(times)), 20 * 24)
     assert len(outcome.alerts) <= 1
-    assert outcome.verdicts.expected[-48:] == pytest.approx(usual[-48:], rel=0.2)
+    assert outcome.verdicts.expected[-48:] == pytest.approx(usual[-48:], abs=0.1 * usual.max())
 
 
 @pytest.mark.parametrize("special", ["is_month_end", "last workday"])

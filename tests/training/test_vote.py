@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from detectors.core.rules import Policy
-from detectors.stages.decision.network import MOST_FACTOR, Network, using
+from detectors.stages.decision.network import LEAST_FACTOR, MOST_FACTOR, Network, using
 from tests.support.subjects import LIVE, changed, engine, judge, needs_torch
 from training.evaluation.metrics import EventCounts, count_events
 from training.fitting import fit
@@ -52,7 +52,7 @@ def test_the_learned_score_stays_within_its_bounds_of_the_weighted_one():
     learned = judge(engine("default"), series).score
     with using(Network.neutral()):
         weighted = judge(engine("default"), series).score
-    assert (weighted / MOST_FACTOR <= learned).all() and (learned <= weighted * MOST_FACTOR).all()
+    assert (weighted * LEAST_FACTOR <= learned).all() and (learned <= weighted * MOST_FACTOR).all()
     assert len(np.unique(learned[:300])) > 290  # graded, far below the threshold too
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 
 from detectors.core.points import Flags, Values
 from detectors.stages.decision.features import FEATURE_COUNT
-from detectors.stages.decision.network import MOST_FACTOR, Floats, Network
+from detectors.stages.decision.network import LEAST_FACTOR, MOST_FACTOR, Floats, Network
 from training.vote.examples import Examples
 
 WIDTHS = 32, 16  # of the hidden layers
@@ -55,7 +56,7 @@ def fit_network(examples: Examples, seed: int) -> Network:
         inputs = torch.from_numpy((rows[..., :-1] - mean) / deviation).reshape(-1, FEATURE_COUNT)
         start = random.integers(len(noise) - len(inputs))
         output = network(inputs + noise[start : start + len(inputs)]).reshape(rows.shape[:-1])
-        factors = np.log(MOST_FACTOR) * output / torch.sqrt(1 + output**2)
+        factors = torch.where(output > 0, log(MOST_FACTOR), -log(LEAST_FACTOR)) * output / torch.sqrt(1 + output**2)
         return torch.from_numpy(rows[..., -1]) + factors, factors
 
     for bags, points in zip(

@@ -13,7 +13,7 @@ from training.vote.examples import Examples, examples_of, replayed
 
 SIMULATED = 1200  # series. Seeds from a million up are never fitted on, and are left for tests
 UNTRAINED_EVERY = 3  # one of so many simulated series has no model
-FOLDER_WEIGHT = 0.45  # of each labelled folder, against the simulator
+FOLDER_WEIGHT = 0.55  # of each labelled folder, against the simulator
 
 
 def from_simulator(count: int, seed: int) -> Examples:

@@ -7,7 +7,7 @@ not follow it. If the run lasts, it is accepted as the new level. If it ends, wh
 import numpy as np
 
 from detectors.core.durations import DAY, HOUR, MINUTE
-from detectors.core.records import Record, record
+from detectors.core.records import Record, record, starting_at
 from detectors.jit import inline
 
 # EWMA spans are in points at a five-minute step, and are scaled for other steps by `span_scale_of`.
@@ -25,6 +25,7 @@ LASTING_POINTS = 12  # to one side, after which a spike or a dip is a shift
 SETTLING_TIME = 2 * DAY  # after a shift is accepted, in which the seasons are learned faster
 NEAR = 0.3  # share of a shift within which a point is at its one end or the other
 CLEAR_SPREADS = 8.0  # noise cannot pass for the end of a shift this large
+NOISE_CHANGE = 1.5  # times: calibration follows a smaller rise of the noise by itself
 TRIAL_SHIFTS = 3  # times as long as it took to accept a shift, during which its end is no new incident
 RETURN_DOUBT = 2  # points in which the end of a shift may turn out to have been an isolated point
 CLIP_SPREADS = 4.5  # errors are clipped here before they are learned
@@ -51,6 +52,8 @@ LEVEL_STATE = record(
     former="f8",  # the level before the last shift
     trial="f8",  # points for which a return to it ends that shift
     settling="f8",  # milliseconds left
+    noise_scale=starting_at(1.0, "f8"),  # by which shifts have multiplied the noise. The spreads leave it out
+    former_scale=starting_at(1.0, "f8"),
 )
 
 
@@ -73,8 +76,11 @@ def spread_rate(levels: Record, span_scale: float) -> float:
 
 
 @inline
-def advance_level(levels: Record, deseasoned: float, span_scale: float, usual_step: float) -> bool:
-    """Count a point, and say whether the level starts anew at it: it was unknown, or a shift has lasted or is over."""
+def advance_level(levels: Record, deseasoned: float, zero: float, span_scale: float, usual_step: float) -> bool:
+    """Count a point, and say whether the level starts anew at it: it was unknown, or a shift has lasted or is over.
+
+    `zero` is the level at which the series' value is 0.
+    """
     shift_points = min(SHIFT_POINTS * span_scale, max(SHIFT_TIME / usual_step, UNCLIPPED_POINTS))
     shift, unrest = levels.run_mean - levels.run_level, deseasoned - levels.run_mean
     # A day on which the seasons fail is far from any one level, and is given the time to end.
@@ -86,10 +92,14 @@ def advance_level(levels: Record, deseasoned: float, span_scale: float, usual_st
         level = levels.former if levels.settled else deseasoned
         levels.former, levels.trial = levels.level, over * RETURN_DOUBT
         levels.level, levels.anchor = level, levels.anchor + level - levels.level
+        if over:
+            levels.noise_scale, levels.former_scale = levels.former_scale, levels.noise_scale
     elif lasted:
         levels.former, levels.trial = levels.run_level, _is_clear(levels) * TRIAL_SHIFTS * shift_points
         levels.level, levels.anchor = levels.run_mean, levels.run_mean + levels.run_anchor - levels.run_level
-        levels.spread, levels.settling = max(levels.run_spread, levels.run_unrest), SETTLING_TIME
+        levels.former_scale, levels.noise_scale = levels.noise_scale, _noise_scale_after(levels, zero)
+        unrest = levels.run_unrest * levels.former_scale / levels.noise_scale
+        levels.spread, levels.settling = max(levels.run_spread, unrest), SETTLING_TIME
     levels.settling = max(0.0, levels.settling - usual_step)
     if fresh:
         levels.run, levels.recent = 0, 0.0
@@ -137,6 +147,21 @@ def learn_levels(levels: Record, point: Record, usual_step: float) -> None:
     levels.anchor += move if resettling else anchor_clipped * point.anchor_scale / min(levels.points, anchor_span)
     levels.spread += (abs(clipped) - levels.spread) * rate
     levels.anchor_spread += (abs(anchor_clipped) - levels.anchor_spread) * rate
+
+
+@inline
+def _noise_scale_after(levels: Record, zero: float) -> float:
+    """The noise is taken to have changed with a shift as far as both the run's noise and its level say so."""
+    if not levels.run_spread or min(levels.run_level, levels.run_mean) <= zero:
+        return levels.noise_scale
+    noise, rise = levels.run_unrest / levels.run_spread, (levels.run_mean - zero) / (levels.run_level - zero)
+    change = min(noise, rise) if min(noise, rise) > NOISE_CHANGE else min(1.0, max(noise, rise))
+    return max(1.0, levels.noise_scale * change)
+
+
+@inline
+def is_in_shift(levels: Record, span_scale: float) -> bool:
+    return levels.run >= LASTING_POINTS * span_scale and _is_clear(levels)
 
 
 @inline

@@ -24,12 +24,12 @@ from detectors.stages.baseline.envelope import (
 from detectors.stages.baseline.hour_of_day import HOUR_PROFILE, SLOWEST_STEP, learn_hour, read_hour
 from detectors.stages.baseline.leak import LEAK, track_leak
 from detectors.stages.baseline.level import (
-    LASTING_POINTS,
     LEVEL_STATE,
     UNCLIPPED_POINTS,
     advance_level,
     clip,
     follow_run,
+    is_in_shift,
     learn_levels,
     span_scale_of,
 )
@@ -160,12 +160,14 @@ def _predict(baseline: Record, state: Record, trend: float, season: float, sampl
         point.departure = point.residual
     _forecast(baseline, state, trend, levels.level, shape, point)
     deseasoned = levels.level + point.residual * point.level_scale
-    point.fresh = advance_level(levels, deseasoned, point.span_scale, sample.step)
+    zero = -baseline.centre / baseline.unit - trend
+    point.fresh = advance_level(levels, deseasoned, zero, point.span_scale, sample.step)
     if point.fresh:  # undo the gain that was learned during the shift
         state.extra_gain = state.run_gain
         _forecast(baseline, state, trend, levels.level, (1 + state.extra_gain) * season + correction, point)
     grain = _grain(baseline, levels, sample.value)
-    point.anchor_scale = 1 + baseline.proportion * (_growth(baseline, trend + levels.anchor) - 1)
+    point.anchor_scale = levels.noise_scale * (1 + baseline.proportion * (_growth(baseline, trend + levels.anchor) - 1))
+    point.anchor_scale *= max(1.0, point.scale / point.level_scale)  # a quiet weekday's seasons are no smaller
     point.offset = _beyond(point.detrended - levels.anchor, grain) / point.anchor_scale
     point.residual = _beyond(point.residual, grain)
     point.departure = _beyond(point.departure, grain) if levels.run else point.residual
@@ -180,7 +182,7 @@ def _forecast(baseline: Record, state: Record, trend: float, level: float, shape
     point.seasonal = seasonal * baseline.unit
     if point.trend + point.seasonal < 0 <= state.lowest < np.inf and point.trend >= 0:
         point.seasonal, seasonal = -point.trend, -point.trend / baseline.unit
-    point.level_scale = 1 + baseline.proportion * (point.growth - 1)
+    point.level_scale = state.levels.noise_scale * (1 + baseline.proportion * (point.growth - 1))
     point.scale = baseline.weekday_spreads[weekday_of(point.wall)] * point.level_scale
     point.unit, point.residual = baseline.unit * point.scale, (point.detrended - seasonal - level) / point.scale
 
@@ -231,7 +233,7 @@ def _watch_for_leak(baseline: Record, state: Record, time: int, trend: float, sa
 def _learn(baseline: Record, state: Record, season: float, deseasoned: float, sample: Record, point: Record) -> None:
     levels = state.levels
     learn_envelope(state.envelope, point.residual)
-    if sample.step <= SLOWEST_STEP and levels.run < LASTING_POINTS * point.span_scale:  # a shift is not about the hour
+    if sample.step <= SLOWEST_STEP and not is_in_shift(levels, point.span_scale):  # a shift is not about the hour
         learn_hour(state.hours, levels, point, sample.step)
     if not levels.run:
         state.run_gain = state.extra_gain

@@ -7,7 +7,6 @@ from detectors.core.records import Record, Records, record
 from detectors.core.verdicts import Kind
 from detectors.jit import inline
 from detectors.members import Kernel, View
-from detectors.stages.calibration.stage import MOST_SCORE
 
 STRONGEST = 3  # members whose scores the weighted vote averages: one alone is too often wrong
 SECOND_WEIGHT = 0.8  # in that average, against the strongest
@@ -29,7 +28,6 @@ TALLY = record(
     ranked=("f8", STRONGEST),  # the highest scores, highest first
     coarseness="f8",  # the share of the point's deviation that may be rounding
     votes="u4",
-    unmeasured="?",  # a member has no scale to put this point on, as at the first move of a constant series
     strongest="u1",  # the slot
     hint="u1",  # the kind that the strongest member suggests
 )
@@ -48,7 +46,6 @@ def combine(params: Record, slots: Records, scores: Values, threshold: float, sc
             if score > check:
                 check, checker = score, number
         else:
-            tally.unmeasured |= score >= MOST_SCORE
             score *= slot.weight if weighted else 1.0
             score /= threshold + score * tally.coarseness
             scratch[voters], voters, total = score, voters + 1, total + score
@@ -67,6 +64,12 @@ def combine(params: Record, slots: Records, scores: Values, threshold: float, sc
         tally.combined = (
             _score_reached_by(scratch, voters, params.share) if params.vote == Vote.SHARE else total / voters
         )
+
+
+@inline
+def scaled(score: float, factor: float, tally: Record) -> float:
+    """A combined score as if its members had scored `factor` times as high. Their allowance for rounding stays."""
+    return score * factor / (1 + min(score * tally.coarseness, 1.0) * (factor - 1))
 
 
 @inline

@@ -19,7 +19,7 @@ from detectors.stages.decision.features import FEATURE_COUNT
 
 Floats = NDArray[np.float32]
 SHIPPED = Path(__file__).with_name("learned_vote.npz")
-MOST_FACTOR = 2.5
+LEAST_FACTOR, MOST_FACTOR = 0.55, 2.5
 LARGEST = 255.0  # features are clipped here
 TILE = 128  # points that are scored side by side
 GROUP = 4  # inputs that are added up in one pass over a tile
@@ -103,7 +103,8 @@ def _run(first: Floats, second: Floats, output: Floats, inputs: Floats, factors:
         _layer(second, hidden, deeper, np.float32(0))
         _layer(output, deeper, last, np.float32(-np.inf))
         for i in range(count):
-            factors[start + i] = np.exp(np.log(MOST_FACTOR) * last[0, i] / np.sqrt(1.0 + last[0, i] ** 2))
+            bound = np.log(MOST_FACTOR) if last[0, i] > 0 else -np.log(LEAST_FACTOR)
+            factors[start + i] = np.exp(bound * last[0, i] / np.sqrt(1.0 + last[0, i] ** 2))
 
 
 @inline

@@ -11,7 +11,7 @@ from detectors.prefetch import ahead, prefetch
 from detectors.stages.calibration.stage import LEAST_HISTORY
 from detectors.stages.decision.budget import is_isolated, isolated_threshold, update_bucket
 from detectors.stages.decision.classify import classify, report_rising
-from detectors.stages.decision.combine import Vote, combine
+from detectors.stages.decision.combine import Vote, combine, scaled
 from detectors.stages.decision.peaks import PEAK_BLOCK
 
 HELD_POWER = 0.25  # of its raised score: the most that a point scores which the budget holds back
@@ -72,13 +72,12 @@ def vote(
         factor, point.votes = 1.0, tally.votes
         # A state from before the learned vote has no features until it has seen as many points as a model needs.
         if params[row].vote == Vote.LEARNED and features[i].points * PEAK_BLOCK > LEAST_HISTORY:
-            # The network knows the default members only, and only on their scales. It overrules nothing else.
-            unknown = tally.unmeasured or params[row].added >> tally.strongest & 1
-            factor = max(factors[i], 1.0) if unknown else factors[i]
-            point.votes |= int(tally.combined * factor >= 1) << tally.strongest
-        score = tally.combined * factor
+            # The network knows the default members only, so it cannot overrule one that was added.
+            factor = max(factors[i], 1.0) if params[row].added >> tally.strongest & 1 else factors[i]
+            point.votes |= int(scaled(tally.combined, factor, tally) >= 1) << tally.strongest
+        score = scaled(tally.combined, factor, tally)
         # The budget holds a point below 1, but is not to rank it under plainer ones.
-        point.score = max(tally.check, score, min(tally.unraised * factor, score**HELD_POWER))
+        point.score = max(tally.check, score, min(scaled(tally.unraised, factor, tally), score**HELD_POWER))
         update_bucket(bucket, score, isolated, band.tail_weight, sample.step / params[row].budget)
         width = forecast.unit * forecast.hour_noise * raised
         above, below = band.above * width * forecast.widening[0], band.below * width * forecast.widening[1]

@@ -12,7 +12,7 @@ from tests.support.history import DAY, START, STEP, long_frame, outvote
 from tests.support.shell import OUTVOTE
 from training.sources.tabular.tables import read_tables
 
-COLUMNS = "series timestamp value expected lower upper score votes anomaly alert incident".split()  # noqa: SIM905
+COLUMNS = "series timestamp value expected lower upper score votes anomaly alert incident rate".split()  # noqa: SIM905
 SPIKE = 6 * DAY
 SPIKE_TIME = "2026-01-07T00:00:00Z"
 FRAME = long_frame(spike_at=SPIKE)
