@@ -25,6 +25,8 @@ NOISE_SPAN = 360.0  # at a five-minute step
 NOISE_POINTS = 5  # before which the noise is too uncertain to divide by
 
 GATE = 2.7  # a mean counts only up to this many times the point itself, so that it ends when the incident does
+ECHO_SPREADS = 1.0  # of what the gate holds back may be noise
+ECHO_FADE = 0.3  # of the rest is forgotten at each point, or noise just after an incident would open another
 WILD = 10.0  # times the largest residual so far: the most that is remembered of a point, so that a wild value passes
 PEAK_FADE = 0.9995  # of that largest residual, with each point
 EDGE_SPREADS = 4.0  # a season that moves further in one step has an edge
@@ -87,13 +89,9 @@ def compute_views(view_states: Records, rows: Rows, preprocessed: Records, expec
                 state.residual, state.forecast, state.resumes = plain, plain, False
             _allow_for_edge(state, plain, point)
             state.points += 1
-            shortfall, kept = _log_ratio(sample.value, point), _share_kept(state, abs(point.residual))
+            kept = _share_kept(state, abs(point.residual))
             views[i, View.VALUE.value], views[i, View.RESIDUAL.value] = offset, residual
-            views[i, View.VALUE_MEAN.value], state.value_mean = _mean(state.value_mean, offset, VALUE_SPAN, kept)
-            views[i, View.RESIDUAL_MEAN.value], state.mean = _mean(state.mean, residual, MEAN_SPAN, kept)
-            views[i, View.DRIFT.value], state.drift = _mean(state.drift, residual, DRIFT_SPAN, kept)
-            shortfall, state.shortfall = _mean(state.shortfall, shortfall, SHORTFALL_SPAN, 1.0)
-            views[i, View.SHORTFALL.value] = min(0.0, shortfall)
+            _take_means(state, point, _log_ratio(sample.value, point), kept, views[i])
             change, surprise, local_surprise = _surprises(state, plain, kept, point.span_scale)
             views[i, View.STEP.value] = change
             views[i, View.SURPRISE.value] = surprise
@@ -136,10 +134,23 @@ def _share_kept(state: Record, size: float) -> float:
 
 
 @inline
-def _mean(mean: float, latest: float, span: float, kept: float) -> tuple[float, float]:
+def _take_means(state: Record, point: Record, log_ratio: float, kept: float, views: Values) -> None:
+    offset, residual = views[View.VALUE.value], views[View.RESIDUAL.value]
+    views[View.VALUE_MEAN.value], state.value_mean = _mean(
+        state.value_mean, offset, VALUE_SPAN, kept, point.anchor_spread
+    )
+    views[View.RESIDUAL_MEAN.value], state.mean = _mean(state.mean, residual, MEAN_SPAN, kept, point.spread)
+    views[View.DRIFT.value], state.drift = _mean(state.drift, residual, DRIFT_SPAN, kept, point.spread)
+    shortfall, state.shortfall = _mean(state.shortfall, log_ratio, SHORTFALL_SPAN, 1.0, np.inf)
+    views[View.SHORTFALL.value] = min(0.0, shortfall)
+
+
+@inline
+def _mean(mean: float, latest: float, span: float, kept: float, spread: float) -> tuple[float, float]:
     """The gated mean for this point, and the mean to remember."""
     gated = min(max(mean + (latest - mean) / span, min(0.0, GATE * latest)), max(0.0, GATE * latest))
-    return gated, mean + (kept * latest - mean) / span
+    echo = max(0.0, abs(mean) - GATE * abs(latest) - ECHO_SPREADS * spread)
+    return gated, mean + (kept * latest - mean) / span - np.sign(mean) * echo * ECHO_FADE
 
 
 @inline

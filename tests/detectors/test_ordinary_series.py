@@ -84,7 +84,7 @@ def test_an_untrained_series_learns_its_daily_round_within_days(random):
     times = days(6, MINUTE)
     values = traffic(times, random)
     verdicts = judge(times, values, 0).verdicts
-    assert np.abs(verdicts.expected - values)[-1440:].mean() < 4
+    assert np.abs(verdicts.expected - values)[-1440:].mean() < np.abs(values - 100).mean() / 3
 
 
 def test_the_band_of_a_positive_series_stays_above_zero(random):

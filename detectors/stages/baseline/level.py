@@ -160,10 +160,5 @@ def _noise_scale_after(levels: Record, zero: float) -> float:
 
 
 @inline
-def is_in_shift(levels: Record, span_scale: float) -> bool:
-    return levels.run >= LASTING_POINTS * span_scale and _is_clear(levels)
-
-
-@inline
 def _is_clear(levels: Record) -> bool:
     return abs(levels.run_size) > CLEAR_SPREADS * levels.run_spread

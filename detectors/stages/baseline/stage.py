@@ -24,12 +24,12 @@ from detectors.stages.baseline.envelope import (
 from detectors.stages.baseline.hour_of_day import HOUR_PROFILE, SLOWEST_STEP, learn_hour, read_hour
 from detectors.stages.baseline.leak import LEAK, track_leak
 from detectors.stages.baseline.level import (
+    LASTING_POINTS,
     LEVEL_STATE,
     UNCLIPPED_POINTS,
     advance_level,
     clip,
     follow_run,
-    is_in_shift,
     learn_levels,
     span_scale_of,
 )
@@ -233,7 +233,7 @@ def _watch_for_leak(baseline: Record, state: Record, time: int, trend: float, sa
 def _learn(baseline: Record, state: Record, season: float, deseasoned: float, sample: Record, point: Record) -> None:
     levels = state.levels
     learn_envelope(state.envelope, point.residual)
-    if sample.step <= SLOWEST_STEP and not is_in_shift(levels, point.span_scale):  # a shift is not about the hour
+    if sample.step <= SLOWEST_STEP and levels.run < LASTING_POINTS * point.span_scale:  # a shift is not about the hour
         learn_hour(state.hours, levels, point, sample.step)
     if not levels.run:
         state.run_gain = state.extra_gain
