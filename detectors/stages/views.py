@@ -93,9 +93,10 @@ def compute_views(view_states: Records, rows: Rows, preprocessed: Records, expec
             views[i, View.VALUE.value], views[i, View.RESIDUAL.value] = offset, residual
             _take_means(state, point, _log_ratio(sample.value, point), kept, views[i])
             change, surprise, local_surprise = _surprises(state, plain, kept, point.span_scale)
-            views[i, View.STEP.value] = change
-            views[i, View.SURPRISE.value] = surprise
-            views[i, View.LOCAL_SURPRISE.value] = local_surprise
+            edge = max(1.0, point.edge * min(1.0, point.hour_noise / point.noisiness))  # less what the envelope took
+            views[i, View.STEP.value] = change / edge
+            views[i, View.SURPRISE.value] = surprise / edge
+            views[i, View.LOCAL_SURPRISE.value] = local_surprise / edge
             views[i, View.STUCK.value] = _flat(state, point, sample.step)
             views[i, View.ZERO.value] = _zero(state, sample, point.trend + max(0.0, point.seasonal))
             views[i, View.LEAK.value] = point.leak

@@ -25,6 +25,13 @@ def test_a_job_whose_minute_and_height_vary_is_quiet_and_alerts_at_another_hour(
     assert [at for at in judge(times, values, history).alerts if at > 3 * PER_DAY] == [fault]
 
 
+def test_the_sharp_edges_of_office_hours_are_quiet_without_a_model(random):
+    times = days(10)
+    hour = times % DAY / HOUR
+    values = np.where((hour >= 8.5) & (hour < 17), 90, 15) * random.normal(1, 0.05, len(times))
+    assert [at for at in judge(times, values, 0).alerts if at > 2 * PER_DAY] == []
+
+
 def test_a_morning_on_which_noisy_traffic_never_starts_alerts(random):
     times = days(16)
     usual, start = 5 + 400 * np.maximum(0, daily(times)), 15 * PER_DAY + 72

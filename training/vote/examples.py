@@ -40,6 +40,7 @@ class Replayed(NamedTuple):
     inputs: NDArray[np.floating]
     scores: Values  # of the weighted vote, or 0 for a point that was not scored
     checked: Flags  # a check has flagged it, whatever the vote says
+    new: Flags  # so has the weighted vote, and the learned one can only rank it
     labels: Flags
 
 
@@ -73,17 +74,18 @@ def replayed(data: Labelled, model: Model | None) -> Replayed:
     parts = []
     for trace in traces(state, series):
         scored = trace.preprocessed["status"] == Status.SCORED
-        parts.append(
-            (as_inputs(trace.features), trace.tallies["unraised"] * scored, (trace.tallies["check"] >= 1) & scored)
-        )
-    inputs, scores, checked = map(np.concatenate, zip(*parts, strict=True))
-    return Replayed(inputs, scores, checked, data.labels[len(data.labels) - len(series) :])
+        scores, checked, new = trace.tallies["unraised"], trace.tallies["check"] >= 1, trace.tallies["new"]
+        parts.append((as_inputs(trace.features), scores * scored, checked & scored, new & scored))
+    inputs, scores, checked, new = map(np.concatenate, zip(*parts, strict=True))
+    return Replayed(inputs, scores, checked, new, data.labels[len(data.labels) - len(series) :])
 
 
 def examples_of(points: Replayed, random: Generator) -> Examples:
     starts, stops = runs(points.labels)
     after_event = maximum_filter1d(points.labels, ECHO_POINTS + 1, origin=ECHO_POINTS // 2, mode="constant")
-    normal = np.where(after_event | points.checked, 0, points.scores)
+    told = points.checked | points.new
+    after_told = maximum_filter1d(told, ECHO_POINTS + 1, origin=ECHO_POINTS // 2, mode="constant")
+    normal = np.where(after_event | after_told, 0, points.scores)
     spans = [
         np.arange(start, min(stop + LATE_POINTS, start + EVENT_POINTS, len(normal)))
         for start, stop in zip(starts, stops, strict=True)
@@ -91,7 +93,7 @@ def examples_of(points: Replayed, random: Generator) -> Examples:
     events = [
         np.resize(span[np.argsort(-points.scores[span])], BAG)
         for span in spans
-        if not points.checked[span].any() and points.scores[span].max() * MOST_FACTOR > 1
+        if not told[span].any() and points.scores[span].max() * MOST_FACTOR > 1
     ]
     stretches = np.pad(normal, (0, -len(normal) % NORMAL_POINTS)).reshape(-1, NORMAL_POINTS)
     shares = np.minimum(stretches.max(axis=1) / SURE_SCORE, 1) ** HARDNESS

@@ -23,11 +23,10 @@ INPUT_NOISE = 0.2  # standard deviations, so that the network leans on no single
 LEAST_DEVIATION = 0.05  # is added to a feature's, or one that hardly varies would be blown up
 SHARPNESS = 5.0  # log odds of an anomaly, per unit of the log of the score
 POINT_SHARPNESS = 4.0
-ALERT_ODDS = 0.13  # of an anomaly at a score of 1. They are low, as a miss costs more than a false alert
+ALERT_ODDS = 0.22  # of an anomaly at a score of 1. They are low, as a miss costs more than a false alert
 LABEL_ERRORS = 0.01  # share of the labels that may be wrong
 RANKING_WEIGHT = 2.0  # of the points against the bags
 BAG_RESTRAINT, RESTRAINT = 0.7, 0.1  # the cost of departing from the weighted vote, in a bag and at a single point
-LOWERING = 2.0  # times as far, in a bag, for lowering a score: what is new to a series should be told
 HARDNESS, EASIEST = 4.0, -1.5  # a normal example is drawn by this power of its score, down to this log of it
 
 
@@ -69,7 +68,7 @@ def fit_network(examples: Examples, seed: int) -> Network:
         loss = (
             _loss(bags, SHARPNESS * in_bags.max(dim=1).values + np.log(ALERT_ODDS))
             + RANKING_WEIGHT * _loss(points, POINT_SHARPNESS * (of_points + biases[series[points.places]] + biases[-1]))
-            + BAG_RESTRAINT * (bag_factors * torch.where(bag_factors < 0, LOWERING, 1)).square().mean()
+            + BAG_RESTRAINT * bag_factors.square().mean()
             + RESTRAINT * factors.square().mean()
         )
         optimiser.zero_grad()

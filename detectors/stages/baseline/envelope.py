@@ -18,19 +18,23 @@ HEIGHT_STEPS = 11  # of the stored logs: the third largest day counts as up to 1
 HEIGHT_TOLERANCE = 1.1  # share of the familiar size that is still within the envelope
 INSIDE_DAMPING = 3.0  # at most: within the envelope a residual counts less than noise would, as it may last
 OUTSIDE_GAIN = 1.5  # at most: beyond it, more
+EDGE_RATIO = 1.5  # times the usual hour's largest jump, from which a daily one is an edge
+LEAST_JUMP = 0.1  # spreads: the usual jump is taken as no smaller
 MOST_WIDENING = 1e6  # on a series that is otherwise constant
 
 # Sizes are kept as logs in 16 bits, which any unit fits.
 UNKNOWN, NO_SIZE, LOG_ORIGIN, LOG_STEPS = 0, 1, 32768, 32.0
 
-HOURLY_EXTREMES = record(sizes=("u2", (KEPT_HOURS, 2)))
-"""A ring of each hour's largest residual, high and then low."""
+JUMP, SIDES = 2, 3
+HOURLY_EXTREMES = record(sizes=("u2", (KEPT_HOURS, SIDES)))
+"""A ring of each hour's largest residual, high and low, and its largest change from one point to the next."""
 ENVELOPE = record(
     hour="i8",  # since the epoch, on the wall clock
-    largest=("f8", 2),  # in this hour so far
-    familiar=("f8", 2),  # what most days have reached around this hour
-    precedent=("f8", 2),  # what any recent day has
-    usual=("f8", 2),  # a running quantile of the precedents of all hours, over their noisiness
+    residual="f8",  # the last one
+    largest=("f8", SIDES),  # in this hour so far
+    familiar=("f8", SIDES),  # what most days have reached around this hour
+    precedent=("f8", SIDES),  # what any recent day has
+    usual=("f8", SIDES),  # a running quantile of the precedents of all hours, over their noisiness
 )
 
 
@@ -41,15 +45,17 @@ def advance_envelope(envelope: Record, extremes: Record, wall: int, hour_noise: 
     if hour == envelope.hour:
         return
     for skipped in range(max(envelope.hour + 1, hour - KEPT_HOURS), hour):
-        extremes.sizes[skipped % KEPT_HOURS, 0] = extremes.sizes[skipped % KEPT_HOURS, 1] = UNKNOWN
-    for side in range(2):
+        for side in range(SIDES):
+            extremes.sizes[skipped % KEPT_HOURS, side] = UNKNOWN
+    for side in range(SIDES):
         if envelope.hour and hour - envelope.hour < KEPT_HOURS:
             extremes.sizes[envelope.hour % KEPT_HOURS, side] = _encode(envelope.largest[side])
         envelope.largest[side] = 0.0
         envelope.familiar[side], envelope.precedent[side] = _recall(extremes, hour % KEPT_HOURS, side)
         precedent = envelope.precedent[side] / hour_noise
         usual = envelope.usual[side] or precedent
-        envelope.usual[side] = usual and max(spread, usual * np.exp(USUAL_STEP * (USUAL_SHARE - (precedent < usual))))
+        least = spread * (LEAST_JUMP if side == JUMP else 1.0)
+        envelope.usual[side] = usual and max(least, usual * np.exp(USUAL_STEP * (USUAL_SHARE - (precedent < usual))))
     envelope.hour = hour
 
 
@@ -57,6 +63,15 @@ def advance_envelope(envelope: Record, extremes: Record, wall: int, hour_noise: 
 def learn_envelope(envelope: Record, residual: float) -> None:
     side = int(residual < 0)
     envelope.largest[side] = max(envelope.largest[side], abs(residual))
+    envelope.largest[JUMP] = max(envelope.largest[JUMP], abs(residual - envelope.residual))
+    envelope.residual = residual
+
+
+@inline
+def edge_of(envelope: Record, hour_noise: float) -> float:
+    """How many times further than at other hours the series is known to jump now, as it does when an office opens."""
+    usual = EDGE_RATIO * envelope.usual[JUMP] * max(hour_noise, 1.0)
+    return min(envelope.familiar[JUMP] / usual, MOST_WIDENING) if envelope.familiar[JUMP] > usual > 0 else 1.0
 
 
 @inline

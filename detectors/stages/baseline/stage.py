@@ -18,6 +18,7 @@ from detectors.stages.baseline.envelope import (
     HOURLY_EXTREMES,
     advance_envelope,
     damping_of,
+    edge_of,
     learn_envelope,
     widening_of,
 )
@@ -88,6 +89,7 @@ EXPECTED = record(
     hour_noise="f8",  # of this hour, against the whole day
     widening=("f8", 2),  # of the band by the envelope, above and below
     noisiness="f8",  # what the residual is divided by, for the hour and the envelope together
+    edge="f8",  # what a sudden change is divided by, at an hour at which most days have one
     severity="f8",  # the last few residuals, against what was extreme in training
     span_scale="f8",
     wall="i8",
@@ -213,7 +215,7 @@ def _measure(baseline: Record, state: Record, extremes: Record, time: int, sampl
     for each in range(2):
         point.widening[each] = widening_of(envelope, each, point.hour_noise, levels.spread)
     point.noisiness = point.hour_noise * damping_of(envelope, point.residual, point.widening[side])
-    point.precedent = envelope.precedent[side]
+    point.precedent, point.edge = envelope.precedent[side], edge_of(envelope, point.hour_noise)
     point.departure /= point.noisiness
     if baseline.extreme and moving:
         state.severity += (min(abs(point.residual) / baseline.extreme, MOST_SEVERITY) - state.severity) * SEVERITY_RATE

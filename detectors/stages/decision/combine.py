@@ -28,6 +28,7 @@ TALLY = record(
     ranked=("f8", STRONGEST),  # the highest scores, highest first
     coarseness="f8",  # the share of the point's deviation that may be rounding
     votes="u4",
+    new="?",  # the members flag the point, and score it higher than any of late
     strongest="u1",  # the slot
     hint="u1",  # the kind that the strongest member suggests
 )

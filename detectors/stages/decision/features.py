@@ -27,6 +27,7 @@ MOST_SCORE = 5.0  # that those means take in
 NEAR_SCORE = 0.7  # from which a point counts towards the series' habit of scoring high
 MOST_SPREADS = 30.0  # that the other means take in
 HELD_POINTS = 100.0  # at a five-minute step: a longer run joins the peaks
+NEWS_MEMORY = 1  # of the peaks: that of a thousand points
 MATURE_POINTS, MATURE_DAYS = 4000.0, 7.0  # beyond which a series' age tells nothing more
 
 
@@ -117,6 +118,7 @@ def compute_features(
             _describe_signals(state, point, signals, own)
             _describe_context(state, sample, point, bands[i], deviation, own)
             own.burst, own.trained = abs(views[i, View.LOCAL_SURPRISE.value]), params[row].trained
+            tally.new = tally.combined >= 1 and own.novelty[Signal.SCORE.value, NEWS_MEMORY] > DETAIL
             _learn(state, point, signals)
 
 

@@ -14,7 +14,7 @@ from detectors.stages.decision.classify import classify, report_rising
 from detectors.stages.decision.combine import Vote, combine, scaled
 from detectors.stages.decision.peaks import PEAK_BLOCK
 
-HELD_POWER = 0.25  # of its raised score: the most that a point scores which the budget holds back
+HELD_POWER = 0.25  # of a score that is held on its side of 1, so that such scores keep their order
 NEXT_TO_NOTHING = 1e-6  # share of the smallest change: a series at rest is expected at 0, not at 1e-100
 
 PARAMS = record(
@@ -76,6 +76,8 @@ def vote(
             factor = max(factors[i], 1.0) if params[row].added >> tally.strongest & 1 else factors[i]
             point.votes |= int(scaled(tally.combined, factor, tally) >= 1) << tally.strongest
         score = scaled(tally.combined, factor, tally)
+        if tally.new:  # the network may rank it lower, but not hush it
+            score = max(score, min(tally.combined, tally.combined**HELD_POWER))
         # The budget holds a point below 1, but is not to rank it under plainer ones.
         point.score = max(tally.check, score, min(scaled(tally.unraised, factor, tally), score**HELD_POWER))
         update_bucket(bucket, score, isolated, band.tail_weight, sample.step / params[row].budget)
