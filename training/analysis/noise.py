@@ -6,7 +6,7 @@ from detectors.core.durations import DAY
 from detectors.core.points import Times, Values
 from detectors.stages.baseline.seasonality import weekday_of
 
-PROPORTIONS = (0.0, 0.25, 0.5)  # no more, or a quiet night would alert on changes that no chart shows
+PROPORTIONS = (0.0, 0.25, 0.5, 0.9)
 KEPT_SHARE = 0.995  # of the residuals are taken at their size, and the largest as the last of those
 LEAST_GAIN = 0.003  # in log likelihood per point, for seasons to multiply
 LEAST_EVIDENCE = 6.0  # and in all

@@ -68,6 +68,11 @@ def learn_envelope(envelope: Record, residual: float) -> None:
 
 
 @inline
+def is_familiar(envelope: Record, residual: float) -> bool:
+    return abs(residual) < HEIGHT_TOLERANCE * envelope.familiar[int(residual < 0)]
+
+
+@inline
 def edge_of(envelope: Record, hour_noise: float) -> float:
     """How many times further than at other hours the series is known to jump now, as it does when an office opens."""
     usual = EDGE_RATIO * envelope.usual[JUMP] * max(hour_noise, 1.0)

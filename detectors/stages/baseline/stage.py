@@ -19,6 +19,7 @@ from detectors.stages.baseline.envelope import (
     advance_envelope,
     damping_of,
     edge_of,
+    is_familiar,
     learn_envelope,
     widening_of,
 )
@@ -235,7 +236,8 @@ def _watch_for_leak(baseline: Record, state: Record, time: int, trend: float, sa
 def _learn(baseline: Record, state: Record, season: float, deseasoned: float, sample: Record, point: Record) -> None:
     levels = state.levels
     learn_envelope(state.envelope, point.residual)
-    if sample.step <= SLOWEST_STEP and levels.run < LASTING_POINTS * point.span_scale:  # a shift is not about the hour
+    shifted = levels.run >= LASTING_POINTS * point.span_scale and not is_familiar(state.envelope, point.residual)
+    if sample.step <= SLOWEST_STEP and not shifted:
         learn_hour(state.hours, levels, point, sample.step)
     if not levels.run:
         state.run_gain = state.extra_gain
