@@ -38,6 +38,7 @@ def api(kafka, redis_url, tmp_path_factory):
     """Asks a Prometheus whose worker has one incident open."""
     directory, name = tmp_path_factory.mktemp("monitoring"), uuid.uuid4().hex
     topics = {"inputs": json.dumps([{"topic": name}]), "events_topic": f"{name}-out", "rejects_topic": f"{name}-bad"}
+    topics["problems_topic"] = f"{name}-problems"
     with Worker(
         directory / "worker", kafka=kafka, redis=redis_url, name=name, checkpoint_every="1s", **topics
     ) as worker:

@@ -25,6 +25,13 @@ def test_a_job_whose_minute_and_height_vary_is_quiet_and_alerts_at_another_hour(
     assert [at for at in judge(times, values, history).alerts if at > 3 * PER_DAY] == [fault]
 
 
+def test_the_sharp_edges_of_office_hours_are_quiet_without_a_model(random):
+    times = days(10)
+    hour = times % DAY / HOUR
+    values = np.where((hour >= 8.5) & (hour < 17), 90, 15) * random.normal(1, 0.05, len(times))
+    assert [at for at in judge(times, values, 0).alerts if at > 2 * PER_DAY] == []
+
+
 def test_a_morning_on_which_noisy_traffic_never_starts_alerts(random):
     times = days(16)
     usual, start = 5 + 400 * np.maximum(0, daily(times)), 15 * PER_DAY + 72
@@ -47,7 +54,7 @@ def test_seasons_that_multiply_grow_with_the_level(random):
     usual = 500 * (1.3 + daily(times)) * growth
     outcome = judge(times, usual * random.normal(1, 0.04, len(times)), 20 * 24)
     assert len(outcome.alerts) <= 1
-    assert outcome.verdicts.expected[-48:] == pytest.approx(usual[-48:], rel=0.2)
+    assert outcome.verdicts.expected[-48:] == pytest.approx(usual[-48:], abs=0.1 * usual.max())
 
 
 @pytest.mark.parametrize("special", ["is_month_end", "last workday"])
@@ -84,7 +91,7 @@ def test_an_untrained_series_learns_its_daily_round_within_days(random):
     times = days(6, MINUTE)
     values = traffic(times, random)
     verdicts = judge(times, values, 0).verdicts
-    assert np.abs(verdicts.expected - values)[-1440:].mean() < 4
+    assert np.abs(verdicts.expected - values)[-1440:].mean() < np.abs(values - 100).mean() / 3
 
 
 def test_the_band_of_a_positive_series_stays_above_zero(random):

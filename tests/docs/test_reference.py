@@ -24,7 +24,8 @@ def test_the_tables_say_what_the_code_says(name):
 
 
 def test_every_setting_is_documented_and_nothing_else():
-    assert documented("settings.md") == {*Settings.model_fields, *Input.model_fields, *(f.name for f in fields(Rule))}
+    keys = [field.name.rstrip("_") for field in fields(Rule)]
+    assert documented("settings.md") == {*Settings.model_fields, *Input.model_fields, *keys}
 
 
 def test_every_metric_is_documented():
@@ -43,4 +44,4 @@ def test_the_examples_are_valid_settings(example, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("field", fields(Policy), ids=lambda field: field.name)
 def test_the_defaults_of_rules_are_the_documented_ones(field):
-    assert f"| `{field.name}` | `{json.dumps(field.default)}` |" in (DOCS / "settings.md").read_text()
+    assert f"| `{field.name.rstrip('_')}` | `{json.dumps(field.default)}` |" in (DOCS / "settings.md").read_text()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 
 from detectors.core.points import Flags, Values
 from detectors.stages.decision.features import FEATURE_COUNT
-from detectors.stages.decision.network import MOST_FACTOR, Floats, Network
+from detectors.stages.decision.network import LEAST_FACTOR, MOST_FACTOR, Floats, Network
 from training.vote.examples import Examples
 
 WIDTHS = 32, 16  # of the hidden layers
@@ -22,11 +23,10 @@ INPUT_NOISE = 0.2  # standard deviations, so that the network leans on no single
 LEAST_DEVIATION = 0.05  # is added to a feature's, or one that hardly varies would be blown up
 SHARPNESS = 5.0  # log odds of an anomaly, per unit of the log of the score
 POINT_SHARPNESS = 4.0
-ALERT_ODDS = 0.13  # of an anomaly at a score of 1. They are low, as a miss costs more than a false alert
+ALERT_ODDS = 0.22  # of an anomaly at a score of 1. They are low, as a miss costs more than a false alert
 LABEL_ERRORS = 0.01  # share of the labels that may be wrong
 RANKING_WEIGHT = 2.0  # of the points against the bags
 BAG_RESTRAINT, RESTRAINT = 0.7, 0.1  # the cost of departing from the weighted vote, in a bag and at a single point
-LOWERING = 2.0  # times as far, in a bag, for lowering a score: what is new to a series should be told
 HARDNESS, EASIEST = 4.0, -1.5  # a normal example is drawn by this power of its score, down to this log of it
 
 
@@ -55,7 +55,7 @@ def fit_network(examples: Examples, seed: int) -> Network:
         inputs = torch.from_numpy((rows[..., :-1] - mean) / deviation).reshape(-1, FEATURE_COUNT)
         start = random.integers(len(noise) - len(inputs))
         output = network(inputs + noise[start : start + len(inputs)]).reshape(rows.shape[:-1])
-        factors = np.log(MOST_FACTOR) * output / torch.sqrt(1 + output**2)
+        factors = torch.where(output > 0, log(MOST_FACTOR), -log(LEAST_FACTOR)) * output / torch.sqrt(1 + output**2)
         return torch.from_numpy(rows[..., -1]) + factors, factors
 
     for bags, points in zip(
@@ -68,7 +68,7 @@ def fit_network(examples: Examples, seed: int) -> Network:
         loss = (
             _loss(bags, SHARPNESS * in_bags.max(dim=1).values + np.log(ALERT_ODDS))
             + RANKING_WEIGHT * _loss(points, POINT_SHARPNESS * (of_points + biases[series[points.places]] + biases[-1]))
-            + BAG_RESTRAINT * (bag_factors * torch.where(bag_factors < 0, LOWERING, 1)).square().mean()
+            + BAG_RESTRAINT * bag_factors.square().mean()
             + RESTRAINT * factors.square().mean()
         )
         optimiser.zero_grad()

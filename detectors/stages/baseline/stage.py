@@ -18,6 +18,8 @@ from detectors.stages.baseline.envelope import (
     HOURLY_EXTREMES,
     advance_envelope,
     damping_of,
+    edge_of,
+    is_familiar,
     learn_envelope,
     widening_of,
 )
@@ -88,6 +90,7 @@ EXPECTED = record(
     hour_noise="f8",  # of this hour, against the whole day
     widening=("f8", 2),  # of the band by the envelope, above and below
     noisiness="f8",  # what the residual is divided by, for the hour and the envelope together
+    edge="f8",  # what a sudden change is divided by, at an hour at which most days have one
     severity="f8",  # the last few residuals, against what was extreme in training
     span_scale="f8",
     wall="i8",
@@ -160,12 +163,14 @@ def _predict(baseline: Record, state: Record, trend: float, season: float, sampl
         point.departure = point.residual
     _forecast(baseline, state, trend, levels.level, shape, point)
     deseasoned = levels.level + point.residual * point.level_scale
-    point.fresh = advance_level(levels, deseasoned, point.span_scale, sample.step)
+    zero = -baseline.centre / baseline.unit - trend
+    point.fresh = advance_level(levels, deseasoned, zero, point.span_scale, sample.step)
     if point.fresh:  # undo the gain that was learned during the shift
         state.extra_gain = state.run_gain
         _forecast(baseline, state, trend, levels.level, (1 + state.extra_gain) * season + correction, point)
     grain = _grain(baseline, levels, sample.value)
-    point.anchor_scale = 1 + baseline.proportion * (_growth(baseline, trend + levels.anchor) - 1)
+    point.anchor_scale = levels.noise_scale * (1 + baseline.proportion * (_growth(baseline, trend + levels.anchor) - 1))
+    point.anchor_scale *= max(1.0, point.scale / point.level_scale)  # a quiet weekday's seasons are no smaller
     point.offset = _beyond(point.detrended - levels.anchor, grain) / point.anchor_scale
     point.residual = _beyond(point.residual, grain)
     point.departure = _beyond(point.departure, grain) if levels.run else point.residual
@@ -180,7 +185,7 @@ def _forecast(baseline: Record, state: Record, trend: float, level: float, shape
     point.seasonal = seasonal * baseline.unit
     if point.trend + point.seasonal < 0 <= state.lowest < np.inf and point.trend >= 0:
         point.seasonal, seasonal = -point.trend, -point.trend / baseline.unit
-    point.level_scale = 1 + baseline.proportion * (point.growth - 1)
+    point.level_scale = state.levels.noise_scale * (1 + baseline.proportion * (point.growth - 1))
     point.scale = baseline.weekday_spreads[weekday_of(point.wall)] * point.level_scale
     point.unit, point.residual = baseline.unit * point.scale, (point.detrended - seasonal - level) / point.scale
 
@@ -211,7 +216,7 @@ def _measure(baseline: Record, state: Record, extremes: Record, time: int, sampl
     for each in range(2):
         point.widening[each] = widening_of(envelope, each, point.hour_noise, levels.spread)
     point.noisiness = point.hour_noise * damping_of(envelope, point.residual, point.widening[side])
-    point.precedent = envelope.precedent[side]
+    point.precedent, point.edge = envelope.precedent[side], edge_of(envelope, point.hour_noise)
     point.departure /= point.noisiness
     if baseline.extreme and moving:
         state.severity += (min(abs(point.residual) / baseline.extreme, MOST_SEVERITY) - state.severity) * SEVERITY_RATE
@@ -231,7 +236,8 @@ def _watch_for_leak(baseline: Record, state: Record, time: int, trend: float, sa
 def _learn(baseline: Record, state: Record, season: float, deseasoned: float, sample: Record, point: Record) -> None:
     levels = state.levels
     learn_envelope(state.envelope, point.residual)
-    if sample.step <= SLOWEST_STEP and levels.run < LASTING_POINTS * point.span_scale:  # a shift is not about the hour
+    shifted = levels.run >= LASTING_POINTS * point.span_scale and not is_familiar(state.envelope, point.residual)
+    if sample.step <= SLOWEST_STEP and not shifted:
         learn_hour(state.hours, levels, point, sample.step)
     if not levels.run:
         state.run_gain = state.extra_gain
