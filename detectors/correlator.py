@@ -142,7 +142,10 @@ class Correlator:
 
     def _switch(self, time: int) -> int:
         """Take up the models that are due at `time`. Return the last second before the next ones are."""
-        for name in sorted(name for name, model in self._waiting.items() if model.end // SECOND < time // SECOND):
+        due = sorted(name for name, model in self._waiting.items() if model.end // SECOND < time // SECOND)
+        if due:
+            self.fleet.admit([series for name in due for series in self._waiting[name].series])
+        for name in due:
             model = self._waiting.pop(name)
             if group := group_name(name):
                 self.fleet.name_group(group, model.series)

@@ -14,7 +14,8 @@ from detectors.core.records import Records, grown, joined, new_records, records_
 from detectors.core.rules import Policy, Rules
 from detectors.groups.grouping import METRIC, group_labels, pool_names
 from detectors.groups.pools import POOL
-from detectors.groups.signals import PARTS, SIGNALS, WATCH, Part
+from detectors.groups.presence import Presence
+from detectors.groups.signals import PARTS, SIGNALS, WATCH
 from detectors.groups.weighing import FLEET, PLACE
 
 NO_ROW = -1
@@ -58,9 +59,14 @@ class Fleet:
         return self._traits[: len(self.names)]
 
     @property
-    def active(self) -> Flags:
-        """Whether each series counts as one of the fleet now."""
-        return (self.signals["parts"][:, [Part.ACTIVE, Part.INVOLVED]] > 0).any(axis=1) & ~self.places["is_relation"]
+    def present(self) -> Flags:
+        """Whether each series counts as one of the fleet now: it has been scored, and is sending or is waited for."""
+        signals = self.signals
+        presence, trained = signals["presence"], signals["usual_gap"] >= 0
+        here = (presence == Presence.SENDING) | (
+            trained & (presence > Presence.SENDING) & (presence < Presence.RETIRED)
+        )
+        return here & (signals["learned"]["points"] > 0) & ~self.places["is_relation"]
 
     def rows(self, keys: Keys) -> Rows:
         """`NO_ROW` for a series that has not been admitted."""

@@ -8,6 +8,7 @@ from detectors.core.records import Record, record, starting_at
 from detectors.jit import inline
 
 EPISODES, DAYS, JITTER = 12, 7, 30 * MINUTE
+REPEATS, GROWTH = 2, 1.25  # a job has come on so many earlier days, and is at most so much larger than then
 
 _TIME = starting_at(NEVER, "i8")
 HABIT = record(
@@ -21,8 +22,8 @@ HABIT = record(
 
 
 @inline
-def note_episode(habit: Record, time: int, size: float, calm: float) -> None:
-    """A moment of trouble. It begins a new episode if there was none for `calm` milliseconds."""
+def is_job(habit: Record, time: int, size: float, calm: float) -> bool:
+    """Note a moment of trouble, which begins a new episode if there was none for `calm` milliseconds."""
     if time - habit.last > calm:
         habit.repeats, habit.largest = 0, 0.0
         for number in range(EPISODES):
@@ -32,3 +33,4 @@ def note_episode(habit: Record, time: int, size: float, calm: float) -> None:
         habit.current = (habit.current + 1) % EPISODES
         habit.began[habit.current], habit.sizes[habit.current] = time, 0.0
     habit.last, habit.sizes[habit.current] = time, max(habit.sizes[habit.current], size)
+    return habit.repeats >= REPEATS and size <= GROWTH * habit.largest

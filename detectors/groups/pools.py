@@ -16,7 +16,7 @@ import numpy as np
 from detectors.core.durations import MINUTE
 from detectors.core.points import NEVER, Values
 from detectors.core.records import Record, Records, record, starting_at
-from detectors.groups.habit import HABIT, note_episode
+from detectors.groups.habit import HABIT, is_job
 from detectors.groups.precedent import (
     BLOCK,
     LONGEST_BLOCK,
@@ -42,7 +42,6 @@ COHORT_BAR = 1.2  # in place of the last, as the series of different groups seld
 LEAST_COUNT = 2.0  # series, added to the precedent of those that lean or alarm; down to 1 in a small group
 SILENCE, SILENT_SERIES = 3.0, 3  # the strength once so many series, or half of a group, have fallen silent
 JUMP_DAYS, SURPRISE_DAYS, ALARMING_DAYS, LEANING_DAYS = 0.4, 2.0, 1.5, 7.0  # memories
-JOB_REPEATS, JOB_GROWTH = 2, 1.25  # a burst on so many earlier days, and no larger than that, does not page
 
 
 class Level(IntEnum):
@@ -59,7 +58,7 @@ LEARNED = record(
     jump=PRECEDENT,
     leaning=PRECEDENT,
     alarming=PRECEDENT,
-    pages=HABIT,  # one that repeats an earlier day's becomes a precedent in full
+    pages=HABIT,
     bursts=HABIT,
 )
 POOL = record(
@@ -69,7 +68,9 @@ POOL = record(
     touched="?",  # since it was last weighed
     level="u1",
     strength="f4",
-    time=_TIME,  # of its latest point
+    step=starting_at(1.0, "f8"),  # the geometric mean of its series'
+    time=_TIME,  # of its latest change
+    last_point=_TIME,
     weighed_at=_TIME,
     block_began=_TIME,
     problem="i8",  # the number of the open problem that a group is in, or 0
@@ -84,14 +85,8 @@ def total(pool: Record, part: Part) -> float:
 
 
 @inline
-def usual_step(pool: Record) -> float:
-    """The geometric mean of the series' steps."""
-    return np.exp(pool.sums[Part.LOG_STEP.value] / max(pool.sums[Part.ACTIVE.value], UNIT))
-
-
-@inline
 def calm_time(pool: Record) -> float:
-    return max(CALM_STEPS * usual_step(pool), LEAST_CALM)
+    return max(CALM_STEPS * pool.step, LEAST_CALM)
 
 
 @kernel
@@ -103,6 +98,8 @@ def calm_times(pools: Records) -> Values:
 def weigh_pool(pool: Record, bar: Record) -> float:
     """Set the pool's strength and level. Return the strength that the bar learns from, which an outage gives once."""
     learned = pool.learned
+    if pool.sums[Part.ACTIVE.value]:
+        pool.step = np.exp(pool.sums[Part.LOG_STEP.value] / pool.sums[Part.ACTIVE.value])
     # Less what one series can give, as these two ask for breadth.
     leaning = max(total(pool, Part.LEANING) - MOST_LEANING, 0.0)
     alarming = max(total(pool, Part.ALARMING) - MOST_ALARMING, 0.0)
@@ -118,7 +115,7 @@ def weigh_pool(pool: Record, bar: Record) -> float:
     burst = 0.0 if pool.is_cohort else _burst(pool) * bar.level / bar.from_size
     pool.strength = max(lasting, silence, burst)
     has_paged = pool.time - learned.pages.last <= calm_time(pool)
-    _set_level(pool, pool.strength / bar.level, trust)
+    _set_level(pool, pool.strength / bar.level, burst / bar.level, trust)
 
     pool.weighed_at = pool.time
     observe(learned.leaning, leaning)
@@ -134,14 +131,12 @@ def _burst(pool: Record) -> float:
     ratios = jump / (learned.jump.level + LEAST_JUMP) * surprise / (learned.surprise + LEAST_SURPRISE)
     burst = np.cbrt(ratios * total(pool, Part.NOVELTY) ** (1 / NOVELTY_POWER)) / BURST_BAR
     observe(learned.jump, jump)
-    step = usual_step(pool)
+    step = pool.step
     steps = min(max(pool.time - pool.weighed_at, 0) / step, 1.0)
     learned.surprise += (surprise - learned.surprise) * steps / min(learned.age + BLOCK, memory(step, SURPRISE_DAYS))
     if burst < 1:
         return burst
-    note_episode(learned.bursts, pool.time, burst, calm_time(pool))
-    is_job = learned.bursts.repeats >= JOB_REPEATS and burst <= JOB_GROWTH * learned.bursts.largest
-    return STIRRING if is_job else 1 + BURST_GAIN * np.log(burst)
+    return STIRRING if is_job(learned.bursts, pool.time, burst, calm_time(pool)) else 1 + BURST_GAIN * np.log(burst)
 
 
 @inline
@@ -155,11 +150,13 @@ def _silence(pool: Record, bar: float) -> float:
 
 
 @inline
-def _set_level(pool: Record, share: float, trust: float) -> None:
-    """`share` is of the bar."""
-    if share * trust >= 1 or (pool.sums[Part.ALWAYS_PAGE.value] and not pool.is_cohort):
+def _set_level(pool: Record, share: float, burst_share: float, trust: float) -> None:
+    """The shares are of the bar. A burst has its own habit."""
+    paging = share * trust >= 1
+    if paging and is_job(pool.learned.pages, pool.time, share, calm_time(pool)):
+        paging = burst_share * trust >= 1
+    if paging or (pool.sums[Part.ALWAYS_PAGE.value] and not pool.is_cohort):
         pool.level = Level.PAGE.value
-        note_episode(pool.learned.pages, pool.time, share, calm_time(pool))
     elif share >= NOTICE or (pool.sums[Part.NEVER_PAGE.value] and not pool.is_cohort):
         pool.level = Level.NOTICE.value
     else:
@@ -170,13 +167,13 @@ def _set_level(pool: Record, share: float, trust: float) -> None:
 def _learn_precedents(pool: Record) -> None:
     if pool.block_began == NEVER or pool.time < pool.block_began:
         pool.block_began = pool.time
-    learned, step = pool.learned, usual_step(pool)
+    learned, step = pool.learned, pool.step
     steps = (pool.time - pool.block_began) / step
     stirring = pool.level >= Level.STIRRING
-    if not is_block_over(steps, learned.age, stirring):
+    if not is_block_over(steps, stirring):
         return
     steps = min(steps, LONGEST_BLOCK)  # a gap in the input is no reason to forget
-    growth = growth_allowed(learned.age, learned.pages.last > pool.block_began, learned.pages.repeats > 0, stirring)
+    growth = growth_allowed(learned.age, learned.pages.last > pool.block_began, stirring)
     learned.age += steps * (pool.sums[Part.ACTIVE.value] > 0)
     # A burst is learned in full even if it paged: what lasts is told by the other ways.
     close_block(learned.jump, fading(steps, learned.age, step, JUMP_DAYS), np.inf, 0.0)

@@ -12,7 +12,7 @@ from detectors.jit import inline
 
 BLOCK = 20  # points
 LONGEST_BLOCK = 60  # points, for which a block stays open while trouble is building
-YOUNG_POINTS = 200  # up to which everything is a precedent
+YOUNG_POINTS = 200  # up to which all that does not page is a precedent
 LEAST_MEMORY = 100.0  # points, however slow the series
 GROWTH, PAGED_GROWTH = 2.0, 1.1  # the most by which one block raises a precedent
 
@@ -25,17 +25,16 @@ def observe(precedent: Record, measure: float) -> None:
 
 
 @inline
-def is_block_over(points: float, age: float, stirring: bool) -> bool:
-    """The block's length and the age are in points."""
-    return points >= (LONGEST_BLOCK if stirring and age >= YOUNG_POINTS else BLOCK)
+def is_block_over(points: float, stirring: bool) -> bool:
+    return points >= (LONGEST_BLOCK if stirring else BLOCK)
 
 
 @inline
-def growth_allowed(age: float, paged: bool, habitual: bool, stirring: bool) -> float:
-    """Of trouble that paged, only what lasts or comes daily is learned."""
-    if age < YOUNG_POINTS or (paged and habitual):
-        return np.inf
-    return (PAGED_GROWTH if stirring else 0.0) if paged else GROWTH
+def growth_allowed(age: float, paged: bool, stirring: bool) -> float:
+    """Of trouble that paged, only what outlasts a block is learned. The age is in points."""
+    if paged:
+        return PAGED_GROWTH if stirring else 0.0
+    return np.inf if age < YOUNG_POINTS else GROWTH
 
 
 @inline

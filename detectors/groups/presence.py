@@ -52,7 +52,7 @@ def is_newly_silent(series: Record, clock: int) -> bool:
 def follow_absence(series: Record, clock: int, steps: int, least: int, expiry: int) -> None:
     """Move a series on that has not been heard. Only a trained one is waited for, and none if `steps` is 0."""
     quiet, step = clock - series.heard, series.learned.step
-    if quiet > max(expiry, EXPIRY_STEPS * step):
+    if series.presence != Presence.SENDING and quiet > max(expiry, EXPIRY_STEPS * step):
         series.presence = Presence.ABSENT.value
     elif series.presence == Presence.SENDING and quiet > STALE_STEPS * step:
         series.presence = Presence.STALE.value

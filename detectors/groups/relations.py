@@ -8,13 +8,14 @@ import numpy as np
 
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Rows
-from detectors.core.records import Record, Records, StoredArray, grown, new_records, raw
+from detectors.core.records import Record, Records, StoredArray, grown, new_records, raw, take
 from detectors.groups.distances import check_numbers
 from detectors.groups.evidence import EVIDENCE, UNTRAINED
 from detectors.groups.fleet import RELATION as RELATION_ROW
 from detectors.groups.fleet import Fleet
 from detectors.groups.model import MAX_INPUTS, Distance, Relation
 from detectors.groups.rounds import INPUT, MAX_MEMBERS, PROGRESS, RELATION, ROUND, judge_rounds
+from detectors.groups.signals import FAR_SCORE
 from detectors.model import pack, unpack
 from detectors.neural import require_torch
 from detectors.state.parameter_pool import ParameterPool
@@ -101,11 +102,12 @@ class Relations:
         )
         given = np.zeros(len(rounds), EVIDENCE)
         given["key"], given["time"], given["usual_gap"] = self._table["key"][numbers], rounds["time"], UNTRAINED
-        given["value"] = scores.sum(axis=1) / members
+        given["value"] = rounds["score"] = scores.sum(axis=1) / members
         return rounds, given
 
     def note_blame(self, rounds: Records) -> None:
         """Of rounds that the pools have had."""
+        rounds = take(rounds, rounds["score"] >= FAR_SCORE)
         self._table["progress"]["blame"][rounds["relation"]] = rounds["blame"]
 
     def blame(self, row: int) -> Record:

@@ -25,7 +25,7 @@ PROGRESS = record(
     present="u4",  # a bit for each input
     rates="u4",
     judged="?",
-    blame=BLAME,  # in the latest round that the pools have had
+    blame=BLAME,  # in the latest broken round that the pools have had
 )
 RELATION = record(
     progress=PROGRESS,
@@ -43,7 +43,9 @@ RELATION = record(
     threshold=("f8", MAX_MEMBERS),
 )
 INPUT = record(relation=starting_at(-1, "i4"), slot="i4")
-ROUND = record(relation="i4", time="i8", vector=("f4", MAX_INPUTS), distances=("f8", MAX_MEMBERS), blame=BLAME)
+ROUND = record(
+    relation="i4", time="i8", vector=("f4", MAX_INPUTS), distances=("f8", MAX_MEMBERS), score="f8", blame=BLAME
+)
 
 
 @inline_and_callable

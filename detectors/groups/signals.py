@@ -10,6 +10,7 @@ from detectors.core.points import NEVER
 from detectors.core.records import Record, record, starting_at
 from detectors.core.verdicts import Kind
 from detectors.groups.precedent import (
+    BLOCK,
     PRECEDENT,
     close_block,
     fading,
@@ -21,7 +22,8 @@ from detectors.groups.precedent import (
 from detectors.jit import inline
 
 TINY = 1e-30
-WARM_UP = 40  # scored points before a series gives evidence
+WARM_UP = BLOCK  # scored points before a series gives evidence
+SETTLED = 40  # and before one point no longer moves its range and spread freely
 STEP_SPAN, SPREAD_SPAN, LOCAL_SPAN = 32.0, 500.0, 5.0  # points
 RANGE_DAYS, RANGE_GROWTH = 15.0, 0.1  # the range's memory, and the share by which one point may widen it
 SIZE_DAYS, LASTING_DAYS = 3.0, 7.0  # the precedents' memories
@@ -44,6 +46,7 @@ RELATION_POINTS, RELATION_PRECEDENTS = 9.0, 2.5  # the same for a relation
 DRIFT_SPAN, BREAK_SPAN = 12.0, 50.0  # points in which a relation's slow drift becomes usual, and a break does
 
 YOUTH = 0.6  # how much less a series is trusted for each e-fold that it is younger than a day
+NEWCOMER_AGE, NEWCOMER_PRECEDENTS = 3 * DAY, 3.0  # of an untrained series; and how far off it must be till then
 INVOLVED = 0.5
 RETURN_WITHIN = DAY  # after a new normal, during which going back to the old one is no trouble
 
@@ -135,7 +138,8 @@ def read_point(series: Record, watch: Record, point: Record, parts: NDArray[np.f
     series.time, series.value, series.usual_gap = point.time, value, point.usual_gap
     series.residual, series.score, series.kind, series.rate = residual, score, point.kind, point.rate
     # A score stays high for a while after a spike, although the series is back.
-    is_off = abs(residual) >= OFF_SPREADS * learned.spread or point.kind == Kind.STUCK
+    usual = max(OFF_SPREADS * learned.spread, NEWCOMER_PRECEDENTS * learned.size.level * _is_newcomer(series))
+    is_off = abs(residual) >= usual or point.kind == Kind.STUCK
     series.alarm, series.involvement, series.lasting = score * is_off, 0.0, 0.0
     if not np.isnan(point.residual):
         if np.isnan(series.local_mean):
@@ -161,7 +165,7 @@ def read_relation(series: Record, point: Record, parts: NDArray[np.float64]) -> 
     _follow_step(series, point.time)
     parts[:] = 0.0
     usual = 0.0 if np.isnan(series.local_mean) else series.local_mean
-    series.time, series.score = point.time, max(point.value - usual, 0.0)
+    series.time, series.score = point.time, max(point.value - max(usual, 0.0), 0.0)
     series.alarm = series.score
     span = BREAK_SPAN if series.score >= FAR_SCORE else DRIFT_SPAN
     series.local_mean = usual + (min(point.value, usual + 1) - usual) * _pace(learned) / span
@@ -240,6 +244,7 @@ def _weigh(series: Record, last_alarm: float, parts: NDArray[np.float64]) -> Non
     surprise = min(abs(series.residual - series.local_residual) / extent, MOST_JUMP) if series.residual else 0.0
     jump = min(abs(series.value - series.local_mean) / extent, MOST_JUMP) if series.residual else 0.0
     leaning = min(max(abs(series.lean) / max(learned.lean.level, LEAST_LEAN) - LEANING, 0.0), MOST_LEANING)
+    leaning *= not _is_newcomer(series)
     alarming = min(max(min(series.alarm, last_alarm) - ALARMING, 0.0) / (1 - ALARMING), MOST_ALARMING)
     usual = max(FAR_PRECEDENTS * learned.distance.level, FAR_RANGE * extent)
     far = min(series.far_points / FAR_POINTS, series.distance / usual, MOST_FAR)
@@ -253,6 +258,12 @@ def _weigh(series: Record, last_alarm: float, parts: NDArray[np.float64]) -> Non
     parts[Part.LEANING.value], parts[Part.ALARMING.value], parts[Part.FAR.value] = leaning, alarming, far**FAR_POWER
     parts[Part.INVOLVED.value] = series.involvement**2
     parts[Part.TRUSTED.value] = series.involvement**2 * trust(learned)
+
+
+@inline
+def _is_newcomer(series: Record) -> bool:
+    """It has yet to learn its daily round, and lags behind that together with its kind."""
+    return series.usual_gap < 0 and series.learned.points * series.learned.step < NEWCOMER_AGE
 
 
 @inline
@@ -272,23 +283,23 @@ def _learn(series: Record, size: float) -> None:
     observe(learned.distance, series.distance)
     series.local_mean += (value - series.local_mean) / LOCAL_SPAN
     series.local_residual += (series.residual - series.local_residual) / LOCAL_SPAN
-    settled, extent = learned.points > WARM_UP, learned.high - learned.low
+    settled, extent = learned.points > SETTLED, learned.high - learned.low
     most = MOST_RATIO * learned.spread if settled and learned.spread > 0 else np.inf
     learned.spread += (min(size, most) - learned.spread) / min(learned.points, SPREAD_SPAN)
-    widening = max(RANGE_GROWTH, WARM_UP / learned.points) * extent if settled and extent > TINY else np.inf
+    widening = max(RANGE_GROWTH, SETTLED / learned.points) * extent if settled and extent > TINY else np.inf
     narrowing = extent / min(memory(max(learned.step, 1.0), RANGE_DAYS), 4.0 * learned.points + 20) / 2
     learned.high = min(value, learned.high + widening) if value > learned.high else learned.high - narrowing
     learned.low = max(value, learned.low - widening) if value < learned.low else learned.low + narrowing
 
 
 @inline
-def learn_precedents(series: Record, is_relation: bool, stirring: bool, paged_at: int, habitual: bool) -> None:
-    """Close the series' block if it is over. The last three tell how its pools stand."""
+def learn_precedents(series: Record, is_relation: bool, stirring: bool, paged_at: int) -> None:
+    """Close the series' block if it is over. The last two tell how its pools stand."""
     learned, points = series.learned, float(series.block_points)
-    if not is_block_over(points, learned.points, stirring):
+    if not is_block_over(points, stirring and learned.points > WARM_UP):
         return
     step, extent = max(learned.step, 1.0), learned.high - learned.low
-    growth = growth_allowed(learned.points, paged_at >= series.time - points * step, habitual, stirring)
+    growth = growth_allowed(learned.points, paged_at >= series.time - points * step, stirring)
     kept = fading(points, learned.points, step, LASTING_DAYS)
     close_block(learned.size, fading(points, learned.points, step, SIZE_DAYS), growth, extent / 50)
     close_block(learned.lean, kept, growth, LEAST_LEAN / 3)

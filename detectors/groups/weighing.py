@@ -67,6 +67,8 @@ def weigh(
         prefetch(signals, rows[ahead(rows, i)])
         prefetch(places, rows[ahead(rows, i)])
         point, place, series = evidence[i], places[rows[i]], signals[rows[i]]
+        if point.time + series.learned.step < series.time and fleet.clock <= series.time + series.learned.step:
+            _set_clock_back(signals, pools, fleet, point.time)
         fleet.clock = max(fleet.clock, point.time)
         fleet.first_time = point.time if fleet.first_time == NEVER else fleet.first_time
         hear(series, point.time, fleet.clock)
@@ -75,9 +77,10 @@ def weigh(
         else:
             read_point(series, place.watch, point, parts)
         group, cohort = pools[place.group], pools[place.cohort]
+        group.last_point = group.last_point if place.is_relation else max(group.last_point, point.time)
         by_group = group.learned.pages.last >= cohort.learned.pages.last or series.lasting == 0
         pages = group.learned.pages if by_group else cohort.learned.pages
-        learn_precedents(series, place.is_relation, group.level >= Level.STIRRING, pages.last, pages.repeats > 0)
+        learn_precedents(series, place.is_relation, group.level >= Level.STIRRING, pages.last)
         count = _contribute(series, place, parts, point.time, pools, touched, count)
         if i + 1 < len(rows) and evidence[i + 1].time // SECOND == point.time // SECOND:
             continue
@@ -98,6 +101,22 @@ def withdraw(rows: Rows, places: Records, signals: Records, pools: Records, flee
         _absent_parts(signals[row], places[row], fleet.clock, parts)
         count = _contribute(signals[row], places[row], parts, fleet.clock, pools, touched, count)
     _weigh_touched(pools, touched[:count], fleet)
+
+
+@inline
+def _set_clock_back(signals: Records, pools: Records, fleet: Record, time: int) -> None:
+    """The series that the clock followed has gone back in time, so its producer's clock was wrong."""
+    fleet.clock = fleet.next_sweep = time
+    for series in signals:
+        series.heard, series.overdue_at = min(series.heard, time), min(series.overdue_at, time)
+    for pool in pools:
+        pool.troubled, pool.joined, pool.last_point = (
+            min(pool.troubled, time),
+            min(pool.joined, time),
+            min(pool.last_point, time),
+        )
+        pages, bursts = pool.learned.pages, pool.learned.bursts
+        pages.last, bursts.last = min(pages.last, time), min(bursts.last, time)
 
 
 @inline

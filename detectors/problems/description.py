@@ -29,25 +29,32 @@ class Description:
 
 def describe(fleet: Fleet, findings: Records) -> Description:
     findings = take(findings, np.lexsort((findings["key"], -findings["weight"])))
-    rows, traits = fleet.rows(findings["key"]), list(fleet.trait_numbers)
-    shared = [each for each in fleet.traits[rows[0]].tolist() if each > ANY_SERIES and _have(fleet, rows, each).all()]
-    labels = dict(sorted(traits[each] for each in shared if traits[each][0] != METRIC))
+    rows = fleet.rows(findings["key"])
+    _, labels = _shared(fleet, rows)
     groups = len(np.unique(fleet.places["group"][rows]))
-    title = _title(fleet, findings, rows, _where(fleet, rows, shared, labels, groups))
+    title = _title(fleet, findings, rows)
     return Description(title, labels, groups, [_top_series(fleet, finding) for finding in findings[:TOP_SERIES]])
+
+
+def _shared(fleet: Fleet, rows: Rows) -> tuple[list[int], dict[str, str]]:
+    """The traits that all these series have, and those of them that are labels."""
+    shared = [each for each in fleet.traits[rows[0]].tolist() if each > ANY_SERIES and _have(fleet, rows, each).all()]
+    traits = list(fleet.trait_numbers)
+    return shared, dict(sorted(traits[each] for each in shared if traits[each][0] != METRIC))
 
 
 def _have(fleet: Fleet, rows: Rows, trait: int) -> Flags:
     return (fleet.traits[rows] == trait).any(axis=1)
 
 
-def _where(fleet: Fleet, rows: Rows, shared: list[int], labels: dict[str, str], groups: int) -> str:
+def _where(fleet: Fleet, rows: Rows) -> str:
     """Such as `web1`, or `220 of 240 pods of checkout`. Empty for series that are groups of their own."""
-    lead = fleet.names[rows[0]]
+    (shared, labels), lead = _shared(fleet, rows), fleet.names[rows[0]]
+    groups = len(np.unique(fleet.places["group"][rows]))
     group = group_labels(split_name(lead)[1], fleet.policy(lead))
     if not group or groups == 1:
         return " ".join(map(_word, group.values()))
-    peers = np.union1d(np.flatnonzero(fleet.active), rows)
+    peers = np.union1d(np.flatnonzero(fleet.present), rows)
     for trait in shared:
         peers = peers[_have(fleet, peers, trait)]
     noun = next(iter(group)).removeprefix("k8s").replace(".", "_").removesuffix("name").strip("_").split("_")[0]
@@ -56,17 +63,17 @@ def _where(fleet: Fleet, rows: Rows, shared: list[int], labels: dict[str, str], 
     return f"{groups:,} of {len(np.unique(fleet.places['group'][peers])):,} {noun}s{''.join(owner[:1])}"
 
 
-def _title(fleet: Fleet, findings: Records, rows: Rows, where: str) -> str:
-    silent = int(np.count_nonzero(findings["kind"] == Kind.SILENT))
-    if where and 2 * silent > len(findings) > 1 and len(np.unique(fleet.traits[rows, 1])) > 1:
-        return f"{where} stopped sending ({silent:,} series)"
+def _title(fleet: Fleet, findings: Records, rows: Rows) -> str:
+    silent, of_metric = findings["kind"] == Kind.SILENT, fleet.traits[rows, 1] == fleet.traits[rows[0], 1]
+    mostly_silent = 2 * np.count_nonzero(silent) > len(findings) and not of_metric.all()
+    if mostly_silent and (where := _where(fleet, rows[silent])):
+        return f"{where} stopped sending ({np.count_nonzero(silent):,} series)"
+    where = _where(fleet, rows[of_metric])
     # Of the leading metric on many hosts, the middle one says more than the worst.
-    alike = np.flatnonzero(
-        (fleet.traits[rows, 1] == fleet.traits[rows[0], 1]) & (findings["kind"] == findings["kind"][0])
-    )
+    alike = np.flatnonzero(of_metric & (findings["kind"] == findings["kind"][0]))
     told = alike[len(alike) // 2] if where else 0
     what = f"{_subject(fleet, rows[told], where)} {_deviation(fleet, findings[told], where)}"
-    others = len(findings) - (np.count_nonzero(fleet.traits[rows, 1] == fleet.traits[rows[0], 1]) if where else 1)
+    others = len(findings) - (np.count_nonzero(of_metric) if where else 1)
     more = f", and {others:,} more series {'is' if others == 1 else 'are'} off" if others else ""
     return f"{what} on {where}{more}" if where else what + more
 

@@ -10,6 +10,7 @@ from detectors.groups.presence import Presence
 from detectors.groups.relations import Relations
 
 BROKEN_RELATION = len(Kind)
+SILENT_WEIGHT = 1000.0  # above any other, as it is the last thing known of a series
 KIND_NAMES = [*(kind.name.lower() for kind in Kind), "relation"]
 
 FINDING = record(
@@ -38,7 +39,7 @@ def findings_of(fleet: Fleet, relations: Relations, rows: Rows) -> Records:
     found["kind"][found["kind"] == Kind.NONE] = Kind.PATTERN
 
     silent = signals["presence"] == Presence.SILENT
-    found["kind"][silent], found["score"][silent], found["weight"][silent] = Kind.SILENT, 1.0, 2.0
+    found["kind"][silent], found["score"][silent], found["weight"][silent] = Kind.SILENT, 1.0, SILENT_WEIGHT
     found["value"][silent] = found["expected"][silent] = np.nan
     for index in np.flatnonzero(places["is_relation"]).tolist():
         blame, finding = relations.blame(int(rows[index])), found[index]

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from detectors.core.events import digest, rfc3339
-from detectors.core.points import Flags, Rows
+from detectors.core.points import Flags, Rows, rows_where
 from detectors.core.records import Records, StoredArray, new_records, take
 from detectors.core.verdicts import Kind
 from detectors.groups.fleet import NO_ROW, Fleet
@@ -14,14 +14,15 @@ from detectors.groups.pools import Level, calm_times
 from detectors.groups.presence import Presence
 from detectors.groups.relations import Relations
 from detectors.groups.signals import INVOLVED
-from detectors.problems.clustering import SEVERAL, cluster
+from detectors.problems.clustering import cluster
 from detectors.problems.description import describe
 from detectors.problems.events import ProblemEvent, Reason
 from detectors.problems.findings import FINDING, findings_of, worst_of
 
 NEAR_THE_TOP = 0.7  # share of the highest involvement in a troubled group, from which any series of it is involved
 NOISE = 3  # spreads
-GROWTH, LEAST_GROWTH = 3, 10  # an update tells of so many times the series, and so many more
+GROWTH, LEAST_GROWTH = 3, 3  # an update tells of so many times the series, and so many more
+NO_KEYS = np.zeros(0, np.uint64)
 
 
 class StoredProblem(msgspec.Struct, forbid_unknown_fields=True):
@@ -74,6 +75,8 @@ class Tracker:
         if (fleet.pools["problem"][groups] == 0).any():
             self._gather(rows, groups, clock)
         fleet.pools["troubled"][groups] = clock
+        if fleet.state["any_silent"][0]:
+            fleet.pools["troubled"][self._dead_groups()] = clock
         numbers = fleet.pools["problem"][groups]
         for number in self._in_order(np.unique(numbers[numbers > 0]).tolist(), rows, numbers):
             self._follow(self.problems[number], rows[numbers == number], rows)
@@ -88,26 +91,34 @@ class Tracker:
         troubled = pools["level"] >= np.where(pools["problem"] > 0, Level.STIRRING, Level.NOTICE)
         if not troubled.any():
             return np.zeros(0, np.int32)
-        own = np.flatnonzero(troubled[places["group"]])
-        groups, involvement, highest = (
-            places["group"][own],
-            signals["involvement"][own],
-            np.zeros(len(pools), np.float32),
+        own = rows_where(troubled[places["group"]])
+        groups, involvement = places["group"][own], signals["involvement"][own]
+        least = np.zeros(len(pools), np.float32)
+        np.maximum.at(least, groups, NEAR_THE_TOP * involvement)
+        least = np.where(pools["level"] >= Level.NOTICE, np.minimum(least, INVOLVED), INVOLVED)
+        alike = rows_where((troubled & pools["is_cohort"])[places["cohort"]])
+        alike = alike[signals["lasting"][alike] >= INVOLVED]
+        return np.union1d(own[(involvement >= least[groups]) & (involvement > 0)], alike)
+
+    def _dead_groups(self) -> Rows:
+        """Those that have sent nothing since series of theirs fell silent."""
+        fleet = self._fleet
+        silent = rows_where(fleet.signals["presence"] == Presence.SILENT)
+        groups, due = (
+            fleet.places["group"][silent],
+            fleet.signals["time"][silent] + fleet.signals["learned"]["step"][silent],
         )
-        np.maximum.at(highest, groups, involvement)
-        own = own[(involvement >= np.minimum(INVOLVED, NEAR_THE_TOP * highest[groups])) & (involvement > 0)]
-        alike = np.flatnonzero((troubled & pools["is_cohort"])[places["cohort"]])
-        return np.union1d(own, alike[signals["lasting"][alike] >= INVOLVED]).astype(np.int32)
+        return groups[fleet.pools["last_point"][groups] <= due]
 
     def _gather(self, rows: Rows, groups: Rows, clock: int) -> None:
         """Put the groups that have no problem yet into one, and merge the problems that turn out to be the same."""
-        pools = self._fleet.pools
+        fleet, pools = self._fleet, self._fleet.pools
         recent = (pools["problem"] == 0) | (clock - pools["joined"] <= calm_times(pools))
-        # A wide problem takes in stragglers, but must not swallow what is wider still and new.
-        sizes = np.bincount(pools["problem"][np.unique(groups)])
-        considered = recent[groups] | (sizes[pools["problem"][groups]] >= SEVERAL)
-        for together in cluster(self._fleet, rows[considered]):
-            if 2 * np.count_nonzero(recent[together]) > len(together):
+        earlier = fleet.rows(np.concatenate([NO_KEYS, *(each.findings["key"] for each in self.problems.values())]))
+        earlier = earlier[pools["problem"][fleet.places["group"][earlier]] > 0]
+        for together in cluster(fleet, np.union1d(rows, earlier), recent):
+            # An earlier problem takes in stragglers, but must not swallow what is new and wider.
+            if np.count_nonzero(recent[together]) > np.count_nonzero(~recent[together]):
                 together = together[recent[together]]
             numbers = pools["problem"][together]
             known = [self.problems[number] for number in np.unique(numbers[numbers > 0]).tolist()]
@@ -153,7 +164,9 @@ class Tracker:
         problem.score = max(problem.score, strength / float(self._fleet.state["bar"]["level"][0]))
         told, paging = problem.told, level == Level.PAGE or problem.has_paged
         grown = told and len(problem.findings) >= max(GROWTH * told.series_count, told.series_count + LEAST_GROWTH)
-        if not told or grown or paging != problem.has_paged:
+        silent = np.count_nonzero(problem.findings["kind"] == Kind.SILENT)
+        died = told and 2 * silent > len(problem.findings) and told.top[0].kind != "silent"
+        if not told or grown or died or paging != problem.has_paged:
             problem.told = self._event(problem, paging)
             self._events.append(problem.told)
 
@@ -186,7 +199,7 @@ class Tracker:
         told, description = problem.told, describe(self._fleet, problem.findings)
         identity = told.problem if told else digest(f"{self._time} {description.top[0].series}")
         return ProblemEvent(
-            id=digest(f"{identity} {paging} {len(problem.findings)}"),
+            id=digest(f"{identity} {self._time} {paging} {len(problem.findings)}"),
             problem=identity,
             event="updated" if told else "opened",
             severity="page" if paging else "notice",

@@ -20,7 +20,8 @@ from stream_app.wire.reports import Standing
 EARLY = 0.75  # share of the shorter of its last two gaps, after which a series' next point may come
 FOREVER = -NEVER
 
-CADENCE = record(last=starting_at(NEVER, "i8"), due=starting_at(FOREVER, "i8"), gap="i8")
+CADENCE = record(last=starting_at(NEVER, "i8"), due=starting_at(FOREVER, "i8"), gap="i8", named="?")
+"""`named` is true from the report with a series' name until that with its evidence."""
 
 
 class StoredBuffer(msgspec.Struct, forbid_unknown_fields=True):
@@ -68,8 +69,13 @@ class EvidenceBuffer:
         return sum(len(part.evidence) for part in self._parts)
 
     def awaited(self, rows: int) -> Flags:
-        """Whether each of the first rows may have evidence here."""
-        return grown(self._cadences, rows)["last"][:rows] > self._closed
+        """Whether each of the first rows may have evidence here, or on its way."""
+        cadences = grown(self._cadences, rows)[:rows]
+        return (cadences["last"] > self._closed) | cadences["named"]
+
+    def expect(self, rows: Rows) -> None:
+        self._cadences = grown(self._cadences, int(rows.max(initial=-1)) + 1)
+        self._cadences["named"][rows] = True
 
     def add(self, evidence: Records, rows: Rows, standings: dict[int, Standing]) -> None:
         """A shard that goes through its log again reports its evidence again, which is dropped."""
@@ -79,7 +85,10 @@ class EvidenceBuffer:
             for shard, each in standings.items()
         )
         self._cadences, new = grown(self._cadences, int(rows.max(initial=-1)) + 1), np.empty(len(rows), bool)
-        self._newcomer = max(self._newcomer, _note(self._cadences, rows, np.array(evidence["time"]), again, new))
+        newcomer, back = _note(self._cadences, rows, np.array(evidence["time"]), again, self._closed, new)
+        self._newcomer = min(max(self._newcomer, newcomer), back)
+        if back != FOREVER:
+            self._set_back(back)
         order = np.flatnonzero(new)
         if len(order):
             evidence = take(evidence, order[np.argsort(evidence["time"][order], kind="stable")])
@@ -114,6 +123,11 @@ class EvidenceBuffer:
         self._parts, evidence = waiting, joined(leaving)
         return take(evidence, np.argsort(evidence["time"], kind="stable")) if leaving[2:] else evidence
 
+    def _set_back(self, time: int) -> None:
+        """A series that was at the front has gone back to `time`, so its producer's clock was wrong."""
+        before = _end_of_second(time) - SECOND
+        self._passed, self._closed = min(self._passed, before), min(self._closed, before)
+
     def _pass(self, part: _Part) -> None:
         """Wait no more for this part's times. One that is ahead of both Kafka's and most series' is set back."""
         latest = part.latest
@@ -141,18 +155,23 @@ def _end_of_second(time: int) -> int:
 
 
 @kernel
-def _note(cadences: Records, rows: Rows, times: Times, again: bool, new: Flags) -> int:
-    """Mark the points that are new. Return the latest time of a series' first point."""
-    newcomer = NEVER
+def _note(cadences: Records, rows: Rows, times: Times, again: bool, front: int, new: Flags) -> tuple[int, int]:
+    """Mark the points that are new.
+
+    Return the latest time of a series' first point, and the earliest to which one has gone back from the `front`.
+    """
+    newcomer, back = NEVER, FOREVER
     for i in range(len(rows)):
         cadence, time = cadences[rows[i]], times[i]
-        new[i] = time > cadence.last or not again
+        new[i], cadence.named = time > cadence.last or not again, False
         if new[i]:
             if cadence.last == NEVER:
                 newcomer = max(newcomer, time)
+            elif time < cadence.last and abs(cadence.last - front) <= cadence.gap + SECOND:
+                back = min(back, time)
             gap = 0 if cadence.last == NEVER else max(time - cadence.last, 0)
             cadence.last, cadence.due, cadence.gap = time, time + max(int(EARLY * min(gap, cadence.gap)), 1), gap
-    return newcomer
+    return newcomer, back
 
 
 @kernel

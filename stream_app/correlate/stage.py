@@ -14,7 +14,7 @@ from stream_app.checkpoints.stage import STATISTICS_SECONDS, CheckpointedStage
 from stream_app.checkpoints.store import Checkpoint
 from stream_app.config import WorkerConfig
 from stream_app.correlate import statistics
-from stream_app.correlate.desk import DESK_MANIFEST, Desk, Output
+from stream_app.correlate.correlation import MANIFEST, Correlation, Output
 from stream_app.kafka.faust_driver import Fetch
 from stream_app.kafka.messages import OutgoingRecord, Position, Slice, TopicPartition
 from stream_app.model_updates import ModelUpdateFeed, encode_update
@@ -23,30 +23,30 @@ from stream_app.stage import Assignment
 from stream_app.wire.reports import EVIDENCE_RECORD
 
 
-class DeskCheckpointer(Checkpointer[Desk]):
+class CorrelationCheckpointer(Checkpointer[Correlation]):
     def _name(self, number: int) -> str:
         return "correlator"
 
-    def _open(self, checkpoint: Checkpoint | None) -> Desk:
-        return Desk(self._config, self._load, checkpoint)
+    def _open(self, checkpoint: Checkpoint | None) -> Correlation:
+        return Correlation(self._config, self._load, checkpoint)
 
     def _position(self, number: int, manifest: bytes) -> Position:
-        stored = DESK_MANIFEST.decode(manifest)
+        stored = MANIFEST.decode(manifest)
         return Position(stored.offset, stored.topic_id)
 
     def _load(self, wanted: list[tuple[str, int]]) -> list[GroupModel | None]:
         return self._redis.retry(lambda: self._redis.groups.load(wanted))
 
 
-class Correlate(CheckpointedStage[Desk]):
+class Correlate(CheckpointedStage[Correlation]):
     min_round = SECOND // 5
 
     def __init__(self, config: WorkerConfig, redis: RedisCalls) -> None:
-        super().__init__(config, "correlate", config.evidence_topic, DeskCheckpointer(config, redis))
+        super().__init__(config, "correlate", config.evidence_topic, CorrelationCheckpointer(config, redis))
         self._redis = redis
 
     async def prepare(self) -> None:
-        await self.executor.run(Desk(self._config, lambda _: ()).compile)
+        await self.executor.run(Correlation(self._config, lambda _: ()).compile)
 
     async def assign(self, assignment: Assignment) -> dict[TopicPartition, int]:
         """A topic that was created with more partitions has its records in the first."""
@@ -59,10 +59,10 @@ class Correlate(CheckpointedStage[Desk]):
     async def update_metrics(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(STATISTICS_SECONDS):
-                desk = self._owned[0].state if self._owned else None
-                await self.executor.run(statistics.publish, desk, self._config.max_exported_series)
+                correlation = self._owned[0].state if self._owned else None
+                await self.executor.run(statistics.publish, correlation, self._config.max_exported_series)
 
-    def _take_over(self, fresh: list[Owned[Desk]]) -> None:
+    def _take_over(self, fresh: list[Owned[Correlation]]) -> None:
         self._feed = ModelUpdateFeed.of_groups(self._redis)
         for owned in fresh:
             for update in self._feed.wait_for_updates().values():

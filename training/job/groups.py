@@ -2,11 +2,30 @@
 
 from collections.abc import Iterable, Iterator
 
+from detectors.core.durations import WEEK
 from detectors.core.records import Records
 from detectors.core.rules import Paging, Rules
 from detectors.groups.model import GroupModel
 from training.groups.fitting import fit_groups
 from training.job.run import Outcome
+from training.store.registry import GroupRegistry
+
+
+def is_narrower(model: GroupModel, current: GroupModel | None) -> bool:
+    """Whether it lacks most series of a current model that is recent, as when only some were trained again."""
+    if not current or current.end < model.end - WEEK:
+        return False
+    return 2 * len(set(current.series) - set(model.series)) >= max(len(current.series), 1)
+
+
+def publish_groups(models: list[GroupModel], registry: GroupRegistry, force: bool) -> Iterator[GroupModel]:
+    names = [model.name for model in models]
+    stored = registry.load(list(zip(names, [0] * len(names) if force else registry.current(names), strict=True)))
+    return (
+        registry.publish(model)
+        for model, current in zip(models, stored, strict=True)
+        if not is_narrower(model, current)
+    )
 
 
 class GroupTraining:

@@ -80,7 +80,7 @@ def train(
     def train_once() -> None:
         from outvote.history import read_history
         from outvote.output.tally import Tally
-        from training.job.groups import GroupTraining
+        from training.job.groups import GroupTraining, publish_groups
         from training.job.run import Result, train
         from training.sources.labels import label, read_ranges
 
@@ -106,7 +106,7 @@ def train(
                         model = registry.publish(model)
                     if model and report:
                         shown.append(model)
-                tally.count_groups(map(group_registry.publish, groups.models()))
+                tally.count_groups(publish_groups(groups.models(), group_registry, force))
             except KeyboardInterrupt:
                 note(f"Stopped. {tally} Those are stored whole, and the other series are as they were.")
                 raise

@@ -37,6 +37,22 @@ def test_unrelated_outages_at_one_time_stay_apart(shop):
     assert sorted((page.group_count, page.series_count) for page in pages(shop.problems())) == [(1, 5), (1, 5), (8, 8)]
 
 
+@pytest.mark.parametrize("later", [0, 6, 12])
+def test_outages_of_most_of_a_small_fleet_stay_apart(later):
+    shop = Plain(pods(SERVICES, 6))
+    shop.values[30:70, shop.where("latency", "checkout")] += 100
+    shop.values[30 + later : 60, shop.where("memory", "search")] += 100
+    assert sorted(page.labels["service"] for page in pages(shop.problems())) == ["checkout", "search"]
+
+
+def test_a_wide_problem_neither_swallows_a_later_one_nor_takes_in_healthy_series():
+    shop = Plain(pods(["checkout"], 12) + pods(["db", "mail"], 1))
+    shop.values[30:70, shop.where("latency", "checkout")] += 100
+    shop.values[42:60, shop.where('"db"')] += 100
+    events = shop.problems()
+    assert sorted(event.series_count for event in events if event.reason and event.severity == "page") == [5, 12]
+
+
 def test_pods_that_fail_within_a_step_of_each_other_are_one_page(shop):
     shop.times += np.arange(len(shop.names)) // 5 * 11_000  # each pod is scraped at its own moment
     shop.values[30:40, shop.where("checkout")] += 100
@@ -62,6 +78,13 @@ def test_an_outage_pages_however_many_came_before():
     assert len(pages(shop.problems())) == 8
 
 
+def test_two_outages_a_day_apart_do_not_hush_later_ones():
+    shop = Plain(pods(SERVICES, 2), 800)
+    for start in 20, 20 + PER_DAY, 480, 750:
+        shop.values[start : start + 24, shop.where('"cart-1"')] += 100
+    assert len(pages(shop.problems())) == 4
+
+
 def test_a_lasting_shift_ends_as_the_new_normal_and_going_back_pages_nobody():
     shop = Plain(pods(SERVICES, 2), 700)
     shop.values[30:500, shop.where('"cart-1"')] += 100
@@ -75,8 +98,41 @@ def test_a_dead_host_stays_one_open_problem_until_it_is_back(shop):
     opened, resolved = shop.problems()
     assert (opened.severity, opened.title) == ("page", "cart-1 stopped sending (5 series)")
     assert (opened.top[0].kind, opened.top[0].value) == ("silent", None)
-    assert (resolved.reason, time_of(resolved)) == ("recovered", at(80))
+    assert (resolved.reason, time_of(resolved)) == ("recovered", at(88))
     assert shop.problems(paging=Paging(silent_after=0)) == []
+
+
+def test_a_host_that_dies_and_comes_back_with_a_jolt_is_one_page(shop):
+    host = shop.where('"cart-1"')
+    shop.values[20:60, host] = np.nan
+    shop.values[60:64, host] += 60
+    assert len(pages(shop.problems())) == 1
+
+
+@pytest.mark.parametrize("fault", [np.nan, 500])
+def test_a_rolling_outage_stops_paging_once_its_service_shows(fault):
+    shop = Plain(pods(SERVICES, 6))
+    for number in range(6):
+        shop.values[20 + 3 * number : None if np.isnan(fault) else 23 + 3 * number, shop.where(f"cart-{number}")] = (
+            fault
+        )
+    events = shop.problems()
+    assert len(pages(events)) == 2 and events[-1].group_count >= 3 and events[-1].labels["service"] == "cart"
+
+
+def test_a_problem_that_has_paged_tells_when_its_host_dies(shop):
+    shop.values[20:, 0] += 100
+    shop.values[50:, shop.where('"cart-0"')] = np.nan
+    assert shop.problems()[-1].title == "cart-0 stopped sending (5 series)"
+
+
+def test_new_pods_do_not_page_while_they_learn_their_day_but_do_when_they_fail():
+    new = [name.replace("cart-", "new-") for name in pods(["cart"], 30)]
+    shop = Plain(pods(["cart"], 30) + new, 3 * PER_DAY)
+    shop.values[20:, shop.where('"cart-')] = shop.values[:21, shop.where('"new-')] = np.nan
+    assert pages(shop.problems(untrained=new)) == []
+    shop.values[80:90, shop.where("latency", '"new-')] *= 10
+    assert [time_of(page) for page in pages(shop.problems(untrained=new))] == [at(81)]
 
 
 def test_a_gap_in_all_the_input_is_no_silence(shop):

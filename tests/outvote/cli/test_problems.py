@@ -92,6 +92,7 @@ def test_a_trained_group_is_stored_and_groups_its_series_with_no_rule(redis_url)
     name = uuid4().hex
     where = "--redis", redis_url, "--name", name
     assert "found related series in 1 group" in outvote("train", "sensors.csv", "--group", "press", *where).stdout
+    outvote("train", "sensors.csv", "--group", "press", "--match", "heat", *where)
     shown = json.loads(outvote("models", "show", '{group="press"}', "--groups", "--json", *where).stdout)
     assert (shown["related_series"], shown["related_by"]) == (["flow", "heat", "load"], ["pca"])
     assert "related series flow, heat, load" in outvote("models", "show", '{group="press"}', "--groups", *where).stdout

@@ -31,13 +31,13 @@ from stream_app.monitoring.faults import report
 from stream_app.wire.blocks import ModelUpdate, decoded
 from stream_app.wire.reports import EVIDENCE_RECORD, Report, Standing
 
-ROOM = 2  # times `max_series`: the most rows, of which those of the longest unheard series go first
+ROOM, KEPT = 2, 1.5  # times `max_series`: the most rows, and those that are kept when there are more
 
 GroupLoader = Callable[[list[tuple[str, int]]], Iterable[GroupModel | None]]
 
 
-class DeskManifest(msgspec.Struct, forbid_unknown_fields=True):
-    """The defaults are those of a new desk."""
+class Manifest(msgspec.Struct, forbid_unknown_fields=True):
+    """The defaults are those of a new correlation."""
 
     topic_id: str = ""
     offset: int = 0
@@ -46,7 +46,7 @@ class DeskManifest(msgspec.Struct, forbid_unknown_fields=True):
     models: dict[str, tuple[int, int]] = {}  # by pool, the version and when that was published
 
 
-DESK_MANIFEST = Envelope("checkpoint", b"OVdk", DeskManifest)
+MANIFEST = Envelope("checkpoint", b"OVdk", Manifest)
 
 
 @dataclass
@@ -55,13 +55,13 @@ class Output:
     points: int = 0  # that were weighed
 
 
-class Desk:
+class Correlation:
     def __init__(self, config: WorkerConfig, load: GroupLoader, checkpoint: Checkpoint | None = None) -> None:
         self._config, self._load = config, load
         self._open(checkpoint)
 
     def _open(self, checkpoint: Checkpoint | None) -> None:
-        config, stored = self._config, DESK_MANIFEST.decode(checkpoint.manifest) if checkpoint else DeskManifest()
+        config, stored = self._config, MANIFEST.decode(checkpoint.manifest) if checkpoint else Manifest()
         self.topic_id, self.offset, self._cursor, self.models = (
             stored.topic_id,
             stored.offset,
@@ -77,7 +77,7 @@ class Desk:
         )
 
     def compile(self) -> None:
-        """Have Numba load or compile the loops, by way of one point and one retirement. For a desk that is not kept."""
+        """Have Numba load or compile the loops, by way of one point. Use this object for nothing else."""
         point = np.zeros(1, EVIDENCE)
         point["key"], standing = keys_of(["series"]), Standing("", 0, 0, 0, 2 * SECOND, True)
         standings = dict.fromkeys(range(self._config.shards), standing)
@@ -129,7 +129,8 @@ class Desk:
         if len(self.correlator.fleet.names) + len(told.names) > ROOM * self._config.max_series:
             self._make_room()
         fleet = self.correlator.fleet
-        fleet.admit(told.names)
+        if told.names:
+            self.buffer.expect(fleet.admit(told.names))
         if told.evidence:
             evidence = told.evidence.load(EVIDENCE, "evidence")
             rows = fleet.rows(evidence["key"])
@@ -149,13 +150,13 @@ class Desk:
         return (fleet.signals["presence"] != Presence.ABSENT) | self.buffer.awaited(len(fleet.names))
 
     def _checkpoint(self, kept: Flags) -> Checkpoint:
-        manifest = DeskManifest(self.topic_id, self.offset, self.buffer.stored(kept), self._cursor, self.models)
-        return Checkpoint(DESK_MANIFEST.encode(manifest), self.correlator.snapshot(kept))
+        manifest = Manifest(self.topic_id, self.offset, self.buffer.stored(kept), self._cursor, self.models)
+        return Checkpoint(MANIFEST.encode(manifest), self.correlator.snapshot(kept))
 
     def _make_room(self) -> None:
         """Drop the series that have expired, and as many of the longest unheard as leave room for a while."""
         fleet, kept = self.correlator.fleet, self._in_use()
         sending = self.buffer.awaited(len(kept)) | (fleet.signals["presence"] == Presence.SENDING)
-        order = np.lexsort((fleet.places["key"], fleet.signals["heard"], sending, fleet.active))
-        kept[order[: -3 * self._config.max_series // 2]] = False
+        order = np.lexsort((fleet.places["key"], fleet.signals["heard"], sending, fleet.present))
+        kept[order[: -int(KEPT * self._config.max_series)]] = False
         self._open(self._checkpoint(kept))

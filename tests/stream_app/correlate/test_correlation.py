@@ -1,13 +1,13 @@
-"""From messages to problem events, through a shard and the correlator's desk, with a clock that the test moves."""
+"""From messages to problem events, through a shard and the correlator, with a clock that the test moves."""
 
 import msgspec
 import numpy as np
 import pytest
 
 from detectors.core.durations import DAY
-from stream_app.correlate.desk import Desk, Output
+from stream_app.correlate.correlation import Correlation, Output
 from stream_app.model_updates import ModelUpdateFeed
-from stream_app.wire.reports import encode_reports
+from stream_app.wire.reports import EVIDENCE_RECORD, encode_reports
 from tests.support import fleet
 from tests.support.pipeline import as_messages
 
@@ -41,14 +41,14 @@ class Flow:
         for _ in range(idle):
             self.second()
 
-    def desk(self, checkpoint=None):
-        desk = Desk(self.flow.config, self.flow.redis.groups.load, checkpoint)
-        desk.change_models(ModelUpdateFeed.of_groups(self.flow.redis).wait_for_updates()[0])
-        return desk
+    def correlation(self, checkpoint=None):
+        correlation = Correlation(self.flow.config, self.flow.redis.groups.load, checkpoint)
+        correlation.change_models(ModelUpdateFeed.of_groups(self.flow.redis).wait_for_updates()[0])
+        return correlation
 
-    def events(self, desk=None, until=None):
-        desk, out = desk or self.desk(), Output()
-        desk.apply(as_messages(self.reports[desk.offset : until], desk.offset), out)
+    def events(self, correlation=None, until=None):
+        correlation, out = correlation or self.correlation(), Output()
+        correlation.apply(as_messages(self.reports[correlation.offset : until], correlation.offset), out)
         return msgspec.to_builtins(out.events)
 
     def titles(self):
@@ -80,8 +80,8 @@ def test_a_restart_at_any_report_gives_the_same_events(flow):
     flow.stream(*outage())
     whole = flow.events()
     for cut in range(0, len(flow.reports), 6):
-        before = flow.events(desk := flow.desk(), cut)
-        assert before + flow.events(flow.desk(desk.checkpoint())) == whole != []
+        before = flow.events(correlation := flow.correlation(), cut)
+        assert before + flow.events(flow.correlation(correlation.checkpoint())) == whole != []
 
 
 def test_evidence_that_a_shard_reports_again_counts_once(flow):
@@ -110,22 +110,45 @@ def test_a_clock_that_is_years_ahead_stops_no_problem_from_opening_and_ending(fl
     assert paged[-1]["reason"] == "recovered"
 
 
+@pytest.mark.parametrize("points_ahead", [1, 6])
+def test_the_clock_follows_a_whole_fleet_that_was_ahead_back(points_ahead, flow):
+    points, steps = outage()
+    points.times[:] += ((flow.flow.clock - fleet.START) // DAY + 1) * DAY
+    points.times[(steps >= 15) & (steps < 15 + points_ahead)] += DAY
+    for step in range(STEPS):
+        flow.flow.clock = max(flow.flow.clock, int(points.times[0]) + step * fleet.STEP)
+        flow.second(points[steps == step])
+        for _ in range(9):
+            flow.second()
+    paged = [event for event in flow.events() if event["severity"] == "page" and event["labels"] == {"host": "web0"}]
+    assert paged[-1]["event"] == "resolved"
+
+
+def test_a_checkpoint_between_names_and_their_evidence_loses_none(flow):
+    flow.stream(*outage())
+    cut = 1 + next(number for number, each in enumerate(flow.reports) if EVIDENCE_RECORD.decode(each).names)
+    flow.events(correlation := flow.correlation(), cut)
+    out = Output()
+    flow.correlation(correlation.checkpoint()).apply(as_messages(flow.reports[cut:], cut), out)
+    assert out.points == SERIES * STEPS
+
+
 def test_a_dead_host_retires_when_its_models_are_deleted_or_it_is_excluded(flow):
     points, steps = outage()
     alive = (points.series >= PER_HOST) | (steps < 20)
     flow.stream(points[alive & (steps < 45)], steps[alive & (steps < 45)])
     assert flow.titles() == ["web0 stopped sending (5 series)"]
-    flow.events(desk := flow.desk())
-    checkpoint, config = desk.checkpoint(), flow.flow.config
+    flow.events(correlation := flow.correlation())
+    checkpoint, config = correlation.checkpoint(), flow.flow.config
 
     flow.stream(points[alive & (steps >= 45) & (steps < 60)], steps[alive & (steps >= 45) & (steps < 60)])
-    assert flow.events(desk) == []
+    assert flow.events(correlation) == []
     flow.flow.config = config.model_copy(update={"exclude": ["*web0*"]})
-    assert [event["reason"] for event in flow.events(flow.desk(checkpoint))] == ["retired"]
+    assert [event["reason"] for event in flow.events(flow.correlation(checkpoint))] == ["retired"]
     for name in points.names[:PER_HOST]:
         flow.flow.registry.delete(name)
     flow.stream(points[alive & (steps >= 60)], steps[alive & (steps >= 60)])
-    assert [event["reason"] for event in flow.events(desk)] == ["retired"]
+    assert [event["reason"] for event in flow.events(correlation)] == ["retired"]
 
 
 def test_a_flood_of_one_off_names_takes_bounded_room_and_hides_no_outage(pipeline):
@@ -135,6 +158,6 @@ def test_a_flood_of_one_off_names_takes_bounded_room_and_hides_no_outage(pipelin
         junk.times[:], junk.names[:] = fleet.START + step * fleet.STEP, [f"junk{step}.{n}" for n in range(25)]
         flow.flow.produce(junk)
         flow.second(points[steps == step])
-    events = flow.events(desk := flow.desk())
-    assert len(desk.correlator.fleet.names) <= 800
+    events = flow.events(correlation := flow.correlation())
+    assert len(correlation.correlator.fleet.names) <= 800
     assert next(event["labels"] for event in events if event["severity"] == "page") == {"host": "web0"}
