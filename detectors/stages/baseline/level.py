@@ -31,6 +31,7 @@ RETURN_DOUBT = 2  # points in which the end of a shift may turn out to have been
 CLIP_SPREADS = 4.5  # errors are clipped here before they are learned
 UNCLIPPED_POINTS = 20  # until then the spread is too uncertain to clip by
 YOUNG_POINTS = 100  # a run that starts sooner is as likely to be usual as what came before it
+YOUNG_TIME, ROUND_PART = 2 * DAY, 2 * HOUR  # and so is one that starts within the first and lasts for the second
 MIN_SPAN_SCALE = 0.25  # even a monthly series needs spans of some dozens of points
 
 LEVEL_STATE = record(
@@ -109,7 +110,7 @@ def advance_level(levels: Record, deseasoned: float, zero: float, span_scale: fl
 
 
 @inline
-def follow_run(levels: Record, point: Record, deseasoned: float) -> bool:
+def follow_run(levels: Record, point: Record, deseasoned: float, usual_step: float) -> bool:
     """Say whether a clear run has ended at this point, in which case all that it taught is taken back."""
     side, levels.recent = np.sign(levels.recent), (levels.recent + point.departure) / 2
     if not levels.run:
@@ -124,13 +125,20 @@ def follow_run(levels: Record, point: Record, deseasoned: float) -> bool:
         levels.run_size += (point.departure - levels.run_size) / span
         levels.run_unrest += (abs(deseasoned - levels.run_mean) / point.level_scale - levels.run_unrest) / span
         return False
-    undone = levels.run >= LASTING_POINTS and _is_clear(levels) and levels.points > levels.run + YOUNG_POINTS
+    undone = levels.run >= LASTING_POINTS and _is_clear(levels) and not may_be_usual(levels, usual_step)
     if undone:
         levels.level, levels.anchor = levels.run_level, levels.run_anchor
         levels.spread, levels.anchor_spread = levels.run_spread, levels.run_anchor_spread
     if levels.run:
         levels.run, levels.recent = 0, 0.0
     return undone
+
+
+@inline
+def may_be_usual(levels: Record, usual_step: float) -> bool:
+    """Whether the series is too young to tell this run from its daily round."""
+    age = levels.points - levels.run
+    return age <= YOUNG_POINTS or (age * usual_step < YOUNG_TIME and levels.run * usual_step > ROUND_PART)
 
 
 @inline

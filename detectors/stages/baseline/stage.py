@@ -33,6 +33,7 @@ from detectors.stages.baseline.level import (
     clip,
     follow_run,
     learn_levels,
+    may_be_usual,
     span_scale_of,
 )
 from detectors.stages.baseline.seasonality import Moment, find_bins, read_seasons, weekday_of
@@ -237,11 +238,11 @@ def _learn(baseline: Record, state: Record, season: float, deseasoned: float, sa
     levels = state.levels
     learn_envelope(state.envelope, point.residual)
     shifted = levels.run >= LASTING_POINTS * point.span_scale and not is_familiar(state.envelope, point.residual)
-    if sample.step <= SLOWEST_STEP and not shifted:
+    if sample.step <= SLOWEST_STEP and (not shifted or may_be_usual(levels, sample.step)):
         learn_hour(state.hours, levels, point, sample.step)
     if not levels.run:
         state.run_gain = state.extra_gain
-    if follow_run(levels, point, deseasoned):
+    if follow_run(levels, point, deseasoned, sample.step):
         state.extra_gain = state.run_gain
     else:
         if baseline.power:

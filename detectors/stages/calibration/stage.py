@@ -16,6 +16,7 @@ from detectors.members import Kernel, View
 from detectors.prefetch import ahead, prefetch
 from detectors.stages.calibration.tails import (
     BLOCK,
+    FIRST_TAIL_WEIGHT,
     NOTHING,
     TAIL,
     WARM_UP,
@@ -35,6 +36,7 @@ USUAL_BUDGET = 2016  # a week at five minutes
 LEAST_BUDGET = 24  # a monthly series is not to alert every week
 MARGIN = 1.43  # times the ranked peak
 MARGIN_POWER = 0.1
+HEAVY_POWER = 1.0  # is added for a budget over the default, per unit of tail weight: heavy tails fall off slowly
 PEAK_SPAN = 15_000.0  # points
 SPAN_POWER = 0.03
 
@@ -111,12 +113,9 @@ def calibrate(
             expected[i].run >= RUN_POINTS and not expected[i].settling and age > RUN_AGE and age % (BLOCK * RUN_BLOCKS)
         )
         if moving and age % BLOCK == 0 and not joined:
-            if params[row].budget != WEEK:
-                step = preprocessed[i].step
-                calibrations[row].strictness = np.exp(
-                    MARGIN_POWER * (_rarity(params[row].budget, step) - _rarity(WEEK, step))
-                )
-            _close_block(slots[row], scales[row], tails[row], band, age, params[row].budget, preprocessed[i])
+            _close_block(
+                slots[row], scales[row], tails[row], band, calibrations[row], params[row].budget, preprocessed[i]
+            )
             calibrations[row].tail_weight = max(
                 tail_weight_of(tails[row, band].high), tail_weight_of(tails[row, band].low)
             )
@@ -129,10 +128,13 @@ def _rarity(budget: float, usual_step: float) -> float:
 
 @inline
 def _close_block(
-    slots: Records, scales: Records, tails: Records, band: int, age: int, budget: float, point: Record
+    slots: Records, scales: Records, tails: Records, band: int, calibration: Record, budget: float, point: Record
 ) -> None:
-    rarity = _rarity(budget, point.step)
-    margin = np.log(MARGIN * (1 + YOUNG_POINTS / age)) + MARGIN_POWER * rarity
+    age, rarity, default = calibration.points, _rarity(budget, point.step), _rarity(WEEK, point.step)
+    heaviness = max(0.0, calibration.tail_weight - FIRST_TAIL_WEIGHT) if rarity > default else 0.0
+    stricter = (MARGIN_POWER + HEAVY_POWER * heaviness) * (rarity - default)
+    calibration.strictness = np.exp(stricter)
+    margin = np.log(MARGIN * (1 + YOUNG_POINTS / age)) + MARGIN_POWER * default + stricter
     span = PEAK_SPAN * np.exp(SPAN_POWER * rarity)
     above_usual = ABOVE_USUAL - SLOW_POWER * min(rarity, 0.0)
     early_margin = FIRST_DAYS_MARGIN * max(0.0, 1 - age * point.step / (FIRST_DAYS * DAY))

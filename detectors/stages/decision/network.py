@@ -19,7 +19,7 @@ from detectors.stages.decision.features import FEATURE_COUNT
 
 Floats = NDArray[np.float32]
 SHIPPED = Path(__file__).with_name("learned_vote.npz")
-LEAST_FACTOR, MOST_FACTOR = 0.55, 2.5
+LEAST_FACTOR, MOST_FACTOR = 0.63, 2.5
 LARGEST = 255.0  # features are clipped here
 TILE = 128  # points that are scored side by side
 GROUP = 4  # inputs that are added up in one pass over a tile
