@@ -8,7 +8,7 @@ from training.members.history import SEED, History
 from training.members.table import Plane, Scorer
 
 VIEWS = View.DRIFT, View.RESIDUAL_MEAN
-WEIGHT = 0.8
+WEIGHT = 0.65
 BLUR = 0.15  # means that have ended are exactly zero, and a density that sharp does not fit in a table
 SEARCH_SPACE = {"neighbours": (10, 150)}
 

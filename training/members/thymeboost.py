@@ -16,7 +16,7 @@ from training.members.history import History
 with warnings.catch_warnings():  # importing it silences every warning in the process
     from ThymeBoost.ThymeBoost import ThymeBoost
 
-WEIGHT = 0.9
+WEIGHT = 0.55
 SEARCH_SPACE = {"fourier_order": (2, 40)}
 MOST_BINS = 168
 MOST_CYCLES = 12

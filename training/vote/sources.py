@@ -1,6 +1,5 @@
 """Examples from the simulator and from labelled folders, with and without training."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -22,12 +21,13 @@ def from_simulator(count: int, seed: int) -> Examples:
 
 
 def from_folder(folder: Path, seed: int) -> Examples:
-    def both_ways() -> Iterator[Examples]:
-        for data in load(folder):
-            yield from (_examples(data, trained, random) for trained in (True, False))
-
-    random = np.random.default_rng(seed)
-    return Examples.join(both_ways(), FOLDER_WEIGHT)
+    """Each series with a model and without, in the simulator's proportion."""
+    random, everything, untrained = np.random.default_rng(seed), load(folder), 1 / UNTRAINED_EVERY
+    both_ways = (
+        Examples.join((_examples(data, trained, random) for data in everything), share)
+        for trained, share in ((True, 1 - untrained), (False, untrained))
+    )
+    return Examples.join(both_ways, FOLDER_WEIGHT)
 
 
 def _examples(data: Labelled, trained: bool, random: np.random.Generator) -> Examples:

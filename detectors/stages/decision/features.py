@@ -27,9 +27,9 @@ MOST_SCORE = 5.0  # that those means take in
 NEAR_SCORE = 0.7  # from which a point counts towards the series' habit of scoring high
 MOST_SPREADS = 30.0  # that the other means take in
 HELD_POINTS = 100.0  # at a five-minute step: a longer run joins the peaks
-NEWS_SCORE = 1.08  # of the weighted vote, from which a record is told whatever the network says
-NEWS_POINTS = 300  # before which most things are records
-LONE_SCORE = 0.35  # a point that follows a lower score is a lone one, and has to beat a longer memory
+NEWS_POINTS = 300  # before which most scores are records
+LONE_SCORE = 0.35  # a point that follows a lower score is a lone one
+HEAVY_TAIL = 0.65  # a tail weight from which a lone point is a record only by the longest memory
 MATURE_POINTS, MATURE_DAYS = 4000.0, 7.0  # beyond which a series' age tells nothing more
 
 
@@ -120,7 +120,7 @@ def compute_features(
             _describe_signals(state, point, signals, own)
             _describe_context(state, sample, point, bands[i], deviation, own)
             own.burst, own.trained = abs(views[i, View.LOCAL_SURPRISE.value]), params[row].trained
-            tally.new = tally.combined >= NEWS_SCORE and _is_record(state, own)
+            tally.new = tally.combined >= 1 and _is_record(state, own)
             _learn(state, point, signals)
 
 
@@ -206,7 +206,7 @@ def _describe_context(
 
 @inline
 def _is_record(state: Record, own: Record) -> bool:
-    memory = MEMORIES - (1 if state.last_score < LONE_SCORE else 2)
+    memory = MEMORIES - (1 if state.last_score < LONE_SCORE and own.tail_weight > HEAVY_TAIL else 2)
     return state.points > NEWS_POINTS and own.novelty[Signal.SCORE.value, memory] > DETAIL
 
 
