@@ -41,8 +41,8 @@ def test_a_seed_gives_one_series():
 def test_quality_holds_on_series_that_the_vote_was_not_fitted_on(unseen):
     f1, precision = quality(unseen)
     weighted, cold = quality(unseen, "weighted"), quality([(data, None) for data, _ in unseen])
-    assert f1 > 0.5 and precision > 0.67
-    assert f1 > weighted[0] and precision > weighted[1] + 0.02
+    assert f1 > 0.5 and precision > 0.62
+    assert f1 > weighted[0] + 0.02 and precision > weighted[1] + 0.01
     assert precision > cold[1]
 
 

@@ -84,7 +84,7 @@ def test_it_finds_an_anomaly_of_its_kind_and_is_quiet_before(name):
 @pytest.mark.parametrize("name", [name for name in ONLINE if ONLINE[name].kernel != Kernel.CHECK])
 def test_one_that_needs_no_fitting_works_with_no_model(name):
     noise = Series("s", LIVE.times, np.random.default_rng(0).normal(100, 1, len(LIVE)))
-    outage = changed(noise, AT - 2, [50, 10, 1])
+    outage = changed(noise, AT - 4, [5, 6, 4, 5, 6])
     verdicts = judge(engine(name, trained=False), changed(noise, AT, [300]) if name != "shortfall" else outage)
     assert verdicts.ensembles[verdicts.ensemble[AT]] == (name,)
     assert verdicts.anomaly[AT] and verdicts.anomaly[:AT].mean() < 0.01
