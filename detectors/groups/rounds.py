@@ -16,6 +16,7 @@ from detectors.jit import Numbers, inline, inline_and_callable, kernel
 MAX_MEMBERS = len(RELATION_MEMBERS)
 FARTHEST = 1000.0  # units: a value beyond says no more, and could overflow
 IMPUTING_PASSES = 8
+BEHIND = 100  # rounds: a point so much earlier shows that the clock was wrong, and starts a round of its own
 
 BLAME = record(key="u8", against="u8", value="f8", expected="f8", rate="?")
 """The input that is furthest from what the others imply, and the other that says most about it."""
@@ -65,7 +66,7 @@ def judge_rounds(
             continue
         relation = relations[place.relation]
         progress, number, bit = relation.progress, round_number(point.time, relation.step), 1 << place.slot
-        if number > progress.number:
+        if not progress.number - BEHIND <= number <= progress.number:
             if not progress.judged and 2 * _bits(progress.present) > relation.width:
                 count = _judge(relations, place.relation, point.time, numbers, vector, rounds, count)
             progress.number, progress.present, progress.judged = number, 0, False

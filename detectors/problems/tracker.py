@@ -22,6 +22,7 @@ from detectors.problems.findings import FINDING, findings_of, worst_of
 NEAR_THE_TOP = 0.7  # share of the highest involvement in a troubled group, from which any series of it is involved
 NOISE = 3  # spreads
 GROWTH, LEAST_GROWTH = 3, 3  # an update tells of so many times the series, and so many more
+STRONGER = 1.5
 NO_KEYS = np.zeros(0, np.uint64)
 
 
@@ -163,12 +164,19 @@ class Tracker:
         problem.findings = worst_of(problem.findings, findings_of(self._fleet, self._relations, own))
         problem.score = max(problem.score, strength / float(self._fleet.state["bar"]["level"][0]))
         told, paging = problem.told, level == Level.PAGE or problem.has_paged
-        grown = told and len(problem.findings) >= max(GROWTH * told.series_count, told.series_count + LEAST_GROWTH)
-        silent = np.count_nonzero(problem.findings["kind"] == Kind.SILENT)
-        died = told and 2 * silent > len(problem.findings) and told.top[0].kind != "silent"
-        if not told or grown or died or paging != problem.has_paged:
+        if not told or paging != problem.has_paged or self._has_grown(problem, told):
             problem.told = self._event(problem, paging)
             self._events.append(problem.told)
+
+    def _has_grown(self, problem: Problem, told: ProblemEvent) -> bool:
+        """Whether it is clearly wider than was told, has gone silent, or is far stronger and led by another series."""
+        findings = problem.findings
+        if len(findings) >= max(GROWTH * told.series_count, told.series_count + LEAST_GROWTH):
+            return True
+        if 2 * np.count_nonzero(findings["kind"] == Kind.SILENT) > len(findings):
+            return told.top[0].kind != "silent"
+        lead = self._fleet.names[self._fleet.row(findings["key"][findings["weight"].argmax()])]
+        return problem.score >= STRONGER * told.score and all(each.series != lead for each in told.top)
 
     def _resolve_the_calm(self, clock: int) -> None:
         """A group leaves its problem once it has been calm for a while, and the problem ends with its last group."""

@@ -14,10 +14,10 @@ from tests.support.pipeline import as_messages
 SERIES, PER_HOST, STEPS = 30, 5, 70
 
 
-def outage():
-    points = fleet.live(SERIES, STEPS, spike_share=0, per_host=PER_HOST)
+def outage(start=30):
+    points = fleet.live(SERIES, start + STEPS - 30, spike_share=0, per_host=PER_HOST)
     steps = (points.times - fleet.START) // fleet.STEP
-    points.values[(steps >= 30) & (steps < 36) & (points.series < PER_HOST)] += 100
+    points.values[(steps >= start) & (steps < start + 6) & (points.series < PER_HOST)] += 100
     return points, steps
 
 
@@ -112,11 +112,10 @@ def test_a_clock_that_is_years_ahead_stops_no_problem_from_opening_and_ending(fl
 
 @pytest.mark.parametrize("points_ahead", [1, 6])
 def test_the_clock_follows_a_whole_fleet_that_was_ahead_back(points_ahead, flow):
-    points, steps = outage()
-    points.times[:] += ((flow.flow.clock - fleet.START) // DAY + 1) * DAY
+    points, steps = outage(start=150)
     points.times[(steps >= 15) & (steps < 15 + points_ahead)] += DAY
-    for step in range(STEPS):
-        flow.flow.clock = max(flow.flow.clock, int(points.times[0]) + step * fleet.STEP)
+    for step in range(steps[-1]):
+        flow.flow.clock = fleet.START + step * fleet.STEP
         flow.second(points[steps == step])
         for _ in range(9):
             flow.second()
