@@ -43,7 +43,8 @@ class Board:
         return next((event for event in self._openings.values() if _is_during(event, planted)), None)
 
     def pages_of(self, planted: Planted) -> list[ProblemEvent]:
-        return [page for page in self.pages.values() if _is_during(page, planted)]
+        """No fault is one of silence."""
+        return [page for page in self.pages.values() if _is_during(page, planted) and page.top[0].kind != "silent"]
 
     def missed(self) -> list[Planted]:
         return [

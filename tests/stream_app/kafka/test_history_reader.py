@@ -67,7 +67,8 @@ def test_counters_and_rejects_are_told(connection):
     mixed = topic_of(connection, [(counter, START + 7), (b"nonsense", START), (WRITERS["vector"](SAMPLES[:1]), START)])
     history = read_topic(connection, mixed, Decoder("vector"))
     assert np.array_equal(history.points.times, [START, START + 7])
-    assert (history.declared, history.rejected) == ({"requests": Declared.COUNTER}, {"format": 1})
+    assert history.declared == {"requests": Declared.COUNTER, 'cpu_user{host="web0"}': Declared.GAUGE}
+    assert history.rejected == {"format": 1}
     assert history.first_reject.startswith("partition 1, offset 0: not readable as vector")
 
 
