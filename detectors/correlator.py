@@ -17,8 +17,9 @@ from detectors.core.names import Keys
 from detectors.core.points import Flags, Rows
 from detectors.core.records import Records, StoredArray, joined, take
 from detectors.core.rules import Paging, Rules
-from detectors.groups.fleet import NO_ROW, Fleet
+from detectors.groups.fleet import Fleet
 from detectors.groups.grouping import group_name
+from detectors.groups.key_table import NO_ROW
 from detectors.groups.model import GroupModel
 from detectors.groups.pools import POOL
 from detectors.groups.relations import Relations, StoredRelation, check_relation

@@ -13,12 +13,12 @@ from detectors.core.points import Flags, Rows
 from detectors.core.records import Records, grown, joined, new_records, records_of
 from detectors.core.rules import Policy, Rules
 from detectors.groups.grouping import METRIC, group_labels, pool_names
+from detectors.groups.key_table import NO_ROW, KeyTable
 from detectors.groups.pools import POOL
 from detectors.groups.presence import Presence
 from detectors.groups.signals import PARTS, SIGNALS, WATCH
 from detectors.groups.weighing import FLEET, PLACE
 
-NO_ROW = -1
 MAX_TRAITS = 32  # of one series; further labels give no reason to join problems
 NO_TRAIT, ANY_SERIES = 0, 1
 RELATION = "\0"
@@ -38,7 +38,7 @@ class Fleet:
         self.trait_numbers: Numbering[Trait] = Numbering({("", ""): NO_TRAIT, ("", "*"): ANY_SERIES})
         self._places, self._signals, self._pools = (new_records(kind, 0) for kind in (PLACE, SIGNALS, POOL))
         self._traits = np.zeros((0, 2), np.int32)
-        self._sorted_keys, self._sorted_rows = np.zeros(0, np.uint64), np.zeros(0, np.int32)
+        self._rows = KeyTable()
         self._watches: dict[Policy, Records] = {}
 
     @property
@@ -70,10 +70,7 @@ class Fleet:
 
     def rows(self, keys: Keys) -> Rows:
         """`NO_ROW` for a series that has not been admitted."""
-        if not self.names:
-            return np.full(len(keys), NO_ROW, np.int32)
-        places = np.minimum(np.searchsorted(self._sorted_keys, keys), len(self.names) - 1)
-        return np.where(self._sorted_keys[places] == keys, self._sorted_rows[places], np.int32(NO_ROW))
+        return self._rows.rows(keys)
 
     def row(self, key: int) -> int:
         return int(self.rows(np.array([key], np.uint64))[0])
@@ -118,13 +115,7 @@ class Fleet:
         pools["level"][~sums.any(axis=1)] = 0
 
     def _add(self, names: list[str], keys: Keys) -> None:
-        """`keys` are sorted."""
-        rows = np.arange(len(self.names), len(self.names) + len(names), dtype=np.int32)
-        at = np.searchsorted(self._sorted_keys, keys)
-        self._sorted_keys, self._sorted_rows = (
-            np.insert(self._sorted_keys, at, keys),
-            np.insert(self._sorted_rows, at, rows),
-        )
+        rows = self._rows.add(keys)
         self.names += names
         self._places, self._signals = grown(self._places, len(self.names)), grown(self._signals, len(self.names))
         self._place(rows, names, keys)

@@ -9,8 +9,9 @@ from detectors.core.events import digest, rfc3339
 from detectors.core.points import Flags, Rows, rows_where
 from detectors.core.records import Records, StoredArray, new_records, take
 from detectors.core.verdicts import Kind
-from detectors.groups.fleet import NO_ROW, Fleet
-from detectors.groups.pools import Level, calm_times
+from detectors.groups.fleet import Fleet
+from detectors.groups.key_table import NO_ROW
+from detectors.groups.pools import NOTICE, Level, calm_times
 from detectors.groups.presence import Presence
 from detectors.groups.relations import Relations
 from detectors.groups.signals import INVOLVED
@@ -162,7 +163,8 @@ class Tracker:
     def _follow(self, problem: Problem, own: Rows, involved: Rows) -> None:
         level, strength = self._standing(own, involved)
         problem.findings = worst_of(problem.findings, findings_of(self._fleet, self._relations, own))
-        problem.score = max(problem.score, strength / float(self._fleet.state["bar"]["level"][0]))
+        least = 1.0 if level == Level.PAGE else NOTICE  # as a rule may decide the level
+        problem.score = max(problem.score, least, strength / float(self._fleet.state["bar"]["level"][0]))
         told, paging = problem.told, level == Level.PAGE or problem.has_paged
         if not told or paging != problem.has_paged or self._has_grown(problem, told):
             problem.told = self._event(problem, paging)

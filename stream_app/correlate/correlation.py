@@ -18,7 +18,7 @@ from detectors.core.records import StoredArray, take
 from detectors.core.rules import Rules
 from detectors.correlator import Correlator
 from detectors.groups.evidence import EVIDENCE
-from detectors.groups.fleet import NO_ROW
+from detectors.groups.key_table import NO_ROW
 from detectors.groups.model import GroupModel
 from detectors.groups.pools import calm_times
 from detectors.groups.presence import Presence
