@@ -23,7 +23,7 @@ from detectors.groups.key_table import NO_ROW
 from detectors.groups.model import GroupModel
 from detectors.groups.pools import POOL
 from detectors.groups.relations import Relations, StoredRelation, check_relation
-from detectors.groups.signals import SIGNALS
+from detectors.groups.series import SIGNALS
 from detectors.groups.silence import retire, settle_silences
 from detectors.groups.warm_state import check_warm_state, warm_up
 from detectors.groups.weighing import FLEET, SETTINGS, weigh

@@ -16,7 +16,7 @@ from detectors.groups.grouping import METRIC, group_labels, pool_names
 from detectors.groups.key_table import NO_ROW, KeyTable
 from detectors.groups.pools import POOL
 from detectors.groups.presence import Presence
-from detectors.groups.signals import PARTS, SIGNALS, WATCH
+from detectors.groups.series import PARTS, SIGNALS, WATCH
 from detectors.groups.weighing import FLEET, PLACE
 
 MAX_TRAITS = 32  # of one series; further labels give no reason to join problems

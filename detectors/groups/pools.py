@@ -28,7 +28,8 @@ from detectors.groups.precedent import (
     memory,
     observe,
 )
-from detectors.groups.signals import FAR_POWER, MOST_ALARMING, MOST_LEANING, NOVELTY_POWER, PARTS, UNIT, Part
+from detectors.groups.series import PARTS, UNIT, Part
+from detectors.groups.signals import FAR_POWER, MOST_ALARMING, MOST_LEANING, NOVELTY_POWER
 from detectors.jit import inline, kernel
 
 NOTICE, STIRRING = 0.85, 0.65  # shares of the bar: where a problem opens, and above which it is not over

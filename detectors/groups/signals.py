@@ -1,17 +1,14 @@
 """What one series adds to its pools at each point: how sudden, how lasting and how far off it is."""
 
-from enum import IntEnum
-
 import numpy as np
 from numpy.typing import NDArray
 
 from detectors.core.durations import DAY, MINUTE
 from detectors.core.points import NEVER
-from detectors.core.records import Record, record, starting_at
+from detectors.core.records import Record
 from detectors.core.verdicts import Kind
 from detectors.groups.precedent import (
     BLOCK,
-    PRECEDENT,
     close_block,
     fading,
     growth_allowed,
@@ -19,6 +16,7 @@ from detectors.groups.precedent import (
     memory,
     observe,
 )
+from detectors.groups.series import Part
 from detectors.jit import inline
 
 TINY = 1e-30
@@ -27,12 +25,12 @@ SETTLED = 40  # and before one point no longer moves its range and spread freely
 STEP_SPAN, SPREAD_SPAN, LOCAL_SPAN = 32.0, 500.0, 5.0  # points
 RANGE_DAYS, RANGE_GROWTH = 15.0, 0.1  # the range's memory, and the share by which one point may widen it
 SIZE_DAYS, LASTING_DAYS = 3.0, 7.0  # the precedents' memories
-OFF_SPREADS = 3.0
+OFF_SPREADS = 3.0  # the least residual of a point that alarms
 MOST_RATIO = 4.0  # of a score or a novelty: one wild value is no more evidence than that
 
 VISIBLE = 0.1  # of the series' range, which is added to the precedent of a residual
 NOVELTY_POWER = 4  # of the norm over a pool's series, in which the few most novel count most
-MOST_JUMP = 2.0  # ranges
+MOST_JUMP, WILD = 2.0, 1000.0  # ranges: the most that a jump counts, and that it moves a mean
 
 LEAN_SPAN, LEAN_SPREADS, LEAST_LEAN = 8.0, 2.0, 0.3
 LEANING, MOST_LEANING = 0.9, 2.0  # the share of its precedent from which a lean counts, and the most that it counts
@@ -49,83 +47,6 @@ YOUTH = 0.6  # how much less a series is trusted for each e-fold that it is youn
 NEWCOMER_AGE, NEWCOMER_PRECEDENTS = 3 * DAY, 3.0  # of an untrained series; and how far off it must be till then
 INVOLVED = 0.5
 RETURN_WITHIN = DAY  # after a new normal, during which going back to the old one is no trouble
-
-
-class Part(IntEnum):
-    """What a pool sums over its series."""
-
-    ACTIVE = 0
-    LOG_STEP = 1
-    NOVELTY = 2  # the residual against its precedent
-    JUMP = 3  # the value's distance from its last few, in ranges
-    SURPRISE = 4  # the same for the residual
-    LEANING = 5
-    ALARMING = 6
-    FAR = 7
-    INVOLVED = 8
-    TRUSTED = 9  # the part above, times the series' trust
-    ALWAYS_PAGE = 10
-    NEVER_PAGE = 11
-    NEWLY_SILENT = 12
-
-
-PARTS = len(Part)
-UNIT = 2**16  # parts are whole multiples of 1 / UNIT, so that their sums do not depend on the order of the series
-
-_TIME = starting_at(NEVER, "i8")
-LEARNED = record(
-    points="i8",  # that were scored
-    began=_TIME,
-    step="f8",
-    low="f8",
-    high="f8",
-    spread="f8",
-    size=PRECEDENT,  # of the residual
-    lean=PRECEDENT,
-    distance=PRECEDENT,
-    longest_pause="f4",  # which may have been an outage
-    usual_pause="f4",  # the second longest
-)
-"""What a series has learned, and what training passes on."""
-SIGNALS = record(
-    learned=LEARNED,
-    parts=("i4", PARTS),
-    time=_TIME,  # the latest point, from here to `rate`
-    value="f8",
-    residual="f8",
-    score="f4",
-    usual_gap="f4",
-    kind="u1",
-    rate="?",
-    presence="u1",
-    block_points="u1",
-    local_mean=starting_at(np.nan, "f8"),
-    local_residual="f8",
-    alarm="f4",  # the score, if the point itself is off
-    last_lean="f4",
-    lean="f4",  # the mean of the residuals that stay on one side, on a logarithmic scale
-    distance="f4",  # their mean size
-    far_points="f4",
-    involvement="f4",  # how much the series has to do with any trouble in its pools
-    lasting="f4",  # the same, without what a single point can do
-    since=_TIME,  # when it became involved
-    displaced=_TIME,  # when it was left at a new normal
-    former="f8",  # what was expected before that
-    heard=_TIME,  # by the fleet's clock
-    overdue_at=_TIME,
-)
-WATCH = record(
-    least_absolute="f8",
-    least_relative="f8",
-    above="f8",
-    below="f8",
-    duration="i8",
-    up="?",
-    down="?",
-    always_page="?",
-    never_page="?",
-)
-"""A series' rules."""
 
 
 @inline
@@ -250,11 +171,8 @@ def _weigh(series: Record, last_alarm: float, parts: NDArray[np.float64]) -> Non
     far = min(series.far_points / FAR_POINTS, series.distance / usual, MOST_FAR)
     series.lasting = max(leaning, alarming, far)
     series.involvement = max(series.lasting, np.sqrt(score * novelty), jump)
-    parts[Part.NOVELTY.value], parts[Part.JUMP.value], parts[Part.SURPRISE.value] = (
-        novelty**NOVELTY_POWER,
-        jump,
-        surprise,
-    )
+    parts[Part.NOVELTY.value] = novelty**NOVELTY_POWER
+    parts[Part.JUMP.value], parts[Part.SURPRISE.value] = jump, surprise
     parts[Part.LEANING.value], parts[Part.ALARMING.value], parts[Part.FAR.value] = leaning, alarming, far**FAR_POWER
     parts[Part.INVOLVED.value] = series.involvement**2
     parts[Part.TRUSTED.value] = series.involvement**2 * trust(learned)
@@ -281,9 +199,10 @@ def _learn(series: Record, size: float) -> None:
     observe(learned.size, size)
     observe(learned.lean, abs(series.lean))
     observe(learned.distance, series.distance)
-    series.local_mean += (value - series.local_mean) / LOCAL_SPAN
-    series.local_residual += (series.residual - series.local_residual) / LOCAL_SPAN
     settled, extent = learned.points > SETTLED, learned.high - learned.low
+    reach = WILD * extent if settled and extent > TINY else np.inf
+    series.local_mean += min(max(value - series.local_mean, -reach), reach) / LOCAL_SPAN
+    series.local_residual += min(max(series.residual - series.local_residual, -reach), reach) / LOCAL_SPAN
     most = MOST_RATIO * learned.spread if settled and learned.spread > 0 else np.inf
     learned.spread += (min(size, most) - learned.spread) / min(learned.points, SPREAD_SPAN)
     widening = max(RANGE_GROWTH, SETTLED / learned.points) * extent if settled and extent > TINY else np.inf

@@ -7,7 +7,7 @@ import numpy as np
 from detectors.core.errors import OutvoteError
 from detectors.core.points import NEVER
 from detectors.core.records import Records, StoredArray
-from detectors.groups import bar, pools, signals
+from detectors.groups import bar, pools, series
 from detectors.groups.fleet import Fleet
 from detectors.groups.model import FLEET_MODEL, GroupModel, Relation
 from detectors.groups.presence import Presence
@@ -72,4 +72,4 @@ def _stored(learned: Records) -> StoredArray:
 def _loaded(model: GroupModel) -> tuple[Records, Records]:
     own = model.learned.load(bar.LEARNED if model.name == FLEET_MODEL else pools.LEARNED, "precedents")
     stored = model.series_learned
-    return own, stored.load(signals.LEARNED, "series") if stored else np.zeros(0, signals.LEARNED)
+    return own, stored.load(series.LEARNED, "series") if stored else np.zeros(0, series.LEARNED)

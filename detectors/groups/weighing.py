@@ -12,17 +12,8 @@ from detectors.core.records import Record, Records, new_records, record, startin
 from detectors.groups.bar import BAR, set_bar
 from detectors.groups.pools import Level, weigh_pool
 from detectors.groups.presence import Presence, follow_absence, hear, is_newly_silent
-from detectors.groups.signals import (
-    PARTS,
-    SIGNALS,
-    UNIT,
-    WATCH,
-    Part,
-    learn_precedents,
-    read_point,
-    read_relation,
-    trust,
-)
+from detectors.groups.series import PARTS, SIGNALS, UNIT, WATCH, Part
+from detectors.groups.signals import learn_precedents, read_point, read_relation, trust
 from detectors.jit import inline, kernel, reset
 from detectors.prefetch import ahead, prefetch
 
