@@ -81,6 +81,14 @@ def test_an_incident_in_a_short_history_does_not_hide_the_next(random):
     assert judge(days(50, DAY), values, 32).alerts == [40]
 
 
+def test_outliers_in_clean_noise_are_told_although_larger_ones_came_before(random):
+    times = days(24)
+    values, later = traffic(times, random), [4400, 5100, 5800, 6500]
+    values[[1000, 2500]] += 60
+    values[later] += 20
+    assert judge(times, values, TWO_WEEKS).alerts == later
+
+
 def test_the_onset_of_an_incident_does_not_raise_the_bar_of_a_fast_series(random):
     values = random.normal(20, 1, 4000)
     values[3500:3620] += 8

@@ -19,7 +19,7 @@ CHANCE_PEAKS = 8  # of the noise, each way, count as disturbances
 LONGEST_MEAN = 16  # points: a longer disturbance stands out no better
 SURROUNDINGS = 8  # times its length: it is seen against the points this near
 SHIFT_POINTS = 30  # of a lasting shift are its onset
-USUAL_SHARE = 0.6  # of a series' disturbances are of the kind that it is prone to
+USUAL_SHARE = 0.4  # of a series' disturbances are of the kind that it is prone to
 
 
 @dataclass(frozen=True)
@@ -96,12 +96,6 @@ def excursion(random: Generator, canvas: Canvas, start: int) -> None:
     canvas.add(part, sign * size * canvas.visible(part, sign) * pulse(random, part.stop - part.start), sign)
 
 
-def bad_reading(random: Generator, canvas: Canvas, start: int) -> None:
-    """One point that is plainly off."""
-    part, sign = canvas.part(start, 1), 1 if chance(random, 0.5) else -1
-    canvas.add(part, np.array([sign * log_uniform(random, 1.1, 3.5) * canvas.visible(part, sign)]), sign)
-
-
 def outage(random: Generator, canvas: Canvas, start: int) -> None:
     """Most of the value is lost, or all of it."""
     part, metric = canvas.part(start, round(log_uniform(random, 1, _longest(canvas)))), canvas.metric
@@ -164,7 +158,7 @@ def plant(random: Generator, metric: Metric, step: int, faults: list[int], blips
     by_chance, usual = canvas.chance_peaks(), random.choice(len(FAULTS), p=list(FAULTS.values()))
     for start in sorted({*faults, *blips}):
         if start >= free:
-            again = chance(random, USUAL_SHARE) and kinds[usual] in (excursion, bad_reading, outage, tremor)
+            again = chance(random, USUAL_SHARE) and kinds[usual] in (excursion, outage, tremor)
             fault = kinds[usual if again else random.choice(len(FAULTS), p=list(FAULTS.values()))]
             (fault if start in faults else blip)(random, canvas, start)
             free = canvas.planted[-1].part.stop + 12 if canvas.planted else 0
@@ -176,8 +170,7 @@ def _longest(canvas: Canvas) -> float:
 
 
 FAULTS: dict[Callable[[Generator, Canvas, int], None], float] = {
-    excursion: 0.52,
-    bad_reading: 0.14,
+    excursion: 0.66,
     outage: 0.12,
     missed_round: 0.08,
     shift: 0.07,

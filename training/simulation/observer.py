@@ -16,16 +16,13 @@ RIVAL_RANKS = 1, 4  # the rival is one of the largest few: what is no larger loo
 RIVAL_LENGTH = 0.3  # share of its length that a rival must have
 
 
-def observe(random: Generator, values: Values, disturbances: list[Disturbance], strict: bool) -> Flags:
-    """A `strict` observer reports all that stands out of the noise, however brief or frequent it is."""
+def observe(random: Generator, values: Values, disturbances: list[Disturbance]) -> Flags:
     bar, chart_share, rival_share = (log_uniform(random, *each) for each in (BARS, CHART_SHARES, RIVAL_SHARES))
     labels, rank = np.zeros(len(values), bool), random.integers(*RIVAL_RANKS)
     starts, stops, peaks = np.array([(each.part.start, each.part.stop, each.peak) for each in disturbances]).T
     for each in disturbances:
         start, length = each.part.start, each.part.stop - each.part.start
-        if strict:
-            labels[each.part] |= each.size > bar
-        elif each.size > bar * (1 + BRIEF_BAR / length):
+        if each.size > bar * (1 + BRIEF_BAR / length):
             chart = np.sort(values[max(0, start - CHART_POINTS) : max(each.part.stop, LEAST_CHART_POINTS)])
             rivals = peaks[
                 (start - CHART_POINTS < starts) & (starts <= start) & (stops - starts > RIVAL_LENGTH * length)

@@ -14,8 +14,6 @@ STEPS = {SECOND: 0.04, 15 * SECOND: 0.05, MINUTE: 0.2, 5 * MINUTE: 0.34, 15 * MI
 """With the share of the series that have each."""
 FIRST_START = 1_700_000_000_000 // DAY * DAY
 SHORTEST_HISTORY, LONGEST_HISTORY = 28, 15_000  # points
-CLEAN_TAIL = 5.0  # the noise's 99.5% quantile over its median. Gaussian noise has 4.2
-STRICT_SHARE = 0.6  # of the series with cleaner noise have no oddities, and an observer who reports any outlier
 BLIPS = 0.0005, 0.008  # per point, on a series that has any
 MOST_FAULTS = 0.025  # per point
 FIRST_FAULT = 40  # points: nobody can tell one earlier
@@ -33,11 +31,10 @@ def simulate(seed: int) -> Labelled:
     metric = list(KINDS)[random.choice(len(KINDS), p=list(KINDS.values()))](random, times, step)
     if chance(random, 0.2):
         add_jobs(random, metric, times, step)
-    lowest, sizes = metric.values.min(), np.abs(np.diff((metric.values - metric.usual) / metric.scale))
-    clean = bool(np.quantile(sizes, 0.995) < CLEAN_TAIL * np.median(sizes)) and chance(random, STRICT_SHARE)
-    if chance(random, 0.2) and not clean:
+    lowest = metric.values.min()
+    if chance(random, 0.2):
         add_oddities(random, metric)
-    if chance(random, 0.35) and not (metric.whole or clean):
+    if chance(random, 0.35) and not metric.whole:
         add_moods(random, metric)
     metric.values = np.maximum(metric.values, 0) if lowest >= 0 else metric.values
     per_point = min(log_uniform(random, 1.5, 24) / live, MOST_FAULTS)
@@ -45,7 +42,7 @@ def simulate(seed: int) -> Labelled:
     starts = starts[starts >= (FIRST_FAULT if chance(random, 0.6) else history)]
     blips = np.flatnonzero(random.random(len(times)) < log_uniform(random, *BLIPS) * chance(random, 0.7))
     disturbances = plant(random, metric, step, starts.tolist(), blips.tolist())
-    labels = observe(random, metric.values, disturbances, strict=clean)
+    labels = observe(random, metric.values, disturbances)
 
     values = metric.values.round() if metric.whole else metric.values
     if not metric.whole and chance(random, 0.12):  # a coarse sensor

@@ -19,14 +19,14 @@ from training.vote.examples import Examples
 WIDTHS = 32, 16  # of the hidden layers
 STEPS, BAGS_PER_STEP, POINTS_PER_STEP = 1000, 512, 2048
 LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.3
-INPUT_NOISE = 0.25  # standard deviations, so that the network leans on no single feature
+INPUT_NOISE = 0.2  # standard deviations, so that the network leans on no single feature
 LEAST_DEVIATION = 0.05  # is added to a feature's, or one that hardly varies would be blown up
 SHARPNESS = 5.0  # log odds of an anomaly, per unit of the log of the score
 POINT_SHARPNESS = 4.0
 ALERT_ODDS = 0.21  # of an anomaly at a score of 1. They are low, as a miss costs more than a false alert
 LABEL_ERRORS = 0.01  # share of the labels that may be wrong
 RANKING_WEIGHT = 2.0  # of the points against the bags
-BAG_RESTRAINT, RESTRAINT = 1.5, 0.15  # the cost of departing from the weighted vote, in a bag and at a single point
+BAG_RESTRAINT, RESTRAINT = 0.7, 0.1  # the cost of departing from the weighted vote, in a bag and at a single point
 HARDNESS, EASIEST = 4.0, -1.5  # a normal example is drawn by this power of its score, down to this log of it
 
 

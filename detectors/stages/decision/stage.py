@@ -15,6 +15,8 @@ from detectors.stages.decision.combine import Vote, combine, scaled
 from detectors.stages.decision.peaks import PEAK_BLOCK
 
 HELD_POWER = 0.25  # of a score that is held on its side of 1, so that such scores keep their order
+LIGHT_TAIL = 0.88  # a tail weight. Lighter noise throws few outliers, so one is told however often it comes
+PLAIN_SCORE = 1.08  # of the weighted vote, from which a point is such an outlier
 NEXT_TO_NOTHING = 1e-6  # share of the smallest change: a series at rest is expected at 0, not at 1e-100
 
 PARAMS = record(
@@ -76,7 +78,8 @@ def vote(
             factor = max(factors[i], 1.0) if params[row].added >> tally.strongest & 1 else factors[i]
             point.votes |= int(scaled(tally.combined, factor, tally) >= 1) << tally.strongest
         score = scaled(tally.combined, factor, tally)
-        if tally.new:  # the network may rank it lower, but not hush it
+        plain = band.tail_weight < LIGHT_TAIL and tally.combined >= PLAIN_SCORE
+        if tally.new or plain:  # the network may rank it lower, but not hush it
             score = max(score, min(tally.combined, tally.combined**HELD_POWER))
         # The budget holds a point below 1, but is not to rank it under plainer ones.
         point.score = max(tally.check, score, min(scaled(tally.unraised, factor, tally), score**HELD_POWER))
