@@ -26,7 +26,7 @@ from detectors.state.snapshot import SNAPSHOT, Snapshot
 from detectors.state.store import SeriesState
 from detectors.upgrades import V1_ONLINE
 
-CHUNK = 8192  # points that go through the stages together, so that what passes between them stays in cache
+CHUNK = 2560  # points that go through the stages together, so that what passes between them stays in cache
 NO_SWITCH = np.iinfo(np.int64).max
 Loader = Callable[[list[tuple[str, int]]], Iterable[Model | None]]
 """From series and versions to their models, with None for one that is gone."""

@@ -119,6 +119,8 @@ def forecast_baseline(
         prefetch(baselines, rows[ahead(rows, i, 2)])
         soon = ahead(rows, i)
         prefetch(baseline_states, rows[soon])
+        if (wall[soon] - int(preprocessed[soon].gap)) // HOUR != wall[soon] // HOUR:
+            prefetch(hourly_extremes, rows[soon])
         for each in range(baselines[rows[soon]].seasons):
             prefetch(numbers, find_bins(baselines[rows[soon]], each, (times[soon], wall[soon], calendar[soon]), 0)[0])
 
