@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import msgspec
 
 from detectors.core.events import Event
+from detectors.problems.events import ProblemEvent
 
 DOCS = Path(__file__).parents[2] / "docs"
 EXAMPLES = dict(re.findall(r"```(\w+)\n(.*?)```", (DOCS / "events.md").read_text(), re.DOTALL))
@@ -15,6 +16,12 @@ EXAMPLES = dict(re.findall(r"```(\w+)\n(.*?)```", (DOCS / "events.md").read_text
 
 def test_the_schema_is_that_of_the_event():
     assert json.loads((DOCS / "event.schema.json").read_text()) == msgspec.json.schema(Event)
+
+
+def test_the_page_on_problems_has_their_schema_and_a_whole_event():
+    assert json.loads((DOCS / "problem.schema.json").read_text()) == msgspec.json.schema(ProblemEvent)
+    (example,) = re.findall(r"```json\n(.*?)```", (DOCS / "problems.md").read_text(), re.DOTALL)
+    assert msgspec.to_builtins(msgspec.json.decode(example, type=ProblemEvent)) == json.loads(example)
 
 
 def test_the_example_is_a_whole_event():
