@@ -13,9 +13,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from detectors.core.durations import MINUTE
+from detectors.core.durations import DAY, MINUTE
 from detectors.core.points import NEVER, Values
 from detectors.core.records import Record, Records, record, starting_at
+from detectors.groups.bar import UNTOLD
 from detectors.groups.habit import HABIT, is_job
 from detectors.groups.precedent import (
     BLOCK,
@@ -38,10 +39,12 @@ CALM_STEPS, LEAST_CALM = 8, 10 * MINUTE  # after which it is
 BURST_BAR = 2.7
 LEAST_SURPRISE, LEAST_JUMP = 0.05, 0.15  # ranges, added to what is usual
 BURST_GAIN = 0.035  # for each e-fold beyond 1
-LEANING_BAR, ALARMING_BAR = 1.66, 2.4
+LEANING_BAR, ALARMING_BAR = 1.66, 2.25
 COHORT_BAR = 1.2  # in place of the last, as the series of different groups seldom alarm together by chance
 LEAST_COUNT = 2.0  # series, added to the precedent of those that lean or alarm; down to 1 in a small group
+CHANCE_SHARE = 0.008  # of a pool's series, added too, as in a large one some always do
 SILENCE, SILENT_SERIES = 3.0, 3  # the strength once so many series, or half of a group, have fallen silent
+MATURE = 3 * DAY  # before which a pool's precedents are too low for the bar to learn from it
 JUMP_DAYS, SURPRISE_DAYS, ALARMING_DAYS, LEANING_DAYS = 0.4, 2.0, 1.5, 7.0  # memories
 
 
@@ -104,7 +107,8 @@ def weigh_pool(pool: Record, bar: Record) -> float:
     # Less what one series can give, as these two ask for breadth.
     leaning = max(total(pool, Part.LEANING) - MOST_LEANING, 0.0)
     alarming = max(total(pool, Part.ALARMING) - MOST_ALARMING, 0.0)
-    least = LEAST_COUNT if pool.is_cohort else min(max(total(pool, Part.ACTIVE) / 4, 1.0), LEAST_COUNT)
+    active = total(pool, Part.ACTIVE)
+    least = CHANCE_SHARE * active + (LEAST_COUNT if pool.is_cohort else min(max(active / 4, 1.0), LEAST_COUNT))
     lasting = max(
         leaning / (learned.leaning.level + least) / LEANING_BAR,
         alarming / (learned.alarming.level + least) / (COHORT_BAR if pool.is_cohort else ALARMING_BAR),
@@ -117,12 +121,15 @@ def weigh_pool(pool: Record, bar: Record) -> float:
     pool.strength = max(lasting, silence, burst)
     has_paged = pool.time - learned.pages.last <= calm_time(pool)
     _set_level(pool, pool.strength / bar.level, burst / bar.level, trust)
+    habitual = learned.pages.last == pool.time and pool.level < Level.PAGE
 
     pool.weighed_at = pool.time
     observe(learned.leaning, leaning)
     observe(learned.alarming, alarming)
     _learn_precedents(pool)
-    return 0.0 if has_paged else trust * max(lasting, silence * (silence >= SILENCE))
+    if learned.age * pool.step < MATURE:
+        return UNTOLD
+    return 0.0 if has_paged or habitual else trust * max(lasting, silence * (silence >= SILENCE))
 
 
 @inline
@@ -154,7 +161,7 @@ def _silence(pool: Record, bar: float) -> float:
 def _set_level(pool: Record, share: float, burst_share: float, trust: float) -> None:
     """The shares are of the bar. A burst has its own habit."""
     paging = share * trust >= 1
-    if paging and is_job(pool.learned.pages, pool.time, share, calm_time(pool)):
+    if paging and is_job(pool.learned.pages, pool.time, pool.strength, calm_time(pool)):
         paging = burst_share * trust >= 1
     if paging or (pool.sums[Part.ALWAYS_PAGE.value] and not pool.is_cohort):
         pool.level = Level.PAGE.value
@@ -179,5 +186,8 @@ def _learn_precedents(pool: Record) -> None:
     # A burst is learned in full even if it paged: what lasts is told by the other ways.
     close_block(learned.jump, fading(steps, learned.age, step, JUMP_DAYS), np.inf, 0.0)
     close_block(learned.alarming, fading(steps, learned.age, step, ALARMING_DAYS), growth, 1.0)
-    close_block(learned.leaning, fading(steps, learned.age, step, LEANING_DAYS), growth, 1.0)
+    # So is a cohort's lean, as whatever its series' models miss, they miss together.
+    close_block(
+        learned.leaning, fading(steps, learned.age, step, LEANING_DAYS), np.inf if pool.is_cohort else growth, 1.0
+    )
     pool.block_began = pool.time
