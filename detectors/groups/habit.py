@@ -5,8 +5,8 @@ from detectors.core.points import NEVER
 from detectors.core.records import Record, record, starting_at
 from detectors.jit import inline
 
-EPISODES, DAYS, JITTER, LONGEST = 16, 7, 30 * MINUTE, 8 * HOUR
-REPEATS, GROWTH = 2, 1.5  # a job has come on so many earlier days, and is at most so much larger than then
+EPISODES, DAYS, JITTER, LONGEST = 24, 7, 30 * MINUTE, 8 * HOUR
+REPEATS = 2  # earlier days on which a job has come
 
 _TIME = starting_at(NEVER, "i8")
 HABIT = record(
@@ -19,8 +19,11 @@ HABIT = record(
 
 
 @inline
-def is_job(habit: Record, time: int, size: float, calm: float) -> bool:
-    """Note a moment of trouble, which begins a new episode if there was none for `calm` milliseconds."""
+def is_job(habit: Record, time: int, size: float, calm: float, growth: float) -> bool:
+    """Note a moment of trouble, which begins a new episode if there was none for `calm` milliseconds.
+
+    A job is at most `growth` times as large as on the earlier days.
+    """
     if time - habit.last > calm:
         habit.current = (habit.current + 1) % EPISODES
         habit.began[habit.current], habit.sizes[habit.current] = time, 0.0
@@ -34,4 +37,4 @@ def is_job(habit: Record, time: int, size: float, calm: float) -> bool:
             if brief and habit.began[number] - JITTER <= then <= habit.ended[number] + JITTER:
                 found, largest = True, max(largest, habit.sizes[number])
         repeats += found
-    return repeats >= REPEATS and size <= GROWTH * largest
+    return repeats >= REPEATS and size <= growth * largest

@@ -44,6 +44,7 @@ COHORT_BAR = 1.2  # in place of the last, as the series of different groups seld
 LEAST_COUNT = 2.0  # series, added to the precedent of those that lean or alarm; down to 1 in a small group
 CHANCE_SHARE = 0.008  # of a pool's series, added too, as in a large one some always do
 SILENCE, SILENT_SERIES = 3.0, 3  # the strength once so many series, or half of a group, have fallen silent
+JOB_GROWTH, COHORT_JOB_GROWTH = 1.5, 4.0  # the number of hosts that are late with a job varies far more than its size
 MATURE = 3 * DAY  # before which a pool's precedents are too low for the bar to learn from it
 JUMP_DAYS, SURPRISE_DAYS, ALARMING_DAYS, LEANING_DAYS = 0.4, 2.0, 1.5, 7.0  # memories
 
@@ -62,7 +63,7 @@ LEARNED = record(
     jump=PRECEDENT,
     leaning=PRECEDENT,
     alarming=PRECEDENT,
-    pages=HABIT,
+    episodes=HABIT,
     bursts=HABIT,
 )
 POOL = record(
@@ -75,6 +76,7 @@ POOL = record(
     step=starting_at(1.0, "f8"),  # the geometric mean of its series'
     time=_TIME,  # of its latest change
     last_point=_TIME,
+    paged_at=_TIME,  # or would have, but for being a job
     weighed_at=_TIME,
     block_began=_TIME,
     problem="i8",  # the number of the open problem that a group is in, or 0
@@ -119,9 +121,8 @@ def weigh_pool(pool: Record, bar: Record) -> float:
     # The fleet's past is that of what lasts, so a burst is held to the bar for its size alone.
     burst = 0.0 if pool.is_cohort else _burst(pool) * bar.level / bar.from_size
     pool.strength = max(lasting, silence, burst)
-    has_paged = pool.time - learned.pages.last <= calm_time(pool)
-    _set_level(pool, pool.strength / bar.level, burst / bar.level, trust)
-    habitual = learned.pages.last == pool.time and pool.level < Level.PAGE
+    has_paged = pool.time - pool.paged_at <= calm_time(pool)
+    habitual = _set_level(pool, pool.strength / bar.level, burst / bar.level, trust)
 
     pool.weighed_at = pool.time
     observe(learned.leaning, leaning)
@@ -144,7 +145,11 @@ def _burst(pool: Record) -> float:
     learned.surprise += (surprise - learned.surprise) * steps / min(learned.age + BLOCK, memory(step, SURPRISE_DAYS))
     if burst < 1:
         return burst
-    return STIRRING if is_job(learned.bursts, pool.time, burst, calm_time(pool)) else 1 + BURST_GAIN * np.log(burst)
+    return (
+        STIRRING
+        if is_job(learned.bursts, pool.time, burst, calm_time(pool), JOB_GROWTH)
+        else 1 + BURST_GAIN * np.log(burst)
+    )
 
 
 @inline
@@ -158,17 +163,20 @@ def _silence(pool: Record, bar: float) -> float:
 
 
 @inline
-def _set_level(pool: Record, share: float, burst_share: float, trust: float) -> None:
-    """The shares are of the bar. A burst has its own habit."""
-    paging = share * trust >= 1
-    if paging and is_job(pool.learned.pages, pool.time, pool.strength, calm_time(pool)):
-        paging = burst_share * trust >= 1
+def _set_level(pool: Record, share: float, burst_share: float, trust: float) -> bool:
+    """The shares are of the bar. Say whether the trouble is a job. A burst has a habit of its own."""
+    growth = COHORT_JOB_GROWTH if pool.is_cohort else JOB_GROWTH
+    job = share >= STIRRING and is_job(pool.learned.episodes, pool.time, pool.strength, calm_time(pool), growth)
+    paging = (burst_share if job else share) * trust >= 1
+    if share * trust >= 1:
+        pool.paged_at = pool.time
     if paging or (pool.sums[Part.ALWAYS_PAGE.value] and not pool.is_cohort):
         pool.level = Level.PAGE.value
     elif share >= NOTICE or (pool.sums[Part.NEVER_PAGE.value] and not pool.is_cohort):
         pool.level = Level.NOTICE.value
     else:
         pool.level = Level.STIRRING.value if share >= STIRRING else Level.CALM.value
+    return job
 
 
 @inline
@@ -181,7 +189,7 @@ def _learn_precedents(pool: Record) -> None:
     if not is_block_over(steps, stirring):
         return
     steps = min(steps, LONGEST_BLOCK)  # a gap in the input is no reason to forget
-    growth = growth_allowed(learned.age, learned.pages.last > pool.block_began, stirring)
+    growth = growth_allowed(learned.age, pool.paged_at > pool.block_began, stirring)
     learned.age += steps * (pool.sums[Part.ACTIVE.value] > 0)
     # A burst is learned in full even if it paged: what lasts is told by the other ways.
     close_block(learned.jump, fading(steps, learned.age, step, JUMP_DAYS), np.inf, 0.0)

@@ -30,6 +30,8 @@ class Part(IntEnum):
 PARTS = len(Part)
 UNIT = 2**16  # parts are whole multiples of 1 / UNIT, so that their sums do not depend on the order of the series
 
+BLIP = 3  # points
+
 _TIME = starting_at(NEVER, "i8")
 LEARNED = record(
     points="i8",  # that were scored
@@ -60,6 +62,7 @@ SIGNALS = record(
     local_mean=starting_at(np.nan, "f8"),
     local_residual="f8",
     alarm="f4",  # the score, if the point itself is off
+    sizes=("f4", BLIP),  # of the residuals before
     last_lean="f4",
     lean="f4",  # the mean of the residuals that stay on one side, on a logarithmic scale
     distance="f4",  # their mean size

@@ -16,7 +16,7 @@ from detectors.groups.precedent import (
     memory,
     observe,
 )
-from detectors.groups.series import Part
+from detectors.groups.series import BLIP, Part
 from detectors.jit import inline
 
 TINY = 1e-30
@@ -38,7 +38,7 @@ ALARMING, MOST_ALARMING = 0.6, 1.5  # the same for a score that two points in a 
 
 FAR_SCORE, FAR_FADING = 0.7, 0.7
 FAR_POINTS, FAR_SPAN = 7.25, 12.0  # at a five-minute step: how long a series must be off alone, and is averaged for
-FAR_PRECEDENTS, FAR_RANGE = 4.35, 0.07  # and how far, against its precedent and against its range
+FAR_PRECEDENTS, FAR_RANGE = 5.5, 0.07  # and how far, against its precedent and against its range
 FAR_POWER, MOST_FAR = 4, 6.0
 RELATION_POINTS, RELATION_PRECEDENTS = 9.0, 2.5  # the same for a relation
 DRIFT_SPAN, BREAK_SPAN = 12.0, 50.0  # points in which a relation's slow drift becomes usual, and a break does
@@ -52,7 +52,7 @@ RETURN_WITHIN = DAY  # after a new normal, during which going back to the old on
 @inline
 def read_point(series: Record, watch: Record, point: Record, parts: NDArray[np.float64]) -> None:
     """Fill in the point's parts, and learn from it."""
-    learned, value, last_alarm, last_size = series.learned, point.value, series.alarm, abs(series.residual)
+    learned, value, last_alarm = series.learned, point.value, series.alarm
     _follow_step(series, point.time)
     parts[:] = 0.0
     residual, score = _as_watched(series, watch, point)
@@ -68,7 +68,7 @@ def read_point(series: Record, watch: Record, point: Record, parts: NDArray[np.f
         if not learned.points:
             learned.low = learned.high = value
         parts[Part.ACTIVE.value], parts[Part.LOG_STEP.value] = 1.0, np.log(max(learned.step, 1.0))
-        _accumulate(series, last_size)
+        _accumulate(series)
         if learned.points >= WARM_UP and not watch.never_page:
             _weigh(series, last_alarm, parts)
         _learn(series, abs(point.residual))
@@ -135,13 +135,17 @@ def _as_watched(series: Record, watch: Record, point: Record) -> tuple[float, fl
 
 
 @inline
-def _accumulate(series: Record, last_size: float) -> None:
-    """Each mean takes the lesser of two points in a row, so that a single one leaves no trace."""
+def _accumulate(series: Record) -> None:
+    """Each mean takes the least of the latest points, so that a blip leaves no trace."""
     learned, size = series.learned, abs(series.residual)
     lean = np.copysign(np.log1p(min(size / (learned.spread + TINY), 100.0) / LEAN_SPREADS), series.residual)
     kept = np.copysign(min(abs(lean), abs(series.last_lean)), lean) if lean * series.last_lean > 0 else 0.0
     series.lean, series.last_lean = series.lean + (kept - series.lean) / LEAN_SPAN, lean
-    series.distance += (min(size, last_size) - series.distance) * _pace(learned) / FAR_SPAN
+    least = size
+    for earlier in range(BLIP):
+        least = min(least, series.sizes[earlier])
+    series.sizes[learned.points % BLIP] = size
+    series.distance += (least - series.distance) * _pace(learned) / FAR_SPAN
     _count_far_points(series)
 
 

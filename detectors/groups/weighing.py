@@ -69,9 +69,8 @@ def weigh(
             read_point(series, place.watch, point, parts)
         group, cohort = pools[place.group], pools[place.cohort]
         group.last_point = group.last_point if place.is_relation else max(group.last_point, point.time)
-        by_group = group.learned.pages.last >= cohort.learned.pages.last or series.lasting == 0
-        pages = group.learned.pages if by_group else cohort.learned.pages
-        learn_precedents(series, place.is_relation, group.level >= Level.STIRRING, pages.last)
+        paged_at = max(group.paged_at, cohort.paged_at) if series.lasting else group.paged_at
+        learn_precedents(series, place.is_relation, group.level >= Level.STIRRING, paged_at)
         count = _contribute(series, place, parts, point.time, pools, touched, count)
         if i + 1 < len(rows) and evidence[i + 1].time // SECOND == point.time // SECOND:
             continue
@@ -106,8 +105,8 @@ def _set_clock_back(signals: Records, pools: Records, fleet: Record, time: int) 
             min(pool.joined, time),
             min(pool.last_point, time),
         )
-        pages, bursts = pool.learned.pages, pool.learned.bursts
-        pages.last, bursts.last = min(pages.last, time), min(bursts.last, time)
+        episodes, bursts, pool.paged_at = pool.learned.episodes, pool.learned.bursts, min(pool.paged_at, time)
+        episodes.last, bursts.last = min(episodes.last, time), min(bursts.last, time)
 
 
 @inline
