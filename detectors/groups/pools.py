@@ -77,6 +77,7 @@ POOL = record(
     time=_TIME,  # of its latest change
     last_point=_TIME,
     paged_at=_TIME,  # or would have, but for being a job
+    job_at=_TIME,
     weighed_at=_TIME,
     block_began=_TIME,
     problem="i8",  # the number of the open problem that a group is in, or 0
@@ -167,6 +168,7 @@ def _set_level(pool: Record, share: float, burst_share: float, trust: float) -> 
     """The shares are of the bar. Say whether the trouble is a job. A burst has a habit of its own."""
     growth = COHORT_JOB_GROWTH if pool.is_cohort else JOB_GROWTH
     job = share >= STIRRING and is_job(pool.learned.episodes, pool.time, pool.strength, calm_time(pool), growth)
+    pool.job_at = pool.time if job else pool.job_at
     paging = (burst_share if job else share) * trust >= 1
     if share * trust >= 1:
         pool.paged_at = pool.time

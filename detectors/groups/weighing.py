@@ -6,7 +6,7 @@ Nothing here depends on the order of the series within a second, nor on their ro
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.core.durations import SECOND
+from detectors.core.durations import HOUR, SECOND
 from detectors.core.points import NEVER, Rows
 from detectors.core.records import Record, Records, new_records, record, starting_at
 from detectors.groups.bar import BAR, set_bar
@@ -16,6 +16,8 @@ from detectors.groups.series import PARTS, SIGNALS, UNIT, WATCH, Part
 from detectors.groups.signals import learn_precedents, read_point, read_relation, trust
 from detectors.jit import inline, kernel, reset
 from detectors.prefetch import ahead, prefetch
+
+LONGEST_JOB = HOUR  # beyond the last sign of it in its cohort
 
 PLACE = record(
     key="u8",
@@ -69,6 +71,8 @@ def weigh(
             read_point(series, place.watch, point, parts)
         group, cohort = pools[place.group], pools[place.cohort]
         group.last_point = group.last_point if place.is_relation else max(group.last_point, point.time)
+        if 0 <= point.time - cohort.job_at <= LONGEST_JOB:  # a series that is late with it is not far off alone
+            parts[Part.FAR.value] = 0.0
         paged_at = max(group.paged_at, cohort.paged_at) if series.lasting else group.paged_at
         learn_precedents(series, place.is_relation, group.level >= Level.STIRRING, paged_at)
         count = _contribute(series, place, parts, point.time, pools, touched, count)
