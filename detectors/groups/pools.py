@@ -123,7 +123,7 @@ def weigh_pool(pool: Record, bar: Record) -> float:
     burst = 0.0 if pool.is_cohort else _burst(pool) * bar.level / bar.from_size
     pool.strength = max(lasting, silence, burst)
     has_paged = pool.time - pool.paged_at <= calm_time(pool)
-    habitual = _set_level(pool, pool.strength / bar.level, burst / bar.level, trust)
+    habitual = _set_level(pool, max(lasting, silence), burst, bar.level, trust)
 
     pool.weighed_at = pool.time
     observe(learned.leaning, leaning)
@@ -164,12 +164,13 @@ def _silence(pool: Record, bar: float) -> float:
 
 
 @inline
-def _set_level(pool: Record, share: float, burst_share: float, trust: float) -> bool:
-    """The shares are of the bar. Say whether the trouble is a job. A burst has a habit of its own."""
+def _set_level(pool: Record, lasting: float, burst: float, bar: float, trust: float) -> bool:
+    """Say whether what lasts is a job. A burst has a habit of its own."""
     growth = COHORT_JOB_GROWTH if pool.is_cohort else JOB_GROWTH
-    job = share >= STIRRING and is_job(pool.learned.episodes, pool.time, pool.strength, calm_time(pool), growth)
+    job = lasting >= STIRRING * bar and is_job(pool.learned.episodes, pool.time, lasting, calm_time(pool), growth)
     pool.job_at = pool.time if job else pool.job_at
-    paging = (burst_share if job else share) * trust >= 1
+    share = max(lasting, burst) / bar
+    paging = (burst / bar if job else share) * trust >= 1
     if share * trust >= 1:
         pool.paged_at = pool.time
     if paging or (pool.sums[Part.ALWAYS_PAGE.value] and not pool.is_cohort):

@@ -71,8 +71,8 @@ def weigh(
             read_point(series, place.watch, point, parts)
         group, cohort = pools[place.group], pools[place.cohort]
         group.last_point = group.last_point if place.is_relation else max(group.last_point, point.time)
-        if 0 <= point.time - cohort.job_at <= LONGEST_JOB:  # a series that is late with it is not far off alone
-            parts[Part.FAR.value] = 0.0
+        if cohort.is_cohort and 0 <= point.time - cohort.job_at <= LONGEST_JOB:
+            parts[Part.FAR.value] = 0.0  # a series that is late with its cohort's job is not far off alone
         paged_at = max(group.paged_at, cohort.paged_at) if series.lasting else group.paged_at
         learn_precedents(series, place.is_relation, group.level >= Level.STIRRING, paged_at)
         count = _contribute(series, place, parts, point.time, pools, touched, count)
