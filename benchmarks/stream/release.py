@@ -42,7 +42,7 @@ def release(rig: Rig, turns: int = TURNS) -> None:
     speeds = []
     for deployment in released:
         with deployment, mock.patch.dict(os.environ, PYTHONPATH=str(folder)):
-            before = backlog_speed(deployment.start(), STEPS * SERIES, 2 * SERIES)
+            before = backlog_speed(deployment.start(problems_topic=None), STEPS * SERIES, 2 * SERIES)
         with rig.deploy(inputs=[{"topic": topic}], **settings) as deployment:
             speeds.append([before, backlog_speed(deployment.start(), STEPS * SERIES, 2 * SERIES)])
     before, today = np.transpose(speeds)

@@ -62,7 +62,7 @@ def main(commit=RELEASE):
         check_out(commit, folder / "release")
         with mock.patch.dict(os.environ, PYTHONPATH=str(folder / "release")):
             train(deployment, folder)
-            released = deployment.start()
+            released = deployment.start(problems_topic=None)
         deployment.send(points[sent & (steps < STOP)])
         wait_for(lambda: metric(released, "open_incidents", kind="silent"), "the silence")
         deployment.settle()

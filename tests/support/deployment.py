@@ -110,8 +110,9 @@ class Deployment(ExitStack):
         )
 
     def worker(self, **settings):
-        """Not yet started."""
-        spelled = {key: v if isinstance(v, str) else json.dumps(v) for key, v in (self.settings | settings).items()}
+        """Not yet started. A setting that is None is left out, as for a release that does not know it."""
+        settings = {key: value for key, value in (self.settings | settings).items() if value is not None}
+        spelled = {key: v if isinstance(v, str) else json.dumps(v) for key, v in settings.items()}
         self.workers.append(Worker(self.directory / f"{self.name}-{len(self.workers)}", **spelled))
         self.callback(self.workers[-1].stop, signal.SIGKILL)
         return self.workers[-1]
