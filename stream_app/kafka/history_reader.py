@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
+from confluent_kafka import KafkaException
 
 from detectors.core.durations import HOUR
 from detectors.core.errors import OutvoteError
@@ -17,11 +18,13 @@ from stream_app.formats import Decoder
 from stream_app.kafka.log_ends import OffsetLookup
 from stream_app.kafka.messages import LogsChanged, Messages, TopicPartition
 from stream_app.kafka.reader import Reader
+from stream_app.monitoring.faults import RETRY_SECONDS
 
 # Kafka can seek only by a record's time. This is how far a point's own clock may run ahead of that.
 CLOCK_SKEW = HOUR
 # With no record for this long, the broker is taken to be gone. It outlasts a change of leader.
 STALL_SECONDS = 30
+LEADER_SECONDS = 10  # for a new topic to get its leaders, or an election to end
 # The whole history is to fit in memory, so fetches need not be as small as a worker's.
 FETCH_BYTES = 1 << 20
 CLIENT = "outvote-history"
@@ -67,11 +70,19 @@ def _extents(connection: KafkaConnection, topic: str, start: int | None) -> dict
     if not (found := connection.admin().describe([topic])):
         raise OutvoteError(f"Kafka at {connection.kafka} has no topic {topic!r}")
     partitions = [TopicPartition(topic, number) for number in range(found[topic].partitions)]
+    deadline = time.monotonic() + LEADER_SECONDS
     with closing(OffsetLookup(connection, CLIENT, committed=True)) as lookup:
-        extents = lookup.extents(partitions, STALL_SECONDS)
-        if start is None:
-            return extents
-        firsts = lookup.offsets(partitions, max(start - CLOCK_SKEW, 0), STALL_SECONDS)
+        while True:
+            try:
+                extents = lookup.extents(partitions, STALL_SECONDS)
+                if start is None:
+                    return extents
+                firsts = lookup.offsets(partitions, max(start - CLOCK_SKEW, 0), STALL_SECONDS)
+                break
+            except KafkaException:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(RETRY_SECONDS)
     return {at: range(first, extents[at].stop) for at, first in firsts.items() if first >= 0}
 
 

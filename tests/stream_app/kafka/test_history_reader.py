@@ -2,6 +2,7 @@ from uuid import uuid4
 
 import numpy as np
 import pytest
+from confluent_kafka import KafkaError, KafkaException
 from kafka import KafkaProducer
 
 from detectors.core.durations import DAY, HOUR, MINUTE
@@ -10,6 +11,7 @@ from detectors.core.points import Declared
 from stream_app.connection import KafkaConnection
 from stream_app.formats import Decoder, Limits
 from stream_app.kafka.history_reader import read_topic
+from stream_app.kafka.log_ends import OffsetLookup
 from tests.stream_app.formats.writers import START, WRITERS, Sample, lines
 
 SAMPLES = [
@@ -113,3 +115,14 @@ def test_increments_are_summed_alike_in_a_history_and_in_a_shard_that_restarts(c
     history = read_topic(connection, topic_of(connection, records), Decoder("vector")).points
     assert sum(streamed) == len(records) and len(streamed) == 13
     assert history.values.tolist() == streamed[:-1], "the last window is cut short"
+
+
+def test_a_leader_that_is_not_ready_yet_is_asked_again(connection, monkeypatch):
+    topic, real = topic_of(connection, [(WRITERS["outvote"](SAMPLES), START)]), OffsetLookup.offsets
+
+    def refuse_once(*_):
+        monkeypatch.setattr(OffsetLookup, "offsets", real)
+        raise KafkaException(KafkaError(KafkaError.NOT_LEADER_FOR_PARTITION))
+
+    monkeypatch.setattr(OffsetLookup, "offsets", refuse_once)
+    assert len(read_topic(connection, topic, Decoder()).points) == len(SAMPLES)
