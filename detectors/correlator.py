@@ -21,12 +21,12 @@ from detectors.groups.fleet import Fleet
 from detectors.groups.grouping import group_name
 from detectors.groups.key_table import NO_ROW
 from detectors.groups.model import GroupModel
-from detectors.groups.pools import POOL
-from detectors.groups.relations import Relations, StoredRelation, check_relation
-from detectors.groups.series import SIGNALS
+from detectors.groups.relation.in_use import Relations, StoredRelation, check_relation
 from detectors.groups.silence import retire, settle_silences
+from detectors.groups.strength.pools import POOL
+from detectors.groups.strength.series import SIGNALS
+from detectors.groups.strength.weighing import FLEET, SETTINGS, weigh
 from detectors.groups.warm_state import check_warm_state, warm_up
-from detectors.groups.weighing import FLEET, SETTINGS, weigh
 from detectors.problems.events import ProblemEvent
 from detectors.problems.tracker import StoredProblem, Tracker
 

@@ -14,10 +14,10 @@ from detectors.core.records import Records, grown, joined, new_records, records_
 from detectors.core.rules import Policy, Rules
 from detectors.groups.grouping import METRIC, group_labels, pool_names
 from detectors.groups.key_table import NO_ROW, KeyTable
-from detectors.groups.pools import POOL
-from detectors.groups.presence import Presence
-from detectors.groups.series import PARTS, SIGNALS, WATCH
-from detectors.groups.weighing import FLEET, PLACE
+from detectors.groups.strength.pools import POOL
+from detectors.groups.strength.presence import Presence
+from detectors.groups.strength.series import PARTS, SIGNALS, WATCH
+from detectors.groups.strength.weighing import FLEET, PLACE
 
 MAX_TRAITS = 32  # of one series; further labels give no reason to join problems
 NO_TRAIT, ANY_SERIES = 0, 1

@@ -5,8 +5,8 @@ import numpy as np
 from detectors.core.points import NEVER, Flags, Rows, rows_where
 from detectors.core.records import StoredArray, joined
 from detectors.groups.fleet import Fleet
-from detectors.groups.presence import Presence
-from detectors.groups.weighing import withdraw
+from detectors.groups.strength.presence import Presence
+from detectors.groups.strength.weighing import withdraw
 from detectors.turnover import KEPT_WINDOWS, WINDOW, WINDOW_STEPS, Turnover, notices_of
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from detectors.core.errors import OutvoteError
 from detectors.core.points import NEVER
 from detectors.core.records import Records, StoredArray
-from detectors.groups import bar, pools, series
 from detectors.groups.fleet import Fleet
 from detectors.groups.model import FLEET_MODEL, GroupModel, Relation
-from detectors.groups.presence import Presence
+from detectors.groups.strength import bar, pools, series
+from detectors.groups.strength.presence import Presence
 
 
 def models_of(fleet: Fleet, relations: Mapping[str, Relation]) -> Iterator[GroupModel]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from detectors.core.points import Flags, Rows, Values
 from detectors.groups.fleet import NO_TRAIT, Fleet
-from detectors.groups.pools import Level
+from detectors.groups.strength.pools import Level
 
 SURPRISE = 5.5  # nats, for so many of the groups to share a trait by chance
 SEVERAL = 3  # groups; two are joined only by a very rare trait, or one that no other has

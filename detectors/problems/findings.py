@@ -6,8 +6,8 @@ from detectors.core.points import Rows
 from detectors.core.records import Records, joined, new_records, record, take
 from detectors.core.verdicts import Kind
 from detectors.groups.fleet import Fleet
-from detectors.groups.presence import Presence
-from detectors.groups.relations import Relations
+from detectors.groups.relation.in_use import Relations
+from detectors.groups.strength.presence import Presence
 
 BROKEN_RELATION = len(Kind)
 SILENT_WEIGHT = 1000.0  # above any other, as it is the last thing known of a series

@@ -11,10 +11,10 @@ from detectors.core.records import Records, StoredArray, new_records, take
 from detectors.core.verdicts import Kind
 from detectors.groups.fleet import Fleet
 from detectors.groups.key_table import NO_ROW
-from detectors.groups.pools import NOTICE, Level, calm_times
-from detectors.groups.presence import Presence
-from detectors.groups.relations import Relations
-from detectors.groups.signals import INVOLVED
+from detectors.groups.relation.in_use import Relations
+from detectors.groups.strength.pools import NOTICE, Level, calm_times
+from detectors.groups.strength.presence import Presence
+from detectors.groups.strength.signals import INVOLVED
 from detectors.problems.clustering import cluster
 from detectors.problems.description import describe
 from detectors.problems.events import ProblemEvent, Reason

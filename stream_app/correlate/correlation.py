@@ -20,8 +20,8 @@ from detectors.correlator import Correlator
 from detectors.groups.evidence import EVIDENCE
 from detectors.groups.key_table import NO_ROW
 from detectors.groups.model import GroupModel
-from detectors.groups.pools import calm_times
-from detectors.groups.presence import Presence
+from detectors.groups.strength.pools import calm_times
+from detectors.groups.strength.presence import Presence
 from detectors.problems.events import ProblemEvent
 from stream_app.checkpoints.store import Checkpoint
 from stream_app.config import WorkerConfig

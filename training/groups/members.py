@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 
 from detectors.core.points import Values
-from detectors.groups.distances import NODE, distances_of
 from detectors.groups.model import Distance, Relation, RelationMember
+from detectors.groups.relation.distances import NODE, distances_of
 from detectors.model import pack, unpack
 from training.groups.related import Related
 from training.members.history import SEED

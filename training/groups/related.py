@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 from detectors.core.points import Values
 from detectors.core.records import Records
 from detectors.groups.model import MAX_INPUTS
-from detectors.groups.rounds import round_number
+from detectors.groups.relation.rounds import round_number
 from training.analysis.resample import infer_step
 
 MAX_CANDIDATES = 2000  # series of a group that are compared, as that takes the square of their number

@@ -12,7 +12,7 @@ from detectors.core.records import take
 from detectors.core.rules import Paging, Rules
 from detectors.correlator import Correlator
 from detectors.groups.evidence import UNTRAINED, evidence_of
-from detectors.groups.presence import Presence
+from detectors.groups.strength.presence import Presence
 from tests.support.hosts import START, Hosts
 from tests.support.problems import fit_all, pages, problems_in, time_of
 from training.evaluation.backtest import Backtest

@@ -7,7 +7,7 @@ from detectors.core.durations import DAY, MINUTE
 from detectors.core.points import NEVER
 from detectors.core.records import Record
 from detectors.core.verdicts import Kind
-from detectors.groups.precedent import (
+from detectors.groups.strength.precedent import (
     BLOCK,
     close_block,
     fading,
@@ -16,7 +16,7 @@ from detectors.groups.precedent import (
     memory,
     observe,
 )
-from detectors.groups.series import BLIP, Part
+from detectors.groups.strength.series import BLIP, Part
 from detectors.jit import inline
 
 TINY = 1e-30

@@ -9,8 +9,8 @@ import numpy as np
 from detectors.core.points import NEVER, Rows, Times, Values
 from detectors.core.records import Record, Records, record, starting_at
 from detectors.core.rules import RELATION_MEMBERS
-from detectors.groups.distances import distance_of
 from detectors.groups.model import MAX_INPUTS
+from detectors.groups.relation.distances import distance_of
 from detectors.jit import Numbers, inline, inline_and_callable, kernel
 
 MAX_MEMBERS = len(RELATION_MEMBERS)

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from detectors.core.durations import HOUR, SECOND
 from detectors.core.points import NEVER, Rows
 from detectors.core.records import Record, Records, new_records, record, starting_at
-from detectors.groups.bar import BAR, set_bar
-from detectors.groups.pools import Level, weigh_pool
-from detectors.groups.presence import Presence, follow_absence, hear, is_newly_silent
-from detectors.groups.series import PARTS, SIGNALS, UNIT, WATCH, Part
-from detectors.groups.signals import learn_precedents, read_point, read_relation, trust
+from detectors.groups.strength.bar import BAR, set_bar
+from detectors.groups.strength.pools import Level, weigh_pool
+from detectors.groups.strength.presence import Presence, follow_absence, hear, is_newly_silent
+from detectors.groups.strength.series import PARTS, SIGNALS, UNIT, WATCH, Part
+from detectors.groups.strength.signals import learn_precedents, read_point, read_relation, trust
 from detectors.jit import inline, kernel, reset
 from detectors.prefetch import ahead, prefetch
 

@@ -16,9 +16,9 @@ import numpy as np
 from detectors.core.durations import DAY, MINUTE
 from detectors.core.points import NEVER, Values
 from detectors.core.records import Record, Records, record, starting_at
-from detectors.groups.bar import UNTOLD
-from detectors.groups.habit import HABIT, is_job
-from detectors.groups.precedent import (
+from detectors.groups.strength.bar import UNTOLD
+from detectors.groups.strength.habit import HABIT, is_job
+from detectors.groups.strength.precedent import (
     BLOCK,
     LONGEST_BLOCK,
     PRECEDENT,
@@ -29,8 +29,8 @@ from detectors.groups.precedent import (
     memory,
     observe,
 )
-from detectors.groups.series import PARTS, UNIT, Part
-from detectors.groups.signals import FAR_POWER, MOST_ALARMING, MOST_LEANING, NOVELTY_POWER
+from detectors.groups.strength.series import PARTS, UNIT, Part
+from detectors.groups.strength.signals import FAR_POWER, MOST_ALARMING, MOST_LEANING, NOVELTY_POWER
 from detectors.jit import inline, kernel
 
 NOTICE, STIRRING = 0.85, 0.65  # shares of the bar: where a problem opens, and above which it is not over

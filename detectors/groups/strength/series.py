@@ -6,7 +6,7 @@ import numpy as np
 
 from detectors.core.points import NEVER
 from detectors.core.records import record, starting_at
-from detectors.groups.precedent import PRECEDENT
+from detectors.groups.strength.precedent import PRECEDENT
 
 
 class Part(IntEnum):

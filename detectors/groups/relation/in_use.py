@@ -9,13 +9,13 @@ import numpy as np
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Rows
 from detectors.core.records import Record, Records, StoredArray, grown, new_records, raw, take
-from detectors.groups.distances import check_numbers
 from detectors.groups.evidence import EVIDENCE, UNTRAINED
 from detectors.groups.fleet import RELATION as RELATION_ROW
 from detectors.groups.fleet import Fleet
 from detectors.groups.model import MAX_INPUTS, Distance, Relation
-from detectors.groups.rounds import INPUT, MAX_MEMBERS, PROGRESS, RELATION, ROUND, judge_rounds
-from detectors.groups.signals import FAR_SCORE
+from detectors.groups.relation.distances import check_numbers
+from detectors.groups.relation.rounds import INPUT, MAX_MEMBERS, PROGRESS, RELATION, ROUND, judge_rounds
+from detectors.groups.strength.signals import FAR_SCORE
 from detectors.model import pack, unpack
 from detectors.neural import require_torch
 from detectors.state.parameter_pool import ParameterPool

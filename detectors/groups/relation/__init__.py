@@ -1,0 +1,1 @@
+"""Series that move together: aligning them, and judging whether they still do."""
