@@ -113,8 +113,8 @@ def _neural(name: str) -> Callable[[Values, Values], Fitted]:
         from detectors.neural.relations import architecture, windows_of
         from training.members.neural import loop, usad
 
-        objectives = usad.objectives if name == "usad" else None
-        network = loop.train(architecture(name, normal.shape[1]), windows_of(normal), EPOCHS, objectives=objectives)  # type: ignore[arg-type]
+        objectives: Callable[..., list[loop.Objective]] | None = usad.objectives if name == "usad" else None
+        network = loop.train(architecture(name, normal.shape[1]), windows_of(normal), EPOCHS, objectives=objectives)
         return RelationMember(name, Distance.NETWORK, network.to_bytes()), network.distances(windows_of(vectors))
 
     return fit
