@@ -4,7 +4,7 @@ Its events depend on the evidence in time order and on nothing else: not on how 
 batches, nor on the order of the series within a second.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import compress
 
 import msgspec
@@ -28,6 +28,7 @@ from detectors.groups.strength.series import SIGNALS
 from detectors.groups.strength.weighing import FLEET, SETTINGS, weigh
 from detectors.groups.warm_state import check_warm_state, warm_up
 from detectors.problems.events import ProblemEvent
+from detectors.problems.record import ProblemRecord
 from detectors.problems.tracker import StoredProblem, Tracker
 
 CHUNK = 1 << 16  # points that go through the loops together, but for the rest of their last second
@@ -61,6 +62,10 @@ class Correlator:
         """The latest event of each."""
         return [problem.told for problem in self._tracker.problems.values() if problem.told]
 
+    def changed_records(self) -> Iterator[ProblemRecord]:
+        """Of the problems that have changed since the last call."""
+        return self._tracker.changed_records()
+
     def install(self, model: GroupModel, in_sample: bool = False) -> None:
         """Use a model from the first second after its training range or, `in_sample`, at once.
 
@@ -90,9 +95,11 @@ class Correlator:
         events: list[ProblemEvent] = []
         seconds, start = evidence["time"] // SECOND, 0
         while start < len(evidence):
-            last_second = min(
-                int(seconds[min(start + CHUNK, len(seconds)) - 1]), self._switch(int(evidence["time"][start]))
-            )
+            time = int(evidence["time"][start])
+            last_second = min(int(seconds[min(start + CHUNK, len(seconds)) - 1]), self._switch(time))
+            if dismissed := self.fleet.answers.dismissed:
+                events += self._tracker.dismiss(time)
+                last_second = min([last_second, *(each for each in dismissed.values() if each >= time // SECOND)])
             end = int(np.searchsorted(seconds, last_second, side="right"))
             events += self._weigh(evidence[start:end])
             start = end

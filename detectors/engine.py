@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from detectors.answers.in_force import InForce
 from detectors.core.errors import OutvoteError
 from detectors.core.events import Event, events
-from detectors.core.points import Declarations, Rows, Times, Values
+from detectors.core.points import Declarations, Flags, Rows, Times, Values
 from detectors.core.records import raw
 from detectors.core.rules import Policy, Rules
 from detectors.core.verdicts import Overview, Phase, Verdicts
@@ -38,6 +39,7 @@ class Engine:
     def __init__(self, rules: Rules | None = None) -> None:
         self.rules = rules or Rules()
         self.names: list[str] = []
+        self.answers = InForce(self.names)
         self._rows: dict[str, int] = {}
         self._free: list[int] = []
         self._state = SeriesState()
@@ -93,13 +95,14 @@ class Engine:
         values: Values,
         declared: Declarations | None = None,
         received: Times | None = None,
+        muted: Flags | None = None,
         explain: bool = False,
     ) -> Verdicts:
         """Score points in the order given, and learn from each afterwards. The columns are those of `Batch`.
 
         `explain` adds each member's score, the trend and the season.
         """
-        batch = Batch.of(rows, times, values, declared, received)
+        batch = Batch.of(rows, times, values, declared, received, muted)
         if len(rows) <= CHUNK:
             return self._process(batch, explain)
         chunks = (batch.part(slice(start, start + CHUNK)) for start in range(0, len(rows), CHUNK))
@@ -124,6 +127,7 @@ class Engine:
             step=state.timelines["step"][:size].copy(),
             points=state.timelines["points"][:size].copy(),
             usual_gap=sources["usual_gap"].copy(),
+            silent_after=sources["silent_after"].copy(),
             version=sources["version"].copy(),
             phase=np.where(sources["trained"], Phase.TRAINED, online).astype(np.uint8),
             opened=incidents["opened"].copy(),
@@ -157,7 +161,8 @@ class Engine:
         """Open a snapshot. A series starts again online if its model is unusable, or its rule has changed."""
         stored, engine = SNAPSHOT.decode(data), cls(rules)
         state, names = engine._state, stored.names
-        engine.names = names
+        engine.names += names
+        engine.answers.rename(np.arange(len(names), dtype=np.int32))
         engine._rows = {name: row for row, name in enumerate(names) if name}
         engine._free = [row for row, name in enumerate(names) if not name]
         engine._reserve(len(names), stored.slots)
@@ -216,6 +221,7 @@ class Engine:
 
     def _start_online(self, rows: Rows) -> None:
         names = [self.names[row] for row in rows.tolist()]
+        self.answers.rename(rows)
         self._state.begin(rows, names)
         self._state.assign(rows, [self._compile(name) for name in names])
 
@@ -280,6 +286,8 @@ class Engine:
         state.incidents[rows] = incidents
 
     def _score(self, batch: Batch, explain: bool) -> Verdicts:
-        trace = run_pipeline(self._state, batch)
+        if self.answers.mutes:
+            batch = batch._replace(muted=batch.muted | self.answers.mutes.cover(batch.rows, batch.times))
+        trace = run_pipeline(self._state, batch, self.answers.lessons)
         record_recent(self._state.recents, batch.rows, batch.times, batch.values, trace.preprocessed)
         return trace.verdicts(self._state, batch.rows, batch.times, explain)

@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from detectors.core.calendars import MONTH, Clock
-from detectors.core.durations import DAY, format_duration
+from detectors.core.calendars import MONTH, Clock, weekday_of
+from detectors.core.durations import DAY, HOUR, WEEK, format_duration
 from detectors.core.envelope import Envelope
 from detectors.core.events import rfc3339
 from detectors.core.records import StoredArray
@@ -50,6 +50,18 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     proportion: float = 0.0  # the share of the noise that grows with the expected value. If any, seasons multiply
     mean: float = 0.0  # the level, in the series' own units, at which seasons that multiply have their stored size
     weekday_spreads: tuple[float, ...] = (1.0,) * 7  # of each weekday against the week, from Monday
+    holiday: bytes = b""  # float32 by the hour: what earlier holidays added to the quiet day
+
+    @property
+    def quiet_day(self) -> int:
+        """The weekday, from 0 for Monday, that is least like the others. With no weekly season they are all alike."""
+        week = next((season for season in self.seasons if (season.period, season.clock) == (WEEK, Clock.WALL)), None)
+        if not week:
+            return 0
+        profile, hours = unpack(week.profile), np.arange(0, WEEK, HOUR)  # from a Thursday
+        days = profile[np.rint((hours - week.phase) / WEEK * len(profile)).astype(int) % len(profile)].reshape(7, -1)
+        distances = np.sort(np.abs(days - np.median(days, axis=0)))[:, :-2]  # less a weekly job's hours
+        return int(weekday_of(distances.sum(axis=1).argmax() * DAY))
 
 
 class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -70,8 +82,9 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     version: int = 0  # given by the registry
 
     def arrays(self) -> list[bytes]:
-        """The float32 numbers that it is scored with: each season's profile, and then each member's."""
-        return [*(season.profile for season in self.baseline.seasons), *(member.numbers for member in self.members)]
+        """The float32 numbers that it is scored with: each season's profile, the holidays', and each member's."""
+        profiles = (season.profile for season in self.baseline.seasons)
+        return [*profiles, self.baseline.holiday, *(member.numbers for member in self.members)]
 
     def to_bytes(self) -> bytes:
         return _ENVELOPE.encode(self)

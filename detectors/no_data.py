@@ -87,7 +87,7 @@ class NoDataMonitor:
             if len(self._ticks) > MAX_TICKS:
                 del self._ticks[: MAX_TICKS // 2 : 2]
 
-    def allowances(self, overview: Overview, steps: int) -> Values:
+    def allowances(self, overview: Overview, steps: Rows) -> Values:
         """By row, the milliseconds for which a series may be quiet."""
         pause = np.maximum(self._first(len(overview.live))["usual_pause"], overview.usual_gap)
         return np.where(overview.step > 0, np.maximum(steps * overview.step, PAUSES_ALLOWED * pause), 0)
@@ -131,6 +131,10 @@ class NoDataMonitor:
         """Wait for these series no more, until they send again."""
         self._table["retired"][rows] = True
         return self._resolve(rows[self._table["silent_since"][rows] != NEVER], names, "retired")
+
+    def excuse(self, rows: Rows, names: Sequence[str]) -> list[Event]:
+        """Resolve the silence of series that are muted. It opens again if it outlasts that."""
+        return self._resolve(rows[self._table["silent_since"][rows] != NEVER], names, "muted")
 
     def find_expired(self, overview: Overview, watermark: int, expiry: int) -> Rows:
         arrived, kept = self._first(len(overview.live))["arrived"], np.maximum(expiry, EXPIRY_STEPS * overview.step)

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from detectors.answers.lessons import ADVICE, Lessons
 from detectors.core.calendars import Clock, read_clock
 from detectors.core.durations import SECOND
+from detectors.core.holidays import on_holidays
 from detectors.core.points import NEVER, Declarations, Flags, Rows, Times, Values
 from detectors.core.records import Records
 from detectors.core.verdicts import COLUMNS, Status, Verdicts
@@ -27,6 +29,7 @@ from detectors.stages.views import compute_views
 from detectors.state.store import SeriesState
 
 _DECIDED_COLUMNS = [name for name in COLUMNS if name in (DECISION.names or ())]
+_NO_ADVICE = np.zeros(0, ADVICE)
 
 
 class Batch(NamedTuple):
@@ -37,6 +40,7 @@ class Batch(NamedTuple):
     values: Values
     declared: Declarations
     received: Times  # when the point reached the stream, or NEVER
+    muted: Flags
 
     @classmethod
     def of(
@@ -46,6 +50,7 @@ class Batch(NamedTuple):
         values: Values,
         declared: Declarations | None = None,
         received: Times | None = None,
+        muted: Flags | None = None,
     ) -> "Batch":
         """Copies, so that the kernels see one type of array and are compiled once."""
         return cls(
@@ -54,6 +59,7 @@ class Batch(NamedTuple):
             np.array(values, float),
             np.zeros(len(rows), np.uint8) if declared is None else np.array(declared, np.uint8),
             np.full(len(rows), NEVER) if received is None else np.array(received, np.int64),
+            np.zeros(len(rows), bool) if muted is None else np.array(muted, bool),
         )
 
     def part(self, which: slice | Flags) -> "Batch":
@@ -88,14 +94,15 @@ class Trace:
         )
         if explain:
             scored = verdicts.status == Status.SCORED
-            verdicts.member_scores = np.abs(self.member_scores) * scored[:, None]
+            verdicts.member_scores = np.abs(self.member_scores)
+            verdicts.member_scores[~scored] = 0.0
             seconds = np.where(self.preprocessed["rising"], self.preprocessed["gap"] / SECOND, 1.0)
             verdicts.trend = np.where(scored, self.preprocessed["previous"] + self.expected["trend"] * seconds, np.nan)
             verdicts.seasonal = np.where(scored, self.expected["seasonal"] * seconds, np.nan)
         return verdicts
 
 
-def run_pipeline(state: SeriesState, batch: Batch) -> Trace:
+def run_pipeline(state: SeriesState, batch: Batch, lessons: Lessons | None = None) -> Trace:
     rows, times = batch.rows, batch.times
     size, numbers = len(rows), state.shared.pool.numbers
     preprocessed, expected, decisions = np.zeros(size, PREPROCESSED), np.zeros(size, EXPECTED), np.zeros(size, DECISION)
@@ -114,6 +121,7 @@ def run_pipeline(state: SeriesState, batch: Batch) -> Trace:
         times,
         wall,
         calendar,
+        _find_holidays(state, rows, times),
         preprocessed,
         expected,
     )
@@ -161,7 +169,8 @@ def run_pipeline(state: SeriesState, batch: Batch) -> Trace:
         factors,
         decisions,
     )
-    track_incidents(state.params, state.incidents, rows, times, preprocessed, expected, decisions)
+    advice = lessons.advise(rows, times, preprocessed, expected, decisions) if lessons else _NO_ADVICE
+    track_incidents(state.params, state.incidents, rows, times, preprocessed, expected, advice, decisions)
     return Trace(preprocessed, expected, views, scores, tallies, features, decisions)
 
 
@@ -187,3 +196,11 @@ def _read_clocks(state: SeriesState, rows: Rows, times: Times) -> tuple[Times, T
         if clock:
             calendar[chosen] = read_clock(clock, times[chosen], zone)
     return wall, calendar
+
+
+def _find_holidays(state: SeriesState, rows: Rows, times: Times) -> Flags:
+    found = np.zeros(len(rows), bool)
+    for (holidays, zone), number in list(state.shared.holidays.items())[1:]:
+        chosen = state.sources["holidays"][rows] == number
+        found[chosen] = on_holidays(holidays, zone, times[chosen])
+    return found

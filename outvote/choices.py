@@ -10,6 +10,7 @@ from detectors.core.errors import OutvoteError
 from detectors.core.rules import Rule, Rules
 from detectors.neural import require_torch
 from training.members import resolve
+from training.sources.answers import with_holidays_read
 
 
 def choose_rules(rules: Sequence[Rule], members: str | Sequence[str] | None = None, **fields: Any) -> Rules:
@@ -21,7 +22,7 @@ def choose_rules(rules: Sequence[Rule], members: str | Sequence[str] | None = No
         raise OutvoteError("rules must be a list of outvote.Rule")
     try:
         # A rule that was made in Python has not had its fields' types checked.
-        chosen = Rules(map(TypeAdapter(Rule).validate_python, [fields, *map(asdict, rules)]))
+        chosen = Rules(map(with_holidays_read, map(TypeAdapter(Rule).validate_python, [fields, *map(asdict, rules)])))
     except ValidationError as error:
         raise OutvoteError("; ".join(f"{each['loc'][0]}: {each['msg']}" for each in error.errors())) from None
     for rule in chosen.rules:

@@ -23,15 +23,13 @@ class Selection:
     format: str | None = None
 
     def span(self, zone: str) -> tuple[int | None, int | None]:
-        start, end = _parse_bound(self.since, zone), _parse_bound(self.until, zone)
+        start, end = (None if text is None else parse_time(text, zone) for text in (self.since, self.until))
         if start is not None and end is not None and start >= end:
             raise OutvoteError("--since must be earlier than --until")
         return start, end
 
 
-def _parse_bound(text: str | None, zone: str) -> int | None:
-    if text is None:
-        return None
+def parse_time(text: str, zone: str = "UTC") -> int:
     time = _parse_time(text, zone)
     if not within_limits(time):
         raise OutvoteError(f"{text!r} is not {ACCEPTED_YEARS}: give a time that is, or leave the flag out for no limit")

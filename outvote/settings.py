@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from detectors.core.errors import OutvoteError
 from stream_app.config import WorkerConfig
+from training.sources.answers import with_holidays_read
 from training.sources.prometheus_access import PrometheusAccess
 
 DEFAULT_FILE = Path("outvote.toml")
@@ -30,9 +31,11 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     """Read the file `config`, or else outvote.toml if there is one. A flag that is None was not given."""
     given = {name: value for name, value in flags.items() if value is not None}
     try:
-        return Settings(**_read_file(config) | _read_environment() | given)
+        settings = Settings(**_read_file(config) | _read_environment() | given)
     except ValidationError as error:
         raise OutvoteError("; ".join(map(_explain, error.errors()))) from None
+    rules = [with_holidays_read(rule, (config or DEFAULT_FILE).parent) for rule in settings.rules]
+    return settings.model_copy(update={"rules": rules})
 
 
 def _read_file(config: Path | None) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Reading the registry's changes. They go into the logs, so that a replay changes models at the same points."""
 
-import time
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -10,8 +9,6 @@ from stream_app.wire.blocks import RECORD, ModelUpdate
 from stream_app.wire.partitioner import MAX_RECORD_BYTES, shard_of
 from training.store.registry import Shelf
 
-REST_FACTOR = 10  # wait this many times as long as a failed call took, so a hung Redis costs a tenth of our time
-
 
 class ModelUpdateFeed:
     """Starts from the beginning of the registry's feed, so its first updates name every model."""
@@ -20,7 +17,6 @@ class ModelUpdateFeed:
         """`partition_of` gives the log that a model's changes go to, or None for one that is not wanted."""
         self._registry, self._redis, self._partition_of = registry, redis, partition_of
         self._cursor = 0
-        self._resting_until = 0.0
 
     @classmethod
     def of_series(cls, config: WorkerConfig, redis: RedisCalls) -> Self:
@@ -33,12 +29,7 @@ class ModelUpdateFeed:
 
     def updates(self) -> dict[int, ModelUpdate]:
         """By partition, what has changed since the last call. While Redis fails, nothing can have."""
-        if (began := time.monotonic()) < self._resting_until:
-            return {}
-        updates = self._redis.attempt(self._read)
-        if updates is None:
-            self._resting_until = began + REST_FACTOR * (time.monotonic() - began)
-        return updates or {}
+        return self._redis.poll(self._read) or {}
 
     def wait_for_updates(self) -> dict[int, ModelUpdate]:
         return self._redis.retry(self._read)

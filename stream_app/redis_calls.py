@@ -1,14 +1,20 @@
 """Calling Redis without letting its failures end the worker."""
 
 import threading
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
 import redis
 
+from stream_app.archiving import Archiver
 from stream_app.monitoring.faults import RETRY_SECONDS, Downtime
+from training.store.answers import AnswerStore
+from training.store.archive import Archive
 from training.store.connection import explain
 from training.store.registry import GroupRegistry, Registry
+
+REST_FACTOR = 10  # wait this many times as long as a failed call took, so a hung Redis costs a tenth of our time
 
 Result = TypeVar("Result")
 
@@ -22,8 +28,10 @@ class RedisCalls:
 
     def __init__(self, client: redis.Redis, name: str) -> None:
         self.client, self.registry, self.groups = client, Registry(client, name), GroupRegistry(client, name)
+        self.answers, self.archiver = AnswerStore(client, name), Archiver(Archive(client, name))
         self._downtime = Downtime("Redis")
         self._abandoned = threading.Event()
+        self._resting_until = 0.0
 
     def attempt(self, work: Callable[[], Result]) -> Result | None:
         """None if Redis failed."""
@@ -36,6 +44,14 @@ class RedisCalls:
             return None
         self._downtime.end()
         return result
+
+    def poll(self, work: Callable[[], Result]) -> Result | None:
+        """As `attempt`, for what is asked again and again. After a failure it rests, and gives None meanwhile."""
+        if (began := time.monotonic()) < self._resting_until:
+            return None
+        if (boxed := self.attempt(lambda: [work()])) is None:
+            self._resting_until = began + REST_FACTOR * (time.monotonic() - began)
+        return boxed[0] if boxed else None
 
     def retry(self, work: Callable[[], Result]) -> Result:
         """Wait for Redis for as long as it takes, or until `abandon`."""

@@ -12,13 +12,14 @@ from sklearn import config_context
 
 from detectors.core.calendars import Clock, read_clock
 from detectors.core.errors import OutvoteError
+from detectors.core.holidays import on_holidays
 from detectors.core.points import Flags, Series, Times, Values
 from detectors.core.records import Records, raw
 from detectors.core.rules import Policy
 from detectors.core.verdicts import Status
 from detectors.engine import CHUNK
 from detectors.members import online_members
-from detectors.model import Baseline, Model
+from detectors.model import Baseline, Model, pack, unpack
 from detectors.pipeline import Trace, run_pipeline
 from detectors.stages.baseline.stage import EXPECTED
 from detectors.stages.calibration.stage import LEAST_HISTORY
@@ -28,6 +29,7 @@ from detectors.stages.preprocess.flatline import Motion
 from detectors.stages.preprocess.stage import PREPROCESSED, preprocess
 from detectors.stages.preprocess.timeline import JUMP_DOUBT, JUMP_STEPS
 from detectors.state.store import SeriesState
+from training.analysis.holidays import fit_holiday_profile
 from training.analysis.noise import fit_proportion, fit_weekday_spreads, scale_of
 from training.analysis.outliers import find_incidents, without_wild
 from training.analysis.resample import infer_step, usual_gap
@@ -55,8 +57,16 @@ class Hyperparameters:
     patience: float = 1.0
 
 
-def fit(series: Series, policy: Policy = Policy(), hyperparameters: Hyperparameters = Hyperparameters()) -> Model:  # noqa: B008
-    """Fit a model, leaving labelled and plain incidents out. The same points always give the same model."""
+def fit(
+    series: Series,
+    policy: Policy = Policy(),  # noqa: B008
+    hyperparameters: Hyperparameters = Hyperparameters(),
+    earlier: Model | None = None,
+) -> Model:
+    """Fit a model, leaving muted points and labelled and plain incidents out. The same input gives the same model.
+
+    If the history has no holiday, what an `earlier` model knew of them is kept.
+    """
     names = resolve(policy.members)
     series = _without_wild_end(series)
     if series.labels is not None:
@@ -65,6 +75,8 @@ def fit(series: Series, policy: Policy = Policy(), hyperparameters: Hyperparamet
     if len(incidents) and model.points - len(incidents) > LEAST_HISTORY and not (model.counter or model.rising):
         series = _without(series, np.isin(series.times, incidents))
         model, _ = _fit_baseline(series, policy)
+    if policy.holidays:
+        model = replace(model, baseline=_fit_holidays(series, model, policy, earlier))
     history = extract_features(series, model, policy)
     if (baseline := _fit_noise(model.baseline, history)) != model.baseline:
         model = replace(model, baseline=baseline)
@@ -89,15 +101,19 @@ def fit(series: Series, policy: Policy = Policy(), hyperparameters: Hyperparamet
 
 def extract_features(series: Series, model: Model, policy: Policy) -> History:
     """Run the online members over the history, for its views and to find the incidents in it."""
-    online = replace(model, members=online_members(["default"]), warm_state={})
-    state, parts = SeriesState.of_one(online, Policy(vote="weighted", type=policy.type)), []
-    for part in traces(state, series):
+    parts = []
+    for part in traces(_online_state(model, policy), series):
         usable = _is_learned_from(part.preprocessed)
-        calm = ~part.decisions["anomaly"] & (part.preprocessed["motion"] == Motion.MOVING)
+        calm = ~part.decisions["anomaly"] & (part.preprocessed["motion"] == Motion.MOVING) & ~part.expected["holiday"]
         parts.append((usable, raw(part.expected)[usable], part.views[usable], calm[usable]))
     usable, expected, views, normal = map(np.concatenate, zip(*parts, strict=True))
     normal[: min(WARM_UP, len(normal) // 4)] = False  # the running spreads have not settled
     return History(series.times[usable], model.step, model.baseline, expected.view(EXPECTED), views, normal)
+
+
+def _online_state(model: Model, policy: Policy) -> SeriesState:
+    plain = Policy(vote="weighted", type=policy.type, holidays=policy.holidays, timezone=policy.timezone)
+    return SeriesState.of_one(replace(model, members=online_members(["default"]), warm_state={}), plain)
 
 
 def traces(state: SeriesState, series: Series) -> Iterator[Trace]:
@@ -152,6 +168,8 @@ def _fit_baseline(series: Series, policy: Policy) -> tuple[Model, Times]:
     preprocessed = _preprocessed(known, SeriesState.of_one(model, policy))
     usable = _is_learned_from(preprocessed)
     _require_points(int(usable.sum()) + (model.counter or model.rising))
+    ordinary = usable & ~on_holidays(policy.holidays, policy.timezone, known.times) if policy.holidays else usable
+    usable = ordinary if np.count_nonzero(ordinary) >= LEAST_HISTORY else usable
     times, values = known.times[usable], without_wild(preprocessed["value"][usable])
 
     centre = float(np.median(values))
@@ -162,6 +180,16 @@ def _fit_baseline(series: Series, policy: Policy) -> tuple[Model, Times]:
     clipped_off = (preprocessed["value"][usable] - values) / unit
     incidents = find_incidents(times, rest + clipped_off - slope * (times - origin), step)
     return replace(model, baseline=baseline), times[incidents]
+
+
+def _fit_holidays(series: Series, model: Model, policy: Policy, earlier: Model | None) -> Baseline:
+    history, baseline = extract_features(series, model, policy), model.baseline
+    points = history.expected[history.expected["holiday"] & (np.arange(len(history.times)) > WARM_UP)]
+    errors = points["residual"] * points["scale"] - (1 - points["holiday_share"]) * points["holiday_change"]
+    profile = fit_holiday_profile(points["wall"], errors, model.step)
+    if profile is None and earlier and (earlier.counter, earlier.rising) == (model.counter, model.rising):
+        profile = unpack(earlier.baseline.holiday) * earlier.baseline.unit / baseline.unit
+    return baseline if profile is None else replace(baseline, holiday=pack(profile))
 
 
 def _fit_noise(baseline: Baseline, history: History) -> Baseline:

@@ -4,12 +4,14 @@ from bisect import bisect_left
 from datetime import datetime
 from enum import IntEnum
 from functools import cache
-from zoneinfo import ZoneInfo
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 from numpy.typing import NDArray
 
 from detectors.core.durations import DAY, SECOND, WEEK
+from detectors.core.errors import OutvoteError
 from detectors.core.points import Times
 
 YEAR = 365.2425 * DAY
@@ -29,6 +31,18 @@ class Clock(IntEnum):
 
 DAY_CLOCKS = Clock.DAY_OF_MONTH, Clock.MONTH_END, Clock.WORKDAY
 """The ways of counting the days of a month."""
+
+
+def check_zone(zone: str) -> None:
+    try:
+        ZoneInfo(zone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise OutvoteError(f"unknown time zone {zone!r}: use a name such as Europe/Berlin") from None
+
+
+def weekday_of(wall: Any) -> Any:
+    """From 0 for Monday. For a time, or an array of them."""
+    return (wall // DAY + 3) % 7
 
 
 def read_clock(clock: Clock, times: Times, zone: str) -> Times:

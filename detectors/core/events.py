@@ -1,16 +1,15 @@
 """Events, as consumers of the anomalies topic read them."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from hashlib import blake2b
 
 import msgspec
 import numpy as np
 
+from detectors.core.timestamps import to_datetime
 from detectors.core.verdicts import Change, Kind, Reason, Verdicts
 
-_EPOCH = datetime.fromtimestamp(0, UTC)
 _EVENT_NAMES = ["flagged", *(change.name.lower() for change in list(Change)[1:])]
 _KIND_NAMES = [kind.name.lower() for kind in Kind]
 _REASON_NAMES = [reason.name.lower() if reason else None for reason in Reason]
@@ -51,7 +50,7 @@ def rfc3339(time: int) -> str:
     >>> rfc3339(1767225600000), rfc3339(1767225600250)
     ('2026-01-01T00:00:00Z', '2026-01-01T00:00:00.250Z')
     """
-    moment = _EPOCH + timedelta(milliseconds=int(time))
+    moment = to_datetime(time)
     return moment.isoformat(timespec="milliseconds" if time % 1000 else "seconds").replace("+00:00", "Z")
 
 

@@ -1,7 +1,7 @@
 """Points as columns."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from types import MappingProxyType
 
@@ -12,6 +12,7 @@ Times = NDArray[np.int64]
 """Milliseconds since the epoch, UTC."""
 NEVER = -(2**62)
 """A time before all others, from which any time can still be subtracted."""
+FOREVER = -NEVER
 Values = NDArray[np.float64]
 Rows = NDArray[np.int32]
 Flags = NDArray[np.bool_]
@@ -47,13 +48,17 @@ class Series:
     values: Values
     labels: Flags | None = None
     declared: Declared = Declared.NOTHING  # by its producer
+    muted: Flags | None = None  # the points that are not to be judged or learned
 
     def __len__(self) -> int:
         return len(self.times)
 
     def __getitem__(self, part: slice | Flags) -> "Series":
-        labels = None if self.labels is None else self.labels[part]
-        return Series(self.name, self.times[part], self.values[part], labels, self.declared)
+        labels, muted = (None if flags is None else flags[part] for flags in (self.labels, self.muted))
+        return Series(self.name, self.times[part], self.values[part], labels, self.declared, muted)
+
+    def muting(self, more: Flags) -> "Series":
+        return replace(self, muted=more if self.muted is None else self.muted | more)
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,15 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, fields, replace
+from datetime import date
 from typing import ClassVar, Literal
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from detectors.core.calendars import check_zone
 from detectors.core.durations import DAY, WEEK, parse_duration
 from detectors.core.errors import OutvoteError
 
 RELATION_MEMBERS = ("pca", "elliptic", "iforest", "knn", "lstm_ae", "usad")
+MOST_SILENT_STEPS = 1_000_000
 
 
 def glob(*patterns: str) -> Callable[[str], object]:
@@ -45,6 +47,8 @@ class Rule:
     group: str | None = None
     group_by: tuple[str, ...] | None = None
     relations: tuple[str, ...] | None = None
+    holidays: str | tuple[str | date, ...] | None = None
+    silent_after: int | None = None
 
     # In a settings file `for_` is spelled `for`, which Python keeps for itself.
     __pydantic_config__: ClassVar = {
@@ -68,10 +72,13 @@ class Rule:
         if unknown := [name for name in self.relations or () if name not in ("default", *RELATION_MEMBERS)]:
             raise OutvoteError(f"relations has no member {unknown[0]!r}: choose from {', '.join(RELATION_MEMBERS)}")
         if self.timezone is not None:
-            try:
-                ZoneInfo(self.timezone)
-            except (ZoneInfoNotFoundError, ValueError, OSError):
-                raise OutvoteError(f"unknown time zone {self.timezone!r}: use a name such as Europe/Berlin") from None
+            check_zone(self.timezone)
+        if self.silent_after and not 3 <= self.silent_after <= MOST_SILENT_STEPS:
+            raise OutvoteError(f"silent_after must be 0, or from 3 to {MOST_SILENT_STEPS:,}, not {self.silent_after}")
+
+    @property
+    def holiday_entries(self) -> tuple[str, ...]:
+        return (self.holidays,) if isinstance(self.holidays, str) else tuple(map(str, self.holidays or ()))
 
 
 @dataclass(frozen=True)
@@ -94,6 +101,8 @@ class Policy:
     group: str = ""
     group_by: tuple[str, ...] = ()  # none: the first of the usual labels that the series has
     relations: tuple[str, ...] = ("default",)
+    holidays: tuple[str, ...] = ()  # codes of regions, and ISO dates
+    silent_after: int | None = None  # as the deployment's setting
 
 
 @dataclass(frozen=True)
@@ -124,6 +133,8 @@ class Rules:
             policy = Policy()
             for number in reversed(matching):
                 chosen = {field.name: getattr(self.rules[number], field.name) for field in fields(Policy)}
+                if chosen["holidays"] is not None:
+                    chosen["holidays"] = self.rules[number].holiday_entries
                 if chosen["group_by"] and not chosen["group"]:
                     chosen["group"] = ""  # the two keys answer one question
                 policy = replace(policy, **{name: value for name, value in chosen.items() if value is not None})

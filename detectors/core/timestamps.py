@@ -5,7 +5,7 @@ command line imports it before `--help`.
 """
 
 from bisect import bisect_right
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from detectors.core.durations import SECOND
 
@@ -41,4 +41,12 @@ def parse_iso(text: str, zone: tzinfo = UTC) -> int:
     moment = datetime.fromisoformat(text.upper())
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=zone)
+    return from_datetime(moment)
+
+
+def from_datetime(moment: datetime) -> int:
     return round(moment.timestamp() * SECOND)
+
+
+def to_datetime(time: int) -> datetime:
+    return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=int(time))

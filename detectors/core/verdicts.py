@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from typing import Any
 
@@ -22,6 +22,7 @@ class Status(IntEnum):
     REPEATED = 3  # the series has a point for that step already
     LATE = 4
     FUTURE = 5  # so far ahead of the series that only a following point can confirm it
+    MUTED = 6
 
 
 class Change(IntEnum):
@@ -47,6 +48,20 @@ class Reason(IntEnum):
     NONE = 0
     RECOVERED = 1
     NEW_NORMAL = 2  # the series has not come back, and what it does now is taken as usual
+    MUTED = 3  # or it was called false
+
+
+class Remark(IntEnum):
+    """What else there is to know of a verdict. Each is a bit."""
+
+    ANOMALY = 1
+    IN_INCIDENT = 2
+    ALERT = 4  # it opened or escalated that incident
+    OVERRULED = 8  # by a rule's filter or its `for`
+    MUTED = 16
+    EXCUSED = 32  # it is like an episode that was called false
+    INSISTED = 64  # it is like one that was missed
+    HOLIDAY = 128
 
 
 class Phase(IntEnum):
@@ -73,6 +88,7 @@ class Verdicts:
     change: NDArray[np.uint8]
     kind: NDArray[np.uint8]
     reason: NDArray[np.uint8]
+    remarks: NDArray[np.uint8]
     incident: Times  # when the point's incident opened, or NO_INCIDENT
     trained: Flags
     version: NDArray[np.int32]
@@ -101,6 +117,14 @@ class Verdicts:
     @property
     def alert(self) -> Flags:
         return (self.change == Change.OPENED) | (self.change == Change.ESCALATED)
+
+    @property
+    def taken_in(self) -> Flags:
+        """The points that have their place in their series."""
+        return (self.status <= Status.WARMING) | (self.status == Status.MUTED)
+
+    def unexplained(self) -> "Verdicts":
+        return replace(self, member_scores=None, trend=None, seasonal=None)
 
     def vote_counts(self) -> dict[str, int]:
         """How often each member said yes."""
@@ -164,6 +188,7 @@ class Overview:
     step: Values
     points: NDArray[np.int64]  # seen so far, its model's history included
     usual_gap: Times  # of its model
+    silent_after: NDArray[np.int32]  # by its rule, or -1
     version: NDArray[np.int32]  # 0 with no model
     phase: NDArray[np.uint8]
     opened: Times  # when the open incident opened, or NO_INCIDENT

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from detectors.core.names import Keys
 from detectors.core.records import Records, record, take
-from detectors.core.verdicts import Status, Verdicts
+from detectors.core.verdicts import Verdicts
 
 UNTRAINED = -1.0
 _LARGEST = float(np.finfo(np.float32).max)
@@ -14,10 +14,11 @@ EVIDENCE = record(
     key="u8",
     time="i8",
     value="f8",
-    residual="f4",  # NaN while the series is warming up
+    residual="f4",  # NaN while the series is warming up or muted
     score="f4",
     usual_gap="f4",  # of the series' model, or UNTRAINED
     kind="u1",
+    remarks="u1",
     rate="?",
 )
 
@@ -28,6 +29,6 @@ def evidence_of(verdicts: Verdicts, keys: Keys, usual_gaps: ArrayLike) -> Record
     evidence["key"], evidence["time"], evidence["value"] = keys, verdicts.times, verdicts.value
     evidence["residual"] = np.clip(verdicts.value - verdicts.expected, -_LARGEST, _LARGEST)
     evidence["score"], evidence["usual_gap"] = np.minimum(verdicts.score, _LARGEST), usual_gaps
-    evidence["kind"], evidence["rate"] = verdicts.kind, verdicts.rate
-    taken_in = verdicts.status <= Status.WARMING
+    evidence["kind"], evidence["remarks"], evidence["rate"] = verdicts.kind, verdicts.remarks, verdicts.rate
+    taken_in = verdicts.taken_in
     return evidence if taken_in.all() else take(evidence, taken_in)

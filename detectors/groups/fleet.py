@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from detectors.answers.in_force import InForce
 from detectors.core.durations import parse_duration
 from detectors.core.names import Keys, keys_of, split_name
 from detectors.core.numbering import Numbering
@@ -32,6 +33,7 @@ class Fleet:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self.names: list[str] = []
+        self.answers = InForce(self.names)
         self.named_groups: dict[str, str] = {}  # by series, the group that a model puts it in
         self.state = new_records(FLEET)
         self.pool_numbers: Numbering[str] = Numbering()
@@ -117,6 +119,7 @@ class Fleet:
     def _add(self, names: list[str], keys: Keys) -> None:
         rows = self._rows.add(keys)
         self.names += names
+        self.answers.rename(rows)
         self._places, self._signals = grown(self._places, len(self.names)), grown(self._signals, len(self.names))
         self._place(rows, names, keys)
 
@@ -135,7 +138,7 @@ class Fleet:
 
     def _describe(self, name: str) -> tuple[str, str, list[int], Records]:
         if name.startswith(RELATION):
-            return name[1:], name[1:], [], self._watch(Policy())
+            return name[1:], name[1:], [], self._watch(Policy(silent_after=0))
         (metric, labels), policy = split_name(name), self.policy(name)
         group = group_labels(labels, policy)
         traits = [(METRIC, metric if group else ""), *(group | labels).items()][: MAX_TRAITS - 1]
@@ -145,10 +148,11 @@ class Fleet:
     def _watch(self, policy: Policy) -> Records:
         if policy not in self._watches:
             limits = policy.min_absolute, policy.min_relative, policy.above, policy.below, parse_duration(policy.for_)
+            silent_after = -1 if policy.silent_after is None else policy.silent_after
             flags = (
                 policy.direction != "down",
                 policy.direction != "up",
                 *(policy.severity == s for s in ("page", "notice")),
             )
-            self._watches[policy] = np.array([(*limits, *flags)], WATCH)
+            self._watches[policy] = np.array([(*limits, silent_after, *flags)], WATCH)
         return self._watches[policy]

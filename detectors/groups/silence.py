@@ -1,4 +1,4 @@
-"""Telling the series that fell silent from those that were replaced, as in a rollout."""
+"""Telling the series that fell silent from those that are muted, or were replaced as in a rollout."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from detectors.core.points import NEVER, Flags, Rows, rows_where
 from detectors.core.records import StoredArray, joined
 from detectors.groups.fleet import Fleet
 from detectors.groups.strength.presence import Presence
-from detectors.groups.strength.weighing import withdraw
+from detectors.groups.strength.weighing import calm, withdraw
 from detectors.turnover import KEPT_WINDOWS, WINDOW, WINDOW_STEPS, Turnover, notices_of
 
 
@@ -18,17 +18,31 @@ def settle_silences(fleet: Fleet) -> None:
     begun = (learned["began"] > fleet.state["first_time"][0] + 2 * steps) & (steps > 0) & ~fleet.places["is_relation"]
     begun &= age < KEPT_WINDOWS * np.maximum(WINDOW, WINDOW_STEPS * steps)
     news = (begun & (age <= 2 * steps)).any()
-    stopped = rows_where((presence == Presence.STOPPED) | ((presence == Presence.SILENT) & news))
-    if len(stopped):
-        replaced = _replaced(fleet, stopped, rows_where(begun), clock) if begun.any() else False
-        presence[stopped] = np.where(replaced, Presence.RETIRED, Presence.SILENT)
-        withdraw(stopped, fleet.places, fleet.signals, fleet.pools, fleet.state)
+    waited = rows_where(np.isin(presence, (Presence.STOPPED, Presence.SILENT, Presence.EXCUSED)))
+    before, signals = presence[waited], fleet.signals
+    excused = fleet.answers.excuse_silence(waited, signals["time"][waited], clock)
+    presence[waited], signals["muted"][waited] = np.where(excused, Presence.EXCUSED, Presence.SILENT), excused
+    due_again = waited[(before == Presence.EXCUSED) & ~excused]
+    signals["overdue_at"][due_again] = signals["heard"][due_again] = clock
+    stopped = waited[(before == Presence.STOPPED) | news]
+    if len(stopped) and begun.any():
+        presence[stopped[_replaced(fleet, stopped, rows_where(begun), clock)]] = Presence.RETIRED
+    if len(changed := np.union1d(stopped, waited[presence[waited] != before])):
+        calm(waited[excused], signals)
+        withdraw(changed, fleet.places, signals, fleet.pools, fleet.state)
 
 
 def retire(fleet: Fleet, rows: Rows) -> None:
     """Wait for these series no more, until they send again."""
     rows = rows[fleet.signals["presence"][rows] != Presence.ABSENT]
     fleet.signals["presence"][rows] = Presence.RETIRED
+    withdraw(rows, fleet.places, fleet.signals, fleet.pools, fleet.state)
+
+
+def quiet(fleet: Fleet, rows: Rows) -> None:
+    """Take back what these series have added to their pools, as it was called false."""
+    settle_silences(fleet)
+    calm(rows, fleet.signals)
     withdraw(rows, fleet.places, fleet.signals, fleet.pools, fleet.state)
 
 

@@ -33,7 +33,7 @@ def describe(fleet: Fleet, findings: Records) -> Description:
     _, labels = _shared(fleet, rows)
     groups = len(np.unique(fleet.places["group"][rows]))
     title = _title(fleet, findings, rows)
-    return Description(title, labels, groups, [_top_series(fleet, finding) for finding in findings[:TOP_SERIES]])
+    return Description(title, labels, groups, [top_series(fleet, finding) for finding in findings[:TOP_SERIES]])
 
 
 def _shared(fleet: Fleet, rows: Rows) -> tuple[list[int], dict[str, str]]:
@@ -115,7 +115,7 @@ def _word(text: str) -> str:
     return text if len(text) <= LONGEST_WORD else text[: LONGEST_WORD - 1] + "…"
 
 
-def _top_series(fleet: Fleet, finding: Record) -> TopSeries:
+def top_series(fleet: Fleet, finding: Record) -> TopSeries:
     value, expected = (float(finding[name]) if np.isfinite(finding[name]) else None for name in ("value", "expected"))
     return TopSeries(
         series=fleet.names[fleet.row(finding["key"])],

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 Severity = Literal["notice", "page"]
-Reason = Literal["recovered", "new_normal", "merged", "retired"]
+Reason = Literal["recovered", "new_normal", "merged", "muted", "retired"]
 
 
 class TopSeries(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):

@@ -17,6 +17,7 @@ FINDING = record(
     key="u8",
     against="u8",  # the key of the series that a broken relation is with
     since="i8",
+    until="i8",  # when it was last involved
     value="f8",
     expected="f8",
     score="f8",
@@ -33,6 +34,7 @@ def findings_of(fleet: Fleet, relations: Relations, rows: Rows) -> Records:
     for name in "value", "score", "rate":
         found[name] = signals[name]
     found["since"] = np.where(signals["since"] > 0, signals["since"], signals["time"])
+    found["until"] = signals["time"]
     found["weight"] = signals["involvement"] + np.log1p(signals["score"])
     side = np.where(signals["residual"] < 0, Kind.DIP, Kind.SPIKE)
     found["kind"] = np.where(signals["score"] >= 1, signals["kind"], side)
@@ -56,5 +58,8 @@ def worst_of(*parts: Records) -> Records:
     found = take(found, np.lexsort((found["kind"], -found["weight"], found["key"])))
     first = np.flatnonzero(np.append(True, found["key"][1:] != found["key"][:-1]))
     worst = take(found, first)
-    worst["since"] = np.minimum.reduceat(found["since"], first)
+    worst["since"], worst["until"] = (
+        np.minimum.reduceat(found["since"], first),
+        np.maximum.reduceat(found["until"], first),
+    )
     return worst

@@ -1,17 +1,20 @@
 """The open problems: opening, growing, merging and resolving them, and the few events that tell of it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
 
+from detectors.core.durations import SECOND
 from detectors.core.events import digest, rfc3339
-from detectors.core.points import Flags, Rows, rows_where
+from detectors.core.points import FOREVER, Flags, Rows, rows_where
 from detectors.core.records import Records, StoredArray, new_records, take
 from detectors.core.verdicts import Kind
 from detectors.groups.fleet import Fleet
 from detectors.groups.key_table import NO_ROW
 from detectors.groups.relation.in_use import Relations
+from detectors.groups.silence import quiet
 from detectors.groups.strength.pools import NOTICE, Level, calm_times
 from detectors.groups.strength.presence import Presence
 from detectors.groups.strength.signals import INVOLVED
@@ -19,6 +22,7 @@ from detectors.problems.clustering import cluster
 from detectors.problems.description import describe
 from detectors.problems.events import ProblemEvent, Reason
 from detectors.problems.findings import FINDING, findings_of, worst_of
+from detectors.problems.record import ProblemRecord, record_of
 
 NEAR_THE_TOP = 0.7  # share of the highest involvement in a troubled group, from which any series of it is involved
 NOISE = 3  # spreads
@@ -31,7 +35,7 @@ class StoredProblem(msgspec.Struct, forbid_unknown_fields=True):
     number: int
     findings: StoredArray
     score: float
-    told: ProblemEvent
+    events: list[ProblemEvent]
 
 
 @dataclass
@@ -39,7 +43,12 @@ class Problem:
     number: int
     findings: Records = field(default_factory=lambda: new_records(FINDING, 0))
     score: float = 0.0  # the highest strength so far, against the bar
-    told: ProblemEvent | None = None  # its latest event
+    events: list[ProblemEvent] = field(default_factory=list)
+
+    @property
+    def told(self) -> ProblemEvent | None:
+        """Its latest event."""
+        return self.events[-1] if self.events else None
 
     @property
     def has_paged(self) -> bool:
@@ -51,11 +60,17 @@ class Tracker:
         self._fleet, self._relations = fleet, relations
         self.problems: dict[int, Problem] = {}
         self._events: list[ProblemEvent] = []
+        self._changed: dict[str, Problem] = {}
         self._time = 0
+
+    def changed_records(self) -> Iterator[ProblemRecord]:
+        """Of the problems that have changed since the last call."""
+        changed, self._changed = self._changed, {}
+        return (record_of(self._fleet, each.events, each.findings) for each in changed.values())
 
     def stored(self) -> list[StoredProblem]:
         return [
-            StoredProblem(each.number, StoredArray.of(each.findings), each.score, each.told)
+            StoredProblem(each.number, StoredArray.of(each.findings), each.score, each.events)
             for each in self.problems.values()
             if each.told
         ]
@@ -66,7 +81,7 @@ class Tracker:
             findings = each.findings.load(FINDING, "findings")
             known = self._fleet.rows(findings["key"]) != NO_ROW
             known &= (findings["against"] == 0) | (self._fleet.rows(findings["against"]) != NO_ROW)
-            self.problems[each.number] = Problem(each.number, take(findings, known), each.score, each.told)
+            self.problems[each.number] = Problem(each.number, take(findings, known), each.score, each.events)
 
     def update(self, time: int) -> list[ProblemEvent]:
         """Follow the pools, as they stand after the points of `time`."""
@@ -84,6 +99,17 @@ class Tracker:
             self._follow(self.problems[number], rows[numbers == number], rows)
         self._resolve_the_calm(clock)
         fleet.state["any_problem"] = bool(self.problems)
+        return self._events
+
+    def dismiss(self, time: int) -> list[ProblemEvent]:
+        """Before the points of `time`, resolve the problems that have been called false by then."""
+        self._time, self._events, fleet = time, [], self._fleet
+        for problem in sorted(self.problems.values(), key=_seniority):
+            if fleet.answers.dismissed.get(problem.events[0].problem, FOREVER) < time // SECOND:
+                groups = fleet.pools["problem"] == problem.number
+                fleet.pools["problem"][groups], rows = 0, rows_where(groups[fleet.places["group"]])
+                self._resolve(problem, "muted")
+                quiet(fleet, rows)
         return self._events
 
     def _involved(self) -> Rows:
@@ -167,8 +193,13 @@ class Tracker:
         problem.score = max(problem.score, least, strength / float(self._fleet.state["bar"]["level"][0]))
         told, paging = problem.told, level == Level.PAGE or problem.has_paged
         if not told or paging != problem.has_paged or self._has_grown(problem, told):
-            problem.told = self._event(problem, paging)
-            self._events.append(problem.told)
+            self._tell(problem, self._event(problem, paging))
+        self._changed[problem.events[0].problem] = problem
+
+    def _tell(self, problem: Problem, event: ProblemEvent) -> None:
+        problem.events.append(event)
+        self._events.append(event)
+        self._changed[event.problem] = problem
 
     def _has_grown(self, problem: Problem, told: ProblemEvent) -> bool:
         """Whether it is clearly wider than was told, has gone silent, or is far stronger and led by another series."""
@@ -186,6 +217,11 @@ class Tracker:
         held = np.flatnonzero(pools["problem"])
         calm = held[clock - pools["troubled"][held] > calm_times(take(pools, held))]
         pools["problem"][calm] = 0
+        for problem in self.problems.values():  # one that is muted whole need not wait
+            own = held[pools["problem"][held] == problem.number]
+            muted = self._fleet.signals["muted"][self._fleet.rows(problem.findings["key"])]
+            if muted.all() and (pools["troubled"][own] < clock).all():
+                pools["problem"][own] = 0
         with_groups = set(pools["problem"][held].tolist())
         for problem in sorted(
             (each for each in self.problems.values() if each.number not in with_groups), key=_seniority
@@ -196,6 +232,8 @@ class Tracker:
 
     def _outcome(self, findings: Records, rows: Rows) -> Reason:
         signals = take(self._fleet.signals, rows)
+        if 2 * np.count_nonzero(signals["muted"]) >= len(rows) > 0:
+            return "muted"
         gone = np.isin(signals["presence"], (Presence.ABSENT, Presence.RETIRED))
         if 2 * np.count_nonzero(gone) >= len(rows):
             return "retired"
@@ -229,7 +267,7 @@ class Tracker:
         assert problem.told
         last = self._event(problem, problem.has_paged) if len(problem.findings) else problem.told
         ending = {"event": "resolved", "timestamp": rfc3339(self._time), "reason": reason, "merged_into": merged_into}
-        self._events.append(msgspec.structs.replace(last, id=digest(f"{last.problem} resolved"), **ending))
+        self._tell(problem, msgspec.structs.replace(last, id=digest(f"{last.problem} resolved"), **ending))
 
 
 def _seniority(problem: Problem) -> tuple[bool, str, str]:

@@ -5,9 +5,10 @@ import numpy as np
 from detectors.core.durations import HOUR
 from detectors.core.points import Rows, Times
 from detectors.core.records import Record, Records, record, starting_at
-from detectors.core.verdicts import NO_INCIDENT, Change, Kind, Reason, Status
+from detectors.core.verdicts import NO_INCIDENT, Change, Kind, Reason, Remark, Status
 from detectors.jit import inline, kernel
 from detectors.stages.baseline.level import LASTING_POINTS
+from detectors.stages.decision.feedback import heed_feedback
 from detectors.stages.preprocess.flatline import Motion
 from detectors.stages.views import SEASONAL_SPREADS
 
@@ -47,10 +48,19 @@ def track_incidents(
     times: Times,
     preprocessed: Records,
     expected: Records,
+    advice: Records,
     decisions: Records,
 ) -> None:
+    """`advice` is empty if there is no feedback."""
     for i in range(len(rows)):
         incident, sample, forecast, point = incidents[rows[i]], preprocessed[i], expected[i], decisions[i]
+        muted = sample.status == Status.MUTED
+        point.remarks |= Remark.MUTED.value * muted + Remark.HOLIDAY.value * forecast.holiday
+        if len(advice) and sample.status == Status.SCORED:
+            muted = heed_feedback(point, advice[i], params[rows[i]], sample.reported, incident.opened)
+        if muted and incident.opened != NO_INCIDENT:
+            point.incident, point.kind = incident.opened, incident.kind
+            _resolve(incident, point, Reason.MUTED.value)
         if sample.status > Status.WARMING or (incident.opened == NO_INCIDENT and not point.anomaly):
             continue
         if incident.opened == NO_INCIDENT:
@@ -68,12 +78,17 @@ def track_incidents(
         if abs(incident.lean) >= LASTING_POINTS and incident.kind != Kind.STUCK:
             incident.kind = Kind.SHIFT.value
         point.incident, point.kind = incident.opened, point.kind or incident.kind
+        point.remarks |= Remark.IN_INCIDENT.value + Remark.ANOMALY.value * point.anomaly
         if sample.status == Status.SCORED:
             _follow_level(incident, sample, forecast)
         if incident.calm > params[rows[i]].patience * max(_calm_points(forecast), _settling_points(sample, forecast)):
             moved = abs(incident.distance) > incident.tolerance or sample.motion != Motion.MOVING
-            incident.opened, point.change = NO_INCIDENT, Change.RESOLVED.value
-            point.reason = Reason.NEW_NORMAL.value if moved else Reason.RECOVERED.value
+            _resolve(incident, point, Reason.NEW_NORMAL.value if moved else Reason.RECOVERED.value)
+
+
+@inline
+def _resolve(incident: Record, point: Record, reason: int) -> None:
+    incident.opened, point.change, point.reason = NO_INCIDENT, Change.RESOLVED.value, reason
 
 
 @inline
@@ -119,5 +134,5 @@ def _worsen(incident: Record, point: Record, after_lull: bool) -> None:
 
 @inline
 def _alert(incident: Record, point: Record, change: int) -> None:
-    point.change = change
+    point.change, point.remarks = change, point.remarks | Remark.ALERT.value
     incident.worst, incident.kind, incident.calm, incident.since_alert = point.score, point.kind, 0.0, 0

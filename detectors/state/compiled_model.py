@@ -65,6 +65,7 @@ class SharedTables:
         self.ensembles: Numbering[tuple[str, ...]] = Numbering()
         # A zone, and the calendar clock that a season needs.
         self.calendars: Numbering[tuple[str, Clock | None]] = Numbering({("UTC", None): 0})
+        self.holidays: Numbering[tuple[tuple[str, ...], str]] = Numbering({((), ""): 0})  # each with its zone
 
     def compile(self, model: Model | None, policy: Policy) -> CompiledModel:
         """Raises `OutvoteError` for a model that cannot be used, and then changes nothing."""
@@ -78,19 +79,19 @@ class SharedTables:
         except OutvoteError as error:
             raise OutvoteError(f"the model of {model and model.series!r} cannot be used: {error}") from None
 
-        arrays = model.arrays() if model else [member.numbers for member in members]
+        arrays = model.arrays() if model else [baseline.holiday, *(member.numbers for member in members)]
         extent = self.pool.store(b"".join(arrays))
         starts = list(accumulate((len(array) // NUMBER_BYTES for array in arrays), initial=extent[0]))
         calendar = next((season.clock for season in baseline.seasons if season.clock > Clock.WALL), None)
         names = tuple(member.name for member in members)
-        numbers = self.ensembles[names], self.calendars[baseline.timezone, calendar]
+        holidays = self.holidays[policy.holidays, policy.timezone] if policy.holidays else 0
+        numbers = self.ensembles[names], self.calendars[baseline.timezone, calendar], holidays
+        silence = -1 if policy.silent_after is None else policy.silent_after, model.usual_gap if model else 0
         fixed = {
-            "sources": _row(
-                SOURCE, *extent, version or 0, *numbers, model.usual_gap if model else 0, model is not None
-            ),
-            "baselines": _baseline(baseline, after, starts),
+            "sources": _row(SOURCE, *extent, version or 0, *numbers, *silence, model is not None),
+            "baselines": _baseline(baseline, after, starts, baseline.quiet_day if holidays else 0),
             "params": _params(policy, names, *((model.threshold, model.patience, True) if model else ())),
-            "slots": _slots(members, starts[len(baseline.seasons) :]),
+            "slots": _slots(members, starts[len(baseline.seasons) + 1 :]),
         }
         return CompiledModel(fixed | learned, len(members) + 1, version, after, extent, ring, networks)
 
@@ -117,7 +118,7 @@ def _row(kind: RecordType, *fields: object) -> bytes:
     return np.array(fields, kind).tobytes()
 
 
-def _baseline(baseline: Baseline, fitted_until: int, starts: list[int]) -> bytes:
+def _baseline(baseline: Baseline, fitted_until: int, starts: list[int], quiet_day: int) -> bytes:
     seasons, profiles = baseline.seasons, [unpack(season.profile) for season in baseline.seasons]
     unused = [0] * (MAX_SEASONS - len(seasons))
     return _row(
@@ -139,6 +140,8 @@ def _baseline(baseline: Baseline, fitted_until: int, starts: list[int]) -> bytes
         [len(profile) for profile in profiles] + unused,
         [season.clock for season in seasons] + unused,
         len(seasons),
+        quiet_day,
+        starts[len(seasons)] if baseline.holiday else -1,
     )
 
 

@@ -15,7 +15,17 @@ from detectors.stages.scoring.forecasts import BIAS
 from detectors.stages.scoring.stage import SLOT
 from detectors.stages.views import VIEW_STATE
 
-SOURCE = record(start="i8", size="i8", version="i4", ensemble="i4", calendar="i4", usual_gap="i8", trained="?")
+SOURCE = record(
+    start="i8",
+    size="i8",
+    version="i4",
+    ensemble="i4",
+    calendar="i4",
+    holidays="i4",
+    silent_after="i4",
+    usual_gap="i8",
+    trained="?",
+)
 """Where a row's members come from. `start` and `size` are those of its extent of the parameter pool."""
 
 FIXED: dict[str, RecordType] = {"sources": SOURCE, "baselines": BASELINE, "params": PARAMS, "slots": SLOT}

@@ -1,15 +1,16 @@
 """Checks on a model before it is installed. Compiled code checks no bounds, so a wrong size must never reach it."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 
+from detectors.core.calendars import check_zone
 from detectors.core.errors import OutvoteError
-from detectors.core.rules import Policy, Rule
+from detectors.core.rules import Policy
 from detectors.core.verdicts import MAX_MEMBERS
 from detectors.members import WINDOW, Kernel, Member
 from detectors.model import MAX_SEASONS, Baseline, Model, unpack
+from detectors.stages.baseline.hour_of_day import HOURS
 from detectors.stages.scoring.forecasts import FORECAST_HEADER
 from detectors.stages.scoring.tables import TABLE_HEADER, TABLE_SIDE
 from detectors.stages.scoring.windows import HEADER
@@ -47,12 +48,8 @@ def _check_baseline(baseline: Baseline) -> None:
     for season in baseline.seasons:
         whole = len(season.profile) % NUMBER_BYTES == 0
         _require(whole and _are_positive(season.period, len(season.profile)), "one of its seasons is malformed")
-    _check_zone(baseline.timezone)
-
-
-@lru_cache
-def _check_zone(zone: str) -> None:
-    Rule(timezone=zone)
+    _require(len(baseline.holiday) in (0, HOURS * NUMBER_BYTES), "its profile of holidays is malformed")
+    check_zone(baseline.timezone)
 
 
 def _has_its_numbers(member: Member) -> bool:

@@ -11,6 +11,10 @@ from outvote.cli.commands.detect import detect
 from outvote.cli.commands.generate import generate
 from outvote.cli.commands.local import local
 from outvote.cli.commands.models import models
+from outvote.cli.commands.oncall.explain import explain
+from outvote.cli.commands.oncall.feedback import feedback
+from outvote.cli.commands.oncall.mute import mute
+from outvote.cli.commands.oncall.problems import problems
 from outvote.cli.commands.send import send
 from outvote.cli.commands.serve import serve
 from outvote.cli.commands.train import train
@@ -27,6 +31,10 @@ app.command()(serve)
 app.command()(send)
 app.command()(watch)
 app.command()(generate)
+app.command()(problems)
+app.command()(explain)
+app.command()(mute)
+app.command()(feedback)
 app.add_typer(models, name="models")
 
 

@@ -26,6 +26,7 @@ _NOT_SCORED = {
     Status.REPEATED: "with a repeated timestamp (the first counts)",
     Status.LATE: "late",
     Status.FUTURE: "far ahead of the points before",
+    Status.MUTED: "muted",
 }
 
 

@@ -55,7 +55,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], file: T
 
 
 def print_json(content: Any) -> None:
-    print(json.dumps(content), flush=True)
+    import msgspec
+
+    print(json.dumps(content, default=msgspec.to_builtins), flush=True)
 
 
 def with_progress(items: Iterable[Item], total: int, doing: str) -> Iterator[Item]:

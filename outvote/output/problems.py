@@ -1,10 +1,12 @@
-"""The problems that a backtest found, for a person."""
+"""The problems that a backtest or the workers found, for a person."""
 
 from datetime import datetime
 from typing import TextIO
 
 from detectors.core.durations import SECOND, format_duration
 from detectors.problems.events import ProblemEvent
+from detectors.problems.record import ProblemRecord
+from outvote.output.event_lines import format_number
 from outvote.output.printing import count, print_table
 
 PROBLEMS_SHOWN = 20  # a screenful; --problems and the JSON have them all
@@ -28,6 +30,26 @@ def print_problems(events: list[ProblemEvent], file: TextIO) -> None:
     rows = ((each.started, each.severity, _end(each), each.title) for each in problems if each in strongest)
     print_table(("started", "severity", "ended", "problem"), rows, file)
     print(file=file)
+
+
+def print_recent(problems: list[ProblemEvent]) -> None:
+    """The open ones come last, where a terminal leaves them in sight."""
+    ordered = sorted(problems, key=lambda each: (not each.reason, not each.reason and each.severity == "page"))
+    rows = ((each.problem, each.started, each.severity, _end(each), each.title) for each in ordered)
+    print_table(("id", "started", "severity", "ended", "problem"), rows)
+
+
+def print_record(record: ProblemRecord) -> None:
+    course = ((each.timestamp, each.reason or each.event, each.severity, each.title) for each in record.events)
+    print_table(("time", "event", "severity", "problem"), course)
+    print()
+    worst = (each.worst for each in record.series[:PROBLEMS_SHOWN])
+    rows = (
+        (each.kind, *(format_number(n, each.rate) for n in (each.value, each.expected)), each.series) for each in worst
+    )
+    print_table(("kind", "value", "expected", "series"), rows)
+    if (more := max(record.latest.series_count, len(record.series)) - PROBLEMS_SHOWN) > 0:
+        print(f"And {more:,} more.")
 
 
 def _end(problem: ProblemEvent) -> str:

@@ -153,6 +153,7 @@ class Checkpointer(ABC, Generic[State]):
         cpu = time.thread_time()
 
         def write() -> list[Loss | None]:
+            self._redis.archiver.flush()
             loss = owned.store.save(pending.checkpoint)
             if pending.versions is not None:
                 self._redis.registry.pin(f"shard-{owned.number}", pending.versions)

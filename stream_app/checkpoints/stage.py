@@ -5,6 +5,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
 from typing import Generic
 
 from stream_app.checkpoints.checkpointer import Checkpointer, Owned, PendingCheckpoint, State
@@ -12,18 +13,22 @@ from stream_app.checkpoints.store import Fenced
 from stream_app.config import WorkerConfig
 from stream_app.kafka.messages import Position, TopicPartition
 from stream_app.kafka.offsets import resume
+from stream_app.redis_calls import RedisCalls
 from stream_app.stage import Assignment, Stage
 
 VERIFY_SECONDS = 2  # between looks at whether Redis still names this worker as the owner
+ARCHIVE_SECONDS = 0.25  # between writes to the archive
 STATISTICS_SECONDS = 2  # if the stage is busy for longer, a scrape shows the last statistics
 
 
 class CheckpointedStage(Stage, Generic[State]):
     """All that touches a state runs in the executor."""
 
-    def __init__(self, config: WorkerConfig, name: str, topic: str, checkpointer: Checkpointer[State]) -> None:
+    def __init__(
+        self, config: WorkerConfig, redis: RedisCalls, name: str, topic: str, checkpointer: Checkpointer[State]
+    ) -> None:
         super().__init__(config, name, [topic])
-        self._config, self._checkpointer = config, checkpointer
+        self._config, self._redis, self._checkpointer = config, redis, checkpointer
         self._owned: dict[int, Owned[State]] = {}
         self._saving: asyncio.Task[None] | None = None
         self._last_snapshot = 0.0
@@ -56,9 +61,12 @@ class CheckpointedStage(Stage, Generic[State]):
             await self._start_saving(owned)
 
     async def watch(self) -> None:
-        while True:
-            await asyncio.sleep(VERIFY_SECONDS)
-            await asyncio.to_thread(self._checkpointer.verify, list(self._owned.values()))
+        for turn in count(1):
+            await asyncio.sleep(ARCHIVE_SECONDS)
+            if self._redis.archiver.is_behind:
+                await asyncio.to_thread(self._redis.poll, self._redis.archiver.flush)
+            if not turn % round(VERIFY_SECONDS / ARCHIVE_SECONDS):
+                await asyncio.to_thread(self._checkpointer.verify, list(self._owned.values()))
 
     async def hand_over(self) -> None:
         await self._checkpoint(lambda owned: owned.is_behind)

@@ -23,13 +23,16 @@ from detectors.groups.model import GroupModel
 from detectors.groups.strength.pools import calm_times
 from detectors.groups.strength.presence import Presence
 from detectors.problems.events import ProblemEvent
+from detectors.problems.record import ProblemRecord
 from stream_app.checkpoints.store import Checkpoint
 from stream_app.config import WorkerConfig
 from stream_app.correlate.ordering import EvidenceBuffer, StoredBuffer
 from stream_app.kafka.messages import Messages
 from stream_app.monitoring.faults import report
+from stream_app.wire.answers import AnswerUpdate, KnownAnswers
 from stream_app.wire.blocks import ModelUpdate, decoded
 from stream_app.wire.reports import EVIDENCE_RECORD, Report, Standing
+from training.store import archive
 
 ROOM, KEPT = 2, 1.5  # times `max_series`: the most rows, and those that are kept when there are more
 
@@ -44,6 +47,7 @@ class Manifest(msgspec.Struct, forbid_unknown_fields=True):
     buffer: StoredBuffer = msgspec.field(default_factory=StoredBuffer)
     cursor: int = 0  # the registry's, at the last update
     models: dict[str, tuple[int, int]] = {}  # by pool, the version and when that was published
+    answers: KnownAnswers = msgspec.field(default_factory=KnownAnswers)
 
 
 MANIFEST = Envelope("checkpoint", b"OVdk", Manifest)
@@ -52,6 +56,7 @@ MANIFEST = Envelope("checkpoint", b"OVdk", Manifest)
 @dataclass
 class Output:
     events: list[ProblemEvent] = field(default_factory=list)
+    records: dict[str, ProblemRecord] = field(default_factory=dict)  # of the problems that changed
     points: int = 0  # that were weighed
 
 
@@ -69,6 +74,8 @@ class Correlation:
             stored.models,
         )
         self.correlator = Correlator(Rules(config.rules), config.paging())
+        self._answers = stored.answers
+        self.correlator.fleet.answers.set(self._answers.answers.values())
         rows = (
             self.correlator.restore(checkpoint.engine, config.series_filter()) if checkpoint else np.zeros(0, np.int32)
         )
@@ -99,10 +106,21 @@ class Correlation:
         for record in decoded(EVIDENCE_RECORD, messages.values):
             if isinstance(record, ModelUpdate):
                 eventful |= self.change_models(record)
+            elif isinstance(record, AnswerUpdate):
+                eventful |= self.change_answers(record)
             else:
                 eventful |= self._apply_report(record, out)
         self.offset = messages.end
         return eventful
+
+    def standing(self) -> archive.Standing:
+        clock = int(self.correlator.fleet.state["clock"][0])
+        return archive.Standing(clock, [event.problem for event in self.correlator.open_problems])
+
+    def change_answers(self, update: AnswerUpdate) -> bool:
+        if changed := self._answers.apply(update):
+            self.correlator.fleet.answers.set(self._answers.answers.values())
+        return changed
 
     def change_models(self, update: ModelUpdate) -> bool:
         if update.cursor < self._cursor:
@@ -141,6 +159,7 @@ class Correlation:
             self.correlator.retire(keys_of(told.retired))
         if told.last and len(whole := self.buffer.release(told.standings)):
             out.events += self.correlator.process(whole)
+            out.records |= {each.latest.problem: each for each in self.correlator.changed_records()}
             out.points += len(whole)
             return True
         return bool(told.evidence or told.retired)
@@ -150,7 +169,9 @@ class Correlation:
         return (fleet.signals["presence"] != Presence.ABSENT) | self.buffer.awaited(len(fleet.names))
 
     def _checkpoint(self, kept: Flags) -> Checkpoint:
-        manifest = Manifest(self.topic_id, self.offset, self.buffer.stored(kept), self._cursor, self.models)
+        manifest = Manifest(
+            self.topic_id, self.offset, self.buffer.stored(kept), self._cursor, self.models, self._answers
+        )
         return Checkpoint(MANIFEST.encode(manifest), self.correlator.snapshot(kept))
 
     def _make_room(self) -> None:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from detectors.core.durations import SECOND
-from detectors.core.points import NEVER, Flags, Rows, Times
+from detectors.core.points import FOREVER, NEVER, Flags, Rows, Times
 from detectors.core.records import Records, StoredArray, grown, joined, new_records, record, starting_at, take
 from detectors.groups.evidence import EVIDENCE
 from detectors.jit import kernel
@@ -18,7 +18,6 @@ from stream_app.monitoring import metrics
 from stream_app.wire.reports import Standing
 
 EARLY = 0.75  # share of the shorter of its last two gaps, after which a series' next point may come
-FOREVER = -NEVER
 
 CADENCE = record(last=starting_at(NEVER, "i8"), due=starting_at(FOREVER, "i8"), gap="i8", named="?")
 """`named` is true from the report with a series' name until that with its evidence."""

@@ -9,6 +9,7 @@ import msgspec
 
 from detectors.core.durations import SECOND
 from detectors.groups.model import GroupModel
+from stream_app.answer_updates import CORRELATOR, AnswerFeed
 from stream_app.checkpoints.checkpointer import Checkpointer, Owned
 from stream_app.checkpoints.stage import STATISTICS_SECONDS, CheckpointedStage
 from stream_app.checkpoints.store import Checkpoint
@@ -42,8 +43,7 @@ class Correlate(CheckpointedStage[Correlation]):
     min_round = SECOND // 5
 
     def __init__(self, config: WorkerConfig, redis: RedisCalls) -> None:
-        super().__init__(config, "correlate", config.evidence_topic, CorrelationCheckpointer(config, redis))
-        self._redis = redis
+        super().__init__(config, redis, "correlate", config.evidence_topic, CorrelationCheckpointer(config, redis))
 
     async def prepare(self) -> None:
         await self.executor.run(Correlation(self._config, lambda _: ()).compile)
@@ -65,6 +65,7 @@ class Correlate(CheckpointedStage[Correlation]):
     def _take_over(self, fresh: list[Owned[Correlation]]) -> None:
         self._feed = ModelUpdateFeed.of_groups(self._redis)
         for owned in fresh:
+            owned.state.change_answers(AnswerFeed(self._config, self._redis).wait_for_updates()[CORRELATOR])
             for update in self._feed.wait_for_updates().values():
                 owned.state.change_models(update)
 
@@ -74,6 +75,7 @@ class Correlate(CheckpointedStage[Correlation]):
         out = Output()
         if piece.messages and owned.state.apply(piece.messages, out):
             owned.unsaved_since = owned.unsaved_since or time.monotonic()
+            self._redis.archiver.add_problems(out.records, owned.state.standing())
         encode = msgspec.json.encode
         records = [OutgoingRecord(config.problems_topic, encode(each), each.problem.encode()) for each in out.events]
         for update in self._feed.updates().values():

@@ -10,6 +10,7 @@ from detectors.core.verdicts import Verdicts
 from detectors.engine import Engine
 from detectors.groups.evidence import UNTRAINED, evidence_of
 from stream_app.detect.sources import Horizon
+from stream_app.wire.details import Details
 from stream_app.wire.reports import Forwarded
 
 # A name is told again after this long by its series' time or by the records', so the correlator may forget any.
@@ -44,6 +45,7 @@ class Forwarder:
             out.names += names
         gaps = np.where(verdicts.trained, engine.usual_gaps(rows), UNTRAINED)
         out.evidence.append(evidence_of(verdicts, self._series["key"][rows], gaps))
+        out.details.append(Details.of(verdicts))
 
     def follow(self, horizon: Horizon, stamp: int) -> None:
         """After each block. No point so far was produced after `stamp`.

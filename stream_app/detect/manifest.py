@@ -10,6 +10,7 @@ from detectors.core.points import NEVER
 from detectors.core.records import StoredArray, record, records_of
 from detectors.no_data import NoDataState
 from stream_app.detect.sources import Sources
+from stream_app.wire.answers import KnownAnswers
 
 
 class Manifest(msgspec.Struct, forbid_unknown_fields=True):
@@ -27,6 +28,7 @@ class Manifest(msgspec.Struct, forbid_unknown_fields=True):
     next_sweep: int = NEVER
     cursor: int = 0
     models: dict[str, tuple[int, int]] = {}
+    answers: KnownAnswers = msgspec.field(default_factory=KnownAnswers)
 
 
 # Version 1 stored these as bare columns, in this order.

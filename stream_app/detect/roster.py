@@ -63,7 +63,8 @@ class Roster:
     def sweep(self, watermark: int, events: list[Event]) -> list[Records]:
         """Open, retire and expire what is due. Return the notices for all shards."""
         no_data, overview = self.no_data, self._engine.overview()
-        allowed = no_data.allowances(overview, self._silent_after or STOPPED_AFTER)
+        steps = np.where(overview.silent_after < 0, self._silent_after, overview.silent_after)
+        allowed = no_data.allowances(overview, np.where(steps, steps, STOPPED_AFTER))
         stopped, newly_stopped, back = no_data.find_stopped(allowed)
         begun, first_times, first_steps = no_data.find_begun()
         changed, last_times = np.append(newly_stopped, back), overview.last_time[newly_stopped]
@@ -73,9 +74,11 @@ class Roster:
             notices_of(self._names(changed), False, last_times, overview.step[changed], watermark),
         ]
         self.turnover.tidy(watermark)
-        retired, silent = self._fates(stopped, allowed, overview)
+        retired, silent = self._fates(stopped, steps[stopped] > 0, allowed, overview)
+        excused = self._engine.answers.excuse_silence(silent, overview.last_time[silent], no_data.clock)
         events += no_data.retire(retired, self._engine.names)
-        events += no_data.open_silences(silent, allowed, overview, self._engine.names)
+        events += no_data.excuse(silent[excused], self._engine.names)
+        events += no_data.open_silences(silent[~excused], allowed, overview, self._engine.names)
 
         expired = self._unused(no_data.find_expired(overview, watermark, self._expiry))
         metrics.EXPIRED.inc(len(expired))
@@ -83,10 +86,10 @@ class Roster:
         events += self._forget(np.union1d(expired, self._unused(retired[overview.open[retired]])), overview)
         return notices
 
-    def _fates(self, stopped: Rows, allowed: Values, overview: Overview) -> tuple[Rows, Rows]:
-        """Of the series that have stopped, those that retire and those that are silent."""
+    def _fates(self, stopped: Rows, minded: Flags, allowed: Values, overview: Overview) -> tuple[Rows, Rows]:
+        """Of the series that have stopped, those that retire and those that are silent, if silence is `minded`."""
         names, trained = self._names(stopped), overview.phase[stopped] == Phase.TRAINED
-        awaited = np.fromiter(map(self._models.current.__contains__, names), bool) & bool(self._silent_after)
+        awaited = np.fromiter(map(self._models.current.__contains__, names), bool) & minded
         unwanted = ~np.fromiter(map(self._is_watched, names), bool) | (trained & ~awaited)
         replaced_at = self.turnover.replaced_at(names)
         replaced = replaced_at != NEVER

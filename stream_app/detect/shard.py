@@ -29,6 +29,7 @@ from stream_app.detect.sources import Horizon
 from stream_app.detect.time_warnings import warn_of_wrong_times
 from stream_app.kafka.messages import Messages, OutgoingRecord
 from stream_app.monitoring import metrics
+from stream_app.wire.answers import AnswerUpdate
 from stream_app.wire.blocks import NO_POINTS, PLACE_BITS, RECORD, Block, Columns, ModelUpdate, Notices, decoded
 from stream_app.wire.partitioner import MAX_RECORD_BYTES
 from stream_app.wire.rejects import reject_record
@@ -59,6 +60,8 @@ class Shard:
         self.buffer = ReorderBuffer(max_held, self._hold, stored.held, stored.cadences)
         self.increments = Increments(stored.increments)
         self.engine = self.models.restore_engine(checkpoint.engine, rules) if checkpoint else Engine(rules)
+        self._answers = stored.answers
+        self.engine.answers.set(self._answers.answers.values())
         self.roster = Roster(config, stored, self.engine, self.models, self)
         self.latest = LatestVerdicts(bool(config.export_series))
         self.forwarder = Forwarder(self.buffer.pace)
@@ -80,6 +83,7 @@ class Shard:
             next_sweep=self._next_sweep,
             cursor=self.models.cursor,
             models=self.models.current,
+            answers=self._answers,
         )
         return Checkpoint(MANIFEST.encode(manifest), self.engine.snapshot())
 
@@ -102,6 +106,9 @@ class Shard:
             if isinstance(record, ModelUpdate):
                 self._score(out)
                 eventful |= self.change_models(record, out)
+            elif isinstance(record, AnswerUpdate):
+                self._score(out)
+                eventful |= self.change_answers(record)
             elif isinstance(record, Notices):
                 self.roster.turnover.hear(record.notices)
             else:
@@ -118,6 +125,11 @@ class Shard:
             self.roster.no_data.abandon(row)
         out.forwarded.retired += deleted
         return bool(changes)
+
+    def change_answers(self, update: AnswerUpdate) -> bool:
+        if changed := self._answers.apply(update):
+            self.engine.answers.set(self._answers.answers.values())
+        return changed
 
     def is_using(self, rows: Rows) -> Flags:
         return self.buffer.holds(rows) | self.increments.holds(rows)
@@ -202,13 +214,16 @@ class Shard:
             return
         points, received = Columns.join(self._released), np.concatenate(self._received)
         self._released, self._received = [], []
-        verdicts = self.engine.process(points.series, points.times, points.values, points.declared, received)
+        verdicts = self.engine.process(
+            points.series, points.times, points.values, points.declared, received, explain=True
+        )
+        self.forwarder.forward(verdicts, self.engine, out.forwarded)
+        verdicts = verdicts.unexplained()
         if verdicts.change.any() or (self._config.every_point and verdicts.anomaly.any()):
             out.events += self.engine.events(verdicts, self._config.every_point)
         out.verdicts.append(verdicts)
         out.produced.append(points.produced)
         self.latest.note(verdicts)
-        self.forwarder.forward(verdicts, self.engine, out.forwarded)
         warn_of_wrong_times(verdicts, self.engine.names)
 
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 import msgspec
 import numpy as np
 
+from stream_app.answer_updates import AnswerFeed
 from stream_app.checkpoints.checkpointer import Owned
 from stream_app.checkpoints.stage import STATISTICS_SECONDS, CheckpointedStage
 from stream_app.config import WorkerConfig
@@ -26,8 +27,8 @@ IDLE_REPORT_SECONDS = 0.4  # the least between two reports that have nothing but
 
 class Detect(CheckpointedStage[Shard]):
     def __init__(self, config: WorkerConfig, redis: RedisCalls) -> None:
-        super().__init__(config, "detect", config.shards_topic, ShardCheckpointer(config, redis))
-        self._redis, self._reported = redis, 0.0
+        super().__init__(config, redis, "detect", config.shards_topic, ShardCheckpointer(config, redis))
+        self._reported = 0.0
 
     async def prepare(self) -> None:
         """Compile now what a point goes through, so that no shard waits for Numba."""
@@ -55,7 +56,9 @@ class Detect(CheckpointedStage[Shard]):
         for owned in self._owned.values():
             owned.state.forwarder.announce_again()  # the correlator may have lost its state
         updates = ModelUpdateFeed.of_series(self._config, self._redis).wait_for_updates() if fresh else {}
+        answers = AnswerFeed(self._config, self._redis).wait_for_updates() if fresh else {}
         for owned in fresh:
+            owned.state.change_answers(answers[owned.number])
             if owned.number in updates:
                 owned.state.change_models(updates[owned.number], Output())
 
@@ -65,6 +68,8 @@ class Detect(CheckpointedStage[Shard]):
             owned = self._owned[piece.partition.partition]
             if piece.messages and owned.state.apply(piece.messages, out):
                 owned.unsaved_since = owned.unsaved_since or time.monotonic()
+        if out.events:
+            self._redis.archiver.add_incidents(out.events)
         config, encode = self._config, msgspec.json.encode
         records = []
         if out.forwarded or time.monotonic() - self._reported >= IDLE_REPORT_SECONDS:

@@ -8,6 +8,7 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from detectors.core.points import NEVER, Times
+from stream_app.answer_updates import AnswerFeed
 from stream_app.clock import now
 from stream_app.config import WorkerConfig
 from stream_app.formats import Decoded
@@ -39,14 +40,14 @@ class Router:
         self._partitioners = {each.topic: Partitioner(config.shards) for each in config.inputs}
         self._last_watermarks = NEVER
 
-    def assign(self, watermarks: Watermarks, rewound: list[str], feed: ModelUpdateFeed) -> None:
+    def assign(self, watermarks: Watermarks, rewound: list[str], feed: ModelUpdateFeed, answers: AnswerFeed) -> None:
         """Begin on an assignment."""
-        self._watermarks, self._rewound, self._feed = watermarks, rewound, feed
+        self._watermarks, self._rewound, self._feed, self._answers = watermarks, rewound, feed, answers
 
     def route(self, slices: list[Slice]) -> tuple[list[list[OutgoingRecord]], list[OutgoingRecord]]:
         """Waves of records, and rejects. A wave is acknowledged before the next, so that no shard's log has a gap."""
-        # The registry is read after the fetch, so a model that was published before a point is ahead of it in the log.
-        updates = self._feed.updates()
+        # Redis is read after the fetch, so a model or an answer stored before a point is ahead of it in the log.
+        updates, answers = self._feed.updates(), self._answers.records()
         batch, by_topic = _Batch(now()), defaultdict(list)
         for piece in slices:
             if piece.messages:
@@ -70,7 +71,7 @@ class Router:
             for shard, each in updates.items()
             for value in encode_update(each)
         ]
-        return [update_records + first, *later], batch.rejects
+        return [answers + update_records + first, *later], batch.rejects
 
     def _decode(self, topic: str, pieces: list[Slice], batch: _Batch) -> None:
         decoder, partitioner = self._decoders[topic], self._partitioners[topic]

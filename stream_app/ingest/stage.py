@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from detectors.core.durations import parse_duration
+from stream_app.answer_updates import AnswerFeed
 from stream_app.clock import now
 from stream_app.config import WorkerConfig
 from stream_app.ingest.router import Router
@@ -42,7 +43,8 @@ class Ingest(Stage):
         limit = self._config.max_held_points
         self._watermarks = Watermarks(topics.inputs, partitions, self._hold, limit, assignment.kafka)
         sources = [topics[at.topic].source(at.partition) for at in rewound]
-        self._router.assign(self._watermarks, sources, ModelUpdateFeed.of_series(self._config, self._redis))
+        feeds = ModelUpdateFeed.of_series(self._config, self._redis), AnswerFeed(self._config, self._redis)
+        self._router.assign(self._watermarks, sources, *feeds)
         return offsets
 
     async def _skip_the_past(self, assignment: Assignment) -> dict[TopicPartition, Position]:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -52,7 +52,9 @@ def read_topic(
     gathered = _Gathered(decoder, _EARLIEST if start is None else start, _LATEST if end is None else end)
     with connection.explained(f"read the topic {topic}"):
         try:
-            for at, messages in _read(connection, _extents(connection, topic, start)):
+            for at, messages in read_extents(
+                connection, extents_from(connection, topic, None if start is None else start - CLOCK_SKEW)
+            ):
                 gathered.add(at, messages)
         except LogsChanged as change:
             raise OutvoteError(f"records were deleted while they were read, in {change}") from None
@@ -65,8 +67,8 @@ def read_topic(
     return TopicHistory(gathered.points(), gathered.declared, gathered.rejected, gathered.first_reject)
 
 
-def _extents(connection: KafkaConnection, topic: str, start: int | None) -> dict[TopicPartition, range]:
-    """From where the range may start to where each partition ends now, as old points can be sent at any later time."""
+def extents_from(connection: KafkaConnection, topic: str, start: int | None) -> dict[TopicPartition, range]:
+    """From the first record at or after `start` to where each partition ends now."""
     if not (found := connection.admin().describe([topic])):
         raise OutvoteError(f"Kafka at {connection.kafka} has no topic {topic!r}")
     partitions = [TopicPartition(topic, number) for number in range(found[topic].partitions)]
@@ -77,7 +79,7 @@ def _extents(connection: KafkaConnection, topic: str, start: int | None) -> dict
                 extents = lookup.extents(partitions, STALL_SECONDS)
                 if start is None:
                     return extents
-                firsts = lookup.offsets(partitions, max(start - CLOCK_SKEW, 0), STALL_SECONDS)
+                firsts = lookup.offsets(partitions, max(start, 0), STALL_SECONDS)
                 break
             except KafkaException:
                 if time.monotonic() > deadline:
@@ -86,9 +88,9 @@ def _extents(connection: KafkaConnection, topic: str, start: int | None) -> dict
     return {at: range(first, extents[at].stop) for at, first in firsts.items() if first >= 0}
 
 
-def _read(
+def read_extents(
     connection: KafkaConnection, extents: dict[TopicPartition, range]
-) -> Iterator[tuple[TopicPartition, Messages]]:
+) -> Generator[tuple[TopicPartition, Messages], None, None]:
     positions, moved = {at: extent.start for at, extent in extents.items()}, time.monotonic()
     with closing(Reader(connection, CLIENT, positions, FETCH_BYTES)) as reader:
         while unread := [at for at, extent in extents.items() if reader.positions[at] < extent.stop]:

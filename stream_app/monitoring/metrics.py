@@ -60,7 +60,7 @@ POINTS = _counter("points", "Points scored, those of series that are warming up 
 SKIPPED = _counter(
     "skipped",
     "Points that were read but not scored. A redelivered point was counted before, when it first came.",
-    reason=["missing", "filtered", "late", "repeated", "future", "redelivered", "summed"],
+    reason=["missing", "filtered", "late", "repeated", "future", "muted", "redelivered", "summed"],
 )
 REJECTED = _counter(
     "rejected", "Points sent to the rejects topic. An unreadable message counts as one.", reason=[*Reason, SERIES_LIMIT]

@@ -15,6 +15,7 @@ from detectors.core.points import NEVER, Declarations, Flags, Rows, Times, Value
 from detectors.core.records import StoredArray
 from stream_app.admin import Topic
 from stream_app.monitoring.faults import report
+from stream_app.wire.answers import AnswerUpdate
 
 PRODUCERS_RETRY = 35 * SECOND  # clients give a frozen broker 30 s before they send to another
 PLACE_BITS = 20  # a position is an offset followed by this many bits for the point's place in its message
@@ -120,5 +121,5 @@ def _from_v1(record: dict[str, Any]) -> None:
         record["progress"]["watermarks"] = record["progress"].pop("marks")
 
 
-ShardRecord = Block | ModelUpdate | Notices
+ShardRecord = Block | ModelUpdate | AnswerUpdate | Notices
 RECORD: Envelope[ShardRecord] = Envelope("block", b"OVbl", ShardRecord, [_from_v1])  # type: ignore[arg-type]

@@ -1,18 +1,19 @@
-"""The records of the evidence topic: what the shards report to the correlator, and changes of the groups' models."""
+"""The records of the evidence topic: what the shards report to the correlator, and changes of models and answers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import msgspec
-import numpy as np
 
 from detectors.core.envelope import Envelope
 from detectors.core.records import Records, StoredArray, joined
 from detectors.groups.evidence import EVIDENCE
+from stream_app.wire.answers import AnswerUpdate
 from stream_app.wire.blocks import ModelUpdate
+from stream_app.wire.details import DETAIL, Details, StoredDetails
 from stream_app.wire.partitioner import MAX_RECORD_BYTES
 
-POINTS_PER_REPORT = MAX_RECORD_BYTES * 3 // 4 // EVIDENCE.itemsize
+POINT_BYTES_PER_REPORT = MAX_RECORD_BYTES * 3 // 4
 
 
 class Standing(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -31,6 +32,7 @@ class Report(msgspec.Struct, frozen=True, gc=False, tag="report"):
     last: bool = False  # of its fetch; only then have the standings been reached
     names: list[str] = []  # evidence has only a key for each
     evidence: StoredArray | None = None
+    details: StoredDetails | None = None
     retired: list[str] = []
 
 
@@ -40,22 +42,27 @@ class Forwarded:
 
     names: list[str] = field(default_factory=list)
     evidence: list[Records] = field(default_factory=list)
+    details: list[Details] = field(default_factory=list)
     retired: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.evidence or self.retired)
 
 
-EvidenceRecord = Report | ModelUpdate
+EvidenceRecord = Report | ModelUpdate | AnswerUpdate
 EVIDENCE_RECORD: Envelope[EvidenceRecord] = Envelope("report", b"OVev", EvidenceRecord)  # type: ignore[arg-type]
 
 
 def encode_reports(forwarded: Forwarded, standings: dict[int, Standing]) -> list[bytes]:
     """One record, or as many as it takes to keep each under the broker's limit."""
     reports = [Report(standings, names=names) for names in _in_parts(forwarded.names)]
-    evidence = joined(forwarded.evidence or [np.zeros(0, EVIDENCE)])
-    for start in range(0, len(evidence), POINTS_PER_REPORT):
-        reports.append(Report(standings, evidence=StoredArray.view_of(evidence[start : start + POINTS_PER_REPORT])))
+    if forwarded.evidence:
+        evidence, details = joined(forwarded.evidence), Details.join(forwarded.details)
+        most = POINT_BYTES_PER_REPORT // (EVIDENCE.itemsize + DETAIL.itemsize + details.scores.shape[1])
+        for part in (slice(start, start + most) for start in range(0, len(evidence), most)):
+            reports.append(
+                Report(standings, evidence=StoredArray.view_of(evidence[part]), details=details[part].stored())
+            )
     reports += [Report(standings, retired=names) for names in _in_parts(forwarded.retired)]
     *earlier, last = reports or [Report(standings)]
     return list(map(EVIDENCE_RECORD.encode, [*earlier, msgspec.structs.replace(last, last=True)]))

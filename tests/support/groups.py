@@ -38,8 +38,8 @@ class Plain:
         evidence = {each.name: history_evidence(each, fleet.model(each.name), rules.policy(each.name)) for each in own}
         return [*map(fleet.model, evidence), *fit_groups(evidence, rules, PAGING)]
 
-    def problems(self, *rules, paging=PAGING, untrained=()):
-        return problems_in(self.points(), self.models(Rules(rules), untrained), Rules(rules), paging)
+    def problems(self, *rules, paging=PAGING, untrained=(), answers=()):
+        return problems_in(self.points(), self.models(Rules(rules), untrained), Rules(rules), paging, answers)
 
 
 def pods(services, per_service, metrics=("latency", "cpu", "errors", "queue", "memory")):

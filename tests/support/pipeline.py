@@ -8,6 +8,7 @@ import numpy as np
 from detectors.core.durations import parse_duration
 from detectors.core.points import NEVER
 from stream_app.admin import Topic
+from stream_app.answer_updates import AnswerFeed
 from stream_app.config import WorkerConfig
 from stream_app.detect.shard import Output, Shard
 from stream_app.ingest.router import Router
@@ -32,7 +33,7 @@ class Pipeline:
         self.registry = self.redis.registry
         self.clock = 1_800_000_000_000
         monkeypatch.setattr("stream_app.ingest.router.now", lambda: self.clock)
-        self.inputs, self.log, self.rejects = [[] for _ in range(partitions)], [], []
+        self.inputs, self.log, self.evidence, self.rejects = [[] for _ in range(partitions)], [], [], []
         monkeypatch.setattr("stream_app.monitoring.faults.now", lambda: self.clock)
         self.kafka, self.running = Downtime("Kafka"), None
         self.start_ingest([0] * partitions)
@@ -44,7 +45,9 @@ class Pipeline:
         feed = ModelUpdateFeed.of_series(self.config, self.redis)
         hold, limit = parse_duration(self.config.hold), self.config.max_held_points
         self.watermarks = Watermarks((topic,), self.partitions, hold, limit, self.kafka)
-        self.ingest.assign(self.watermarks, [topic.source(number) for number in rewound], feed)
+        self.ingest.assign(
+            self.watermarks, [topic.source(number) for number in rewound], feed, AnswerFeed(self.config, self.redis)
+        )
 
     def train(self, names, seed=0):
         return [self.registry.publish(fleet.model(name, seed)) for name in names]
@@ -64,7 +67,8 @@ class Pipeline:
             behind = len(self.inputs[number]) - messages.end
             slices.append(Slice(self.partitions[number], messages, behind, NEVER if behind else self.clock))
         waves, rejects = self.ingest.route(slices)
-        self.log += [record.value for wave in waves for record in wave]
+        for record in (record for wave in waves for record in wave):
+            (self.log if record.topic == self.config.shards_topic else self.evidence).append(record.value)
         self.rejects += [record.value for record in rejects]
         if self.running:
             self.log += self.detect(self.running).notices

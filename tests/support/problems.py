@@ -19,8 +19,8 @@ def fit_all(history, rules=RULES, jobs=1):
     return [*(outcome.model for outcome in outcomes if outcome.model), *groups.models()]
 
 
-def problems_in(points, models=(), rules=RULES, paging=PAGING):
-    return find_problems(Backtest.run(points, models, rules), paging)
+def problems_in(points, models=(), rules=RULES, paging=PAGING, answers=()):
+    return find_problems(Backtest.run(points, models, rules, answers=answers), paging)
 
 
 def pages(events):

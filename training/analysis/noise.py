@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from detectors.core.calendars import weekday_of
 from detectors.core.durations import DAY
 from detectors.core.points import Times, Values
-from detectors.stages.baseline.seasonality import weekday_of
 
 PROPORTIONS = (0.0, 0.25, 0.5, 0.9)
 KEPT_SHARE = 0.995  # of the residuals are taken at their size, and the largest as the last of those

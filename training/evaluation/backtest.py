@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from detectors.answers.given import Answer
 from detectors.core.errors import OutvoteError
 from detectors.core.points import UNDECLARED, Declared, DeclaredTypes, Points
 from detectors.core.rules import Rules
@@ -29,6 +30,7 @@ class Backtest:
     in_sample: bool = False  # the models were fitted on the points that they scored
     declared: DeclaredTypes = field(default_factory=dict)
     groups: Sequence[GroupModel] = ()
+    answers: Sequence[Answer] = ()
 
     @classmethod
     def run(
@@ -38,9 +40,11 @@ class Backtest:
         rules: Rules,
         in_sample: bool = False,
         declared: DeclaredTypes = UNDECLARED,
+        answers: Sequence[Answer] = (),
     ) -> "Backtest":
         points, engine = in_time_order(points), Engine(rules)
         engine.rows(points.names)
+        engine.answers.set(answers)
         models = list(models)
         by_name = {model.series: model for model in models if isinstance(model, Model)}
         groups = [model for model in models if isinstance(model, GroupModel)]
@@ -55,7 +59,14 @@ class Backtest:
             for name, column in columns.items():
                 column[first : first + len(part)] = getattr(verdicts, name)
         return cls(
-            points, Verdicts(**columns, ensembles=verdicts.ensembles), by_name, rules, in_sample, declared, groups
+            points,
+            Verdicts(**columns, ensembles=verdicts.ensembles),
+            by_name,
+            rules,
+            in_sample,
+            declared,
+            groups,
+            answers,
         )
 
 
@@ -66,15 +77,16 @@ def backtest(
     history: Points | None = None,
     split: float | None = None,
     declared: DeclaredTypes = UNDECLARED,
+    answers: Sequence[Answer] = (),
 ) -> Backtest:
     """Fit on `history`, or on the first share of each series, or else on the very points that are scored."""
     if history is not None and split is not None:
         raise OutvoteError("give a history or a split, not both")
     if history is None and split is None:
         # The result may be judged by these labels, so fitting must not see them.
-        return Backtest.run(points, trainer(replace(points, labels=None)), rules, True, declared)
+        return Backtest.run(points, trainer(replace(points, labels=None)), rules, True, declared, answers)
     past, live = (_history_of(points, history), points) if history is not None else _split(points, split or 0)
-    return Backtest.run(live, trainer(past) if len(past) else (), rules, False, declared)
+    return Backtest.run(live, trainer(past) if len(past) else (), rules, False, declared, answers)
 
 
 def _history_of(points: Points, history: Points) -> Points:

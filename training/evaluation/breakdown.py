@@ -1,10 +1,11 @@
 """A backtest taken apart by series and by member, for the evaluation and the report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from detectors.answers.given import Answer
 from detectors.core.points import Declared, Flags, Series
 from detectors.core.rules import Policy
 from detectors.core.verdicts import Verdicts
@@ -22,10 +23,11 @@ class Breakdown:
     model: Model | None
     policy: Policy
     in_sample: bool
+    answers: Sequence[Answer] = ()
 
     def explained(self) -> Verdicts:
         """The same verdicts with each member's score, the trend and the season, which a backtest does not keep."""
-        return replay(self.series, self.model, self.policy, self.in_sample, explain=True)
+        return replay(self.series, self.model, self.policy, self.in_sample, explain=True, answers=self.answers)
 
 
 def break_down(backtest: Backtest) -> Iterator[Breakdown]:
@@ -35,7 +37,7 @@ def break_down(backtest: Backtest) -> Iterator[Breakdown]:
             replace(series, declared=backtest.declared.get(name, Declared.NOTHING)),
             backtest.rules.policy(name),
         )
-        yield Breakdown(series, backtest.verdicts[own], model, policy, backtest.in_sample)
+        yield Breakdown(series, backtest.verdicts[own], model, policy, backtest.in_sample, backtest.answers)
 
 
 def runs(flags: Flags) -> tuple[np.ndarray, np.ndarray]:

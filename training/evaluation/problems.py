@@ -1,6 +1,7 @@
 """The problem events that the stream would have published in a backtest."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -13,13 +14,20 @@ from detectors.core.rules import Paging
 from detectors.correlator import Correlator
 from detectors.groups.evidence import UNTRAINED, evidence_of
 from detectors.problems.events import ProblemEvent
+from detectors.problems.record import ProblemRecord
 from training.evaluation.backtest import POINTS_AT_ONCE, Backtest
 from training.evaluation.output import STANDARD_OUTPUT
 
 
 def find_problems(backtest: Backtest, paging: Paging) -> list[ProblemEvent]:
+    return correlate(backtest, paging)[0]
+
+
+def correlate(backtest: Backtest, paging: Paging) -> tuple[list[ProblemEvent], Iterator[ProblemRecord]]:
+    """The events, and each problem in full."""
     correlator, names, verdicts = Correlator(backtest.rules, paging), backtest.points.names, backtest.verdicts
     correlator.fleet.admit(names)
+    correlator.fleet.answers.set(backtest.answers)
     for model in backtest.groups:
         correlator.install(model, backtest.in_sample)
     keys, events, start = keys_of(names), [], 0
@@ -31,7 +39,7 @@ def find_problems(backtest: Backtest, paging: Paging) -> list[ProblemEvent]:
             evidence_of(part, keys[part.rows], np.where(part.trained, gaps[part.rows], UNTRAINED))
         )
         start += len(part)
-    return events
+    return events, correlator.changed_records()
 
 
 def write_problems(events: list[ProblemEvent], path: Path) -> None:

@@ -12,6 +12,7 @@ from training.replay import replay
 
 LATEST_SHARE = 0.2  # of the history: the part that says most about what comes next
 CLEARLY_WORSE = 1.5  # times the current model's error. The refit has seen these points, so it starts with an advantage
+FAR_WIDER = 4.0  # times the current model's band, after both have adapted to the latest points
 CYCLES_NEEDED = 2  # to learn a season
 NEGLIGIBLE = 1e-6  # of the series' spread: errors this small are rounding
 
@@ -23,7 +24,7 @@ def why_worse(refit: Model, current: Model, series: Series, policy: Policy) -> s
     normal = series if series.labels is None else series[~series.labels]
     latest = normal[int(len(normal) * (1 - LATEST_SHARE)) :]
     try:
-        old = _mean_absolute_error(current, latest, policy)
+        old, old_band = _error_and_band(current, latest, policy)
     except OutvoteError:
         return None  # workers refuse the current model too
     span, periods = refit.end - refit.start, {season.period for season in refit.baseline.seasons}
@@ -32,13 +33,17 @@ def why_worse(refit: Model, current: Model, series: Series, policy: Policy) -> s
             CYCLES_NEEDED * season.period, (current.end - current.start) / 2
         ):
             return f"{format_duration(span)} of history is too little to learn the current model's period of {season}"
-    new = _mean_absolute_error(refit, latest, policy)
+    new, new_band = _error_and_band(refit, latest, policy)
     if new > CLEARLY_WORSE * old + NEGLIGIBLE * current.baseline.unit:
         return f"the refit misses the latest points by {new:.3g} on average, and the current model by {old:.3g}"
+    if new_band > FAR_WIDER * old_band > 0 and old < CLEARLY_WORSE * new:
+        return f"the refit's band is {new_band / old_band:.3g} times as wide as the current model's, which still fits"
     return None
 
 
-def _mean_absolute_error(model: Model, series: Series, policy: Policy) -> float:
+def _error_and_band(model: Model, series: Series, policy: Policy) -> tuple[float, float]:
+    """The mean absolute error, and the band's median width."""
     verdicts = replay(series, model, policy, in_sample=True)
-    errors = np.abs(verdicts.value - verdicts.expected)[verdicts.status == Status.SCORED]
-    return float(errors.mean()) if len(errors) else 0.0
+    if not len(scored := verdicts[verdicts.status == Status.SCORED]):
+        return 0.0, 0.0
+    return float(np.abs(scored.value - scored.expected).mean()), float(np.median(scored.upper - scored.lower))

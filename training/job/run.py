@@ -17,6 +17,7 @@ from detectors.model import Model
 from training.fitting import Hyperparameters, TooLittleHistory, fit
 from training.groups.fitting import history_evidence
 from training.job.executors import on_cores, on_dask
+from training.job.hindsight import Hindsight, Spans, without_reported
 from training.job.options import TrainingOptions
 from training.job.promotion import why_worse
 from training.tuning import Tuning, tune
@@ -55,6 +56,7 @@ class Task:
     series: Series
     policy: Policy
     current: Model | None
+    spans: Spans = field(default_factory=Spans)
 
 
 def train(
@@ -64,18 +66,20 @@ def train(
     declared: DeclaredTypes = UNDECLARED,
     current: Callable[[str], Model | None] = lambda series: None,
     with_evidence: bool = False,
+    hindsight: Hindsight | None = None,
 ) -> Iterator[Outcome]:
     """An outcome for each series, as soon as it is there."""
+    known = hindsight or Hindsight()
 
     def tasks() -> Iterator[Task]:
-        for series in history.by_series():
+        for series in known.marked(history.by_series(), history.names):
             series = replace(series, declared=declared.get(series.name, Declared.NOTHING))
-            yield Task(series, rules.policy(series.name), current(series.name))
+            yield Task(series, rules.policy(series.name), current(series.name), known.spans(series.name))
 
-    one = partial(_train_and_replay if with_evidence else train_one, options=options)
+    one = partial(train_one, options=options, with_evidence=with_evidence)
     if options.dask:
         return on_dask(one, tasks(), options.dask)
-    labelled = history.labels is not None and bool(history.labels.any())
+    labelled = known.has_labels or (history.labels is not None and bool(history.labels.any()))
     return on_cores(one, tasks(), count_processes(len(history.names), len(history), labelled, options))
 
 
@@ -92,17 +96,17 @@ def count_processes(series: int, points: int, labelled: bool, options: TrainingO
     return affordable
 
 
-def _train_and_replay(task: Task, options: TrainingOptions) -> Outcome:
-    outcome = train_one(task, options)
-    return replace(outcome, evidence=history_evidence(task.series, outcome.model, task.policy))
-
-
-def train_one(task: Task, options: TrainingOptions) -> Outcome:
+def train_one(task: Task, options: TrainingOptions, with_evidence: bool = False) -> Outcome:
     # Sources differ in whether they give missing values or drop them, and the model must not.
-    series = task.series[np.isfinite(task.series.values)]
+    series = without_reported(task.series[np.isfinite(task.series.values)], task.spans, task.current, task.policy)
+    outcome = _fit(series, task, options)
+    return replace(outcome, evidence=history_evidence(series, outcome.model, task.policy)) if with_evidence else outcome
+
+
+def _fit(series: Series, task: Task, options: TrainingOptions) -> Outcome:
     try:
         tuning = tune(series, task.policy, options.trials, options.seed)
-        model = fit(series, task.policy, (tuning and tuning.choices) or Hyperparameters())
+        model = fit(series, task.policy, (tuning and tuning.choices) or Hyperparameters(), task.current)
         if task.current and (reason := why_worse(model, task.current, series, task.policy)):
             return Outcome(series.name, Result.KEPT, task.current, reason)
     except TooLittleHistory as error:

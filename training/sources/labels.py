@@ -18,7 +18,7 @@ from training.sources.tabular.files import open_file
 from training.sources.tabular.options import TableOptions
 from training.sources.tabular.sql import Table, database, explained
 from training.sources.tabular.tables import open_frame
-from training.sources.tabular.times import read_times
+from training.sources.tabular.times import holds_times, read_times
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +43,20 @@ def read_ranges(source: "Path | pd.DataFrame", options: TableOptions) -> list[Ra
         if isinstance(source, Path):
             return _ranges(open_file(opened, source, replace(options, time_column=START_NAMES)), options)
         return _ranges(open_frame(opened, source), options)
+
+
+def read_dates(path: Path) -> list[int]:
+    """Of a table with a date in each row."""
+    with database("UTC") as opened, explained("cannot read the holidays"):
+        table = open_file(opened, path, TableOptions())
+        column = (
+            named(table.columns, START_NAMES)[:1] or [each for each in table.columns if holds_times(table, each)][:1]
+        )
+        rows = table.select(f"{read_times(table, column or table.columns[:1], None)}, {table.blank}")
+        for row, (time, blank) in enumerate(rows):
+            if time is None and not blank:
+                raise OutvoteError(f"{table.origin}, {table.place(row)}: a holiday needs a date")
+        return [time for time, _ in rows if time is not None]
 
 
 def with_ranges(points: Points, ranges: list[Range]) -> Points:

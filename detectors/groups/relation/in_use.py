@@ -102,7 +102,10 @@ class Relations:
         )
         given = np.zeros(len(rounds), EVIDENCE)
         given["key"], given["time"], given["usual_gap"] = self._table["key"][numbers], rounds["time"], UNTRAINED
-        given["value"] = rounds["score"] = scores.sum(axis=1) / members
+        rounds["score"] = scores.sum(axis=1) / members
+        if self._fleet.answers.lessons:
+            self._excuse(rounds)
+        given["value"] = rounds["score"]
         return rounds, given
 
     def note_blame(self, rounds: Records) -> None:
@@ -112,6 +115,13 @@ class Relations:
 
     def blame(self, row: int) -> Record:
         return self._table["progress"]["blame"][self._inputs["relation"][row]]
+
+    def _excuse(self, rounds: Records) -> None:
+        """A break that is like one that was called false is none."""
+        broken = np.flatnonzero(rounds["score"] >= FAR_SCORE)
+        blame, times = rounds["blame"][broken], rounds["time"][broken]
+        rows, deviations = self._fleet.rows(blame["key"]), blame["value"] - blame["expected"]
+        rounds["score"][broken[self._fleet.answers.lessons.excuse_breaks(rows, times, deviations)]] = 0.0
 
     def _remove(self, group: str) -> None:
         if group in self._in_use:

@@ -23,6 +23,7 @@ class Presence(IntEnum):
     STOPPED = 3  # it is silent, unless it turns out to have been replaced
     SILENT = 4
     RETIRED = 5
+    EXCUSED = 6  # it is silent, but muted, or no longer than in an episode that was called false
 
 
 @inline
@@ -32,6 +33,8 @@ def hear(series: Record, time: int, clock: int) -> None:
         series.learned.usual_pause = max(series.learned.usual_pause, min(clock - time, MAX_FLUSH))
     else:
         note_pause(series.learned, min(clock - series.heard, MAX_FLUSH))
+    if series.presence == Presence.SILENT:
+        series.back = time
     series.heard, series.overdue_at, series.presence = clock, NEVER, Presence.SENDING.value
 
 
@@ -52,7 +55,9 @@ def is_newly_silent(series: Record, clock: int) -> bool:
 def follow_absence(series: Record, clock: int, steps: int, least: int, expiry: int) -> None:
     """Move a series on that has not been heard. Only a trained one is waited for, and none if `steps` is 0."""
     quiet, step = clock - series.heard, series.learned.step
-    if series.presence != Presence.SENDING and quiet > max(expiry, EXPIRY_STEPS * step):
+    if series.presence not in (Presence.SENDING.value, Presence.EXCUSED.value) and quiet > max(
+        expiry, EXPIRY_STEPS * step
+    ):
         series.presence = Presence.ABSENT.value
     elif series.presence == Presence.SENDING and quiet > STALE_STEPS * step:
         series.presence = Presence.STALE.value

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from detectors.core.durations import DAY, MINUTE
 from detectors.core.points import NEVER
 from detectors.core.records import Record
-from detectors.core.verdicts import Kind
+from detectors.core.verdicts import Kind, Remark
 from detectors.groups.strength.precedent import (
     BLOCK,
     close_block,
@@ -72,7 +72,7 @@ def read_point(series: Record, watch: Record, point: Record, parts: NDArray[np.f
         if learned.points >= WARM_UP and not watch.never_page:
             _weigh(series, last_alarm, parts)
         _learn(series, abs(point.residual))
-    breach = value > watch.above or value < watch.below
+    breach = value > watch.above or value < watch.below or point.remarks & Remark.INSISTED.value > 0
     if score >= 1 and (watch.never_page or watch.always_page or breach):
         parts[Part.NEVER_PAGE.value if watch.never_page else Part.ALWAYS_PAGE.value] = 1.0
         series.involvement = max(series.involvement, 1.0)
@@ -102,6 +102,23 @@ def read_relation(series: Record, point: Record, parts: NDArray[np.float64]) -> 
 
 
 @inline
+def read_muted(series: Record, point: Record, parts: NDArray[np.float64]) -> None:
+    _follow_step(series, point.time)
+    series.time, series.usual_gap, parts[:] = point.time, point.usual_gap, 0.0
+    forget_trouble(series)
+
+
+@inline
+def forget_trouble(series: Record) -> None:
+    """So that only what is still wrong counts when a mute ends, and so that what was muted sets no precedent."""
+    learned = series.learned
+    series.alarm = series.score = series.lean = series.last_lean = series.distance = series.far_points = 0.0
+    series.involvement = series.lasting = series.local_residual = 0.0
+    learned.size.block = learned.lean.block = learned.distance.block = 0.0
+    series.local_mean, series.since, series.sizes[:] = np.nan, NEVER, 0.0
+
+
+@inline
 def _note_onset(series: Record) -> None:
     if series.involvement < INVOLVED and series.far_points < 1:
         series.since = NEVER
@@ -122,10 +139,12 @@ def _follow_step(series: Record, time: int) -> None:
 
 @inline
 def _as_watched(series: Record, watch: Record, point: Record) -> tuple[float, float]:
-    """The residual and the score. Both are 0 for what the rules pass over, and for a return to the old normal."""
+    """The residual and the score. Both are 0 for what rules or feedback pass over, or a return to the old normal."""
     residual, expected = np.float64(point.residual), point.value - point.residual
     if np.isnan(residual):
         return 0.0, point.score
+    if point.remarks & Remark.EXCUSED.value:
+        return 0.0, 0.0
     returning = point.time <= series.displaced + RETURN_WITHIN
     if returning and abs(point.value - series.former) < abs(expected - series.former) / 2:
         return 0.0, 0.0

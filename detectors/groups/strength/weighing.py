@@ -9,11 +9,19 @@ from numpy.typing import NDArray
 from detectors.core.durations import HOUR, SECOND
 from detectors.core.points import NEVER, Rows
 from detectors.core.records import Record, Records, new_records, record, starting_at
+from detectors.core.verdicts import Remark
 from detectors.groups.strength.bar import BAR, set_bar
 from detectors.groups.strength.pools import Level, weigh_pool
 from detectors.groups.strength.presence import Presence, follow_absence, hear, is_newly_silent
 from detectors.groups.strength.series import PARTS, SIGNALS, UNIT, WATCH, Part
-from detectors.groups.strength.signals import learn_precedents, read_point, read_relation, trust
+from detectors.groups.strength.signals import (
+    forget_trouble,
+    learn_precedents,
+    read_muted,
+    read_point,
+    read_relation,
+    trust,
+)
 from detectors.jit import inline, kernel, reset
 from detectors.prefetch import ahead, prefetch
 
@@ -65,7 +73,10 @@ def weigh(
         fleet.clock = max(fleet.clock, point.time)
         fleet.first_time = point.time if fleet.first_time == NEVER else fleet.first_time
         hear(series, point.time, fleet.clock)
-        if place.is_relation:
+        was_muted, series.muted = series.muted, point.remarks & Remark.MUTED.value > 0
+        if series.muted:
+            read_muted(series, point, parts)
+        elif place.is_relation:
             read_relation(series, point, parts)
         else:
             read_point(series, place.watch, point, parts)
@@ -75,7 +86,8 @@ def weigh(
             parts[Part.FAR.value] = 0.0  # a series that is late with its cohort's job is not far off alone
         paged_at = max(group.paged_at, cohort.paged_at) if series.lasting else group.paged_at
         learn_precedents(series, place.is_relation, group.level >= Level.STIRRING, paged_at)
-        count = _contribute(series, place, parts, point.time, pools, touched, count)
+        if not (was_muted and series.muted):  # a pool that is weighed with nothing in it forgets its precedents
+            count = _contribute(series, place, parts, point.time, pools, touched, count)
         if i + 1 < len(rows) and evidence[i + 1].time // SECOND == point.time // SECOND:
             continue
         fleet.swept = fleet.clock >= fleet.next_sweep
@@ -85,6 +97,12 @@ def weigh(
         if rose or (fleet.swept and (fleet.any_problem or fleet.any_stopped or fleet.any_silent)):
             return i + 1
     return -1
+
+
+@kernel
+def calm(rows: Rows, signals: Records) -> None:
+    for row in rows:
+        forget_trouble(signals[row])
 
 
 @kernel
@@ -161,10 +179,10 @@ def _sweep(
         series, place = signals[row], places[row]
         if series.presence == Presence.ABSENT or fleet.clock - series.heard <= series.learned.step:
             continue
-        steps = 0 if place.is_relation else settings.silent_after
+        steps = settings.silent_after if place.watch.silent_after < 0 else place.watch.silent_after
         follow_absence(series, fleet.clock, steps, place.watch.duration, settings.expiry)
         fleet.any_stopped |= series.presence == Presence.STOPPED
-        fleet.any_silent |= series.presence == Presence.SILENT
+        fleet.any_silent |= series.presence in (Presence.SILENT.value, Presence.EXCUSED.value)
         counted = series.parts[Part.ACTIVE.value] or series.involvement
         if counted and series.presence != Presence.SENDING and not is_newly_silent(series, fleet.clock):
             _absent_parts(series, place, fleet.clock, parts)
@@ -185,6 +203,8 @@ def _sweep(
 @inline
 def _absent_parts(series: Record, place: Record, clock: int, parts: NDArray[np.float64]) -> None:
     parts[:] = series.involvement = series.lasting = 0.0
+    if place.is_relation:  # its series may be muted, and well by the time that they are back
+        series.far_points = 0.0
     if is_newly_silent(series, clock):
         watch, series.involvement, series.lasting, series.since = place.watch, 1.0, 1.0, series.time
         parts[Part.NEVER_PAGE.value if watch.never_page else Part.NEWLY_SILENT.value] = 1.0

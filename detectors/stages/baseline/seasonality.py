@@ -1,9 +1,6 @@
 """Reading a model's stored trend and seasons by time."""
 
-from typing import Any
-
-from detectors.core.calendars import Clock
-from detectors.core.durations import DAY
+from detectors.core.calendars import Clock, weekday_of
 from detectors.core.records import Record, record
 from detectors.jit import Numbers, inline, inline_and_callable
 from detectors.model import MAX_SEASONS
@@ -27,15 +24,14 @@ BASELINE = record(
     bins=("i4", MAX_SEASONS),
     clock=("u1", MAX_SEASONS),
     seasons="u1",
+    quiet_day="u1",  # the weekday that a holiday is expected to be like
+    holiday="i8",  # where the hours of its own profile start in the pool, or -1
 )
 Moment = tuple[int, int, int]
 """A point's time on the absolute clock, the wall clock and the calendar."""
 
 
-@inline_and_callable
-def weekday_of(wall: Any) -> Any:
-    """From 0 for Monday. For a time, or an array of them."""
-    return (wall // DAY + 3) % 7
+inline_and_callable(weekday_of)
 
 
 @inline

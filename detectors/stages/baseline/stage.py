@@ -6,8 +6,9 @@ training found that seasons multiply, they and the noise grow with the level.
 
 import numpy as np
 
+from detectors.core.calendars import weekday_of
 from detectors.core.durations import DAY, HOUR
-from detectors.core.points import Rows, Times
+from detectors.core.points import Flags, Rows, Times
 from detectors.core.records import Record, Records, new_records, record, starting_at
 from detectors.core.verdicts import Status
 from detectors.jit import Numbers, inline, kernel, reset
@@ -23,6 +24,7 @@ from detectors.stages.baseline.envelope import (
     learn_envelope,
     widening_of,
 )
+from detectors.stages.baseline.holiday import HOLIDAY, HOLIDAY_NOISE, holiday_change, learn_share, share_today
 from detectors.stages.baseline.hour_of_day import HOUR_PROFILE, SLOWEST_STEP, learn_hour, read_hour
 from detectors.stages.baseline.leak import LEAK, track_leak
 from detectors.stages.baseline.level import (
@@ -36,7 +38,7 @@ from detectors.stages.baseline.level import (
     may_be_usual,
     span_scale_of,
 )
-from detectors.stages.baseline.seasonality import Moment, find_bins, read_seasons, weekday_of
+from detectors.stages.baseline.seasonality import Moment, find_bins, read_seasons
 from detectors.stages.preprocess.flatline import Motion
 
 GAIN_POINTS = 80.0  # the seasons' strength is learned over this many points
@@ -64,6 +66,7 @@ BASELINE_STATE = record(
     leak=LEAK,
     envelope=ENVELOPE,
     hours=HOUR_PROFILE,
+    holiday=HOLIDAY,
 )
 _NEW_STATE, _NEW_EXTREMES = new_records(BASELINE_STATE), new_records(HOURLY_EXTREMES)
 EXPECTED = record(
@@ -75,6 +78,8 @@ EXPECTED = record(
     unit="f8",  # the model's unit, times `scale`
     # In the model's unit:
     detrended="f8",
+    holiday_change="f8",  # to the seasons, if the day is a whole holiday
+    holiday_share="f8",  # of that change, which today has
     # In `unit`:
     residual="f8",
     spread="f8",  # the residual's usual size
@@ -96,6 +101,7 @@ EXPECTED = record(
     span_scale="f8",
     wall="i8",
     run="i8",  # points for which the series has stayed to one side
+    holiday="?",
     fresh="?",  # the level has just been set anew
     settling="?",  # a shift was accepted lately
     leak="i1",  # the direction of a leak that has just become clear
@@ -112,6 +118,7 @@ def forecast_baseline(
     times: Times,
     wall: Times,
     calendar: Times,
+    holidays: Flags,
     preprocessed: Records,
     expected: Records,
 ) -> None:
@@ -132,13 +139,16 @@ def forecast_baseline(
         if preprocessed[i].status == Status.SCORED:
             baseline, state, moment = baselines[rows[i]], baseline_states[rows[i]], (times[i], wall[i], calendar[i])
             sample, point = preprocessed[i], expected[i]
+            point.holiday = holidays[i]
             trend, season = (
                 baseline.slope * (times[i] - baseline.origin),
                 _read(baseline, numbers, state, moment, sample, point),
             )
             deseasoned = _predict(baseline, state, trend, season, sample, point)
             _measure(baseline, state, hourly_extremes[rows[i]], times[i], sample, point)
-            if sample.motion == Motion.MOVING:
+            if sample.motion == Motion.MOVING and point.holiday:
+                _learn_holiday(state, deseasoned, sample, point)
+            elif sample.motion == Motion.MOVING:
                 _watch_for_leak(baseline, state, times[i], trend, sample, point)
                 _learn(baseline, state, season, deseasoned, sample, point)
 
@@ -148,12 +158,18 @@ def _read(baseline: Record, numbers: Numbers, state: Record, moment: Moment, sam
     """Place the point on its clock, and return what the stored seasons say of it."""
     levels, trend, offset = state.levels, baseline.slope * (moment[0] - baseline.origin), 0
     point.detrended = (sample.value - baseline.centre) / baseline.unit - trend
-    if baseline.power and sample.step <= HOUR:
+    if point.holiday:
+        offset = state.dst.offset
+    elif baseline.power and sample.step <= HOUR:
         gain = (1 + state.extra_gain) * _growth(baseline, trend + levels.level)
         swing, tolerance = (point.detrended - levels.level) / gain, DST_SPREADS * levels.spread / abs(gain)
         offset = track_dst(state.dst, baseline, numbers, moment, swing, tolerance, sample.step)
     point.wall, point.span_scale = moment[1] + offset, span_scale_of(sample.step)
-    return read_seasons(baseline, numbers, moment, offset)
+    season = read_seasons(baseline, numbers, moment, offset)
+    if point.holiday:
+        point.holiday_change = holiday_change(baseline, numbers, moment, offset, season)
+        point.holiday_share = share_today(state.holiday, point.wall // DAY)
+    return season + point.holiday_share * point.holiday_change
 
 
 @inline
@@ -189,7 +205,12 @@ def _forecast(baseline: Record, state: Record, trend: float, level: float, shape
     if point.trend + point.seasonal < 0 <= state.lowest < np.inf and point.trend >= 0:
         point.seasonal, seasonal = -point.trend, -point.trend / baseline.unit
     point.level_scale = state.levels.noise_scale * (1 + baseline.proportion * (point.growth - 1))
-    point.scale = baseline.weekday_spreads[weekday_of(point.wall)] * point.level_scale
+    spread = baseline.weekday_spreads[weekday_of(point.wall)]
+    if point.holiday:
+        spread = HOLIDAY_NOISE * (
+            spread + point.holiday_share * (baseline.weekday_spreads[baseline.quiet_day] - spread)
+        )
+    point.scale = spread * point.level_scale
     point.unit, point.residual = baseline.unit * point.scale, (point.detrended - seasonal - level) / point.scale
 
 
@@ -254,6 +275,17 @@ def _learn(baseline: Record, state: Record, season: float, deseasoned: float, sa
     change, state.last_value = abs(sample.value - state.last_value), sample.value
     if change and levels.points > 1:
         state.resolution = min(change, state.resolution or change)
+
+
+@inline
+def _learn_holiday(state: Record, deseasoned: float, sample: Record, point: Record) -> None:
+    """Nothing that outlasts the day. A run is followed, but not for so long that it becomes the level."""
+    levels = state.levels
+    follow_run(levels, point, deseasoned, sample.step)
+    levels.run = min(levels.run, LASTING_POINTS)
+    if levels.spread:
+        change = point.holiday_change * point.growth / point.scale
+        learn_share(state.holiday, change / levels.spread, clip(levels, point.residual, levels.spread) / levels.spread)
 
 
 @inline

@@ -2,7 +2,7 @@
 
 from detectors.core.durations import SECOND
 from detectors.core.records import Record, record
-from detectors.core.verdicts import Kind
+from detectors.core.verdicts import Kind, Remark
 from detectors.jit import inline
 
 PLAIN_DEVIATION = 0.5  # share of the band's width from which a person would call a point a spike or a dip
@@ -22,6 +22,7 @@ DECISION = record(
     change="u1",
     kind="u1",
     reason="u1",
+    remarks="u1",
 )
 
 
@@ -37,6 +38,7 @@ def classify(
     least = max(params.min_absolute, params.min_relative * abs(origin + factor * point.expected)) / factor
     watched = (params.up and params.down) or (plain and (params.up if deviation > 0 else params.down))
     if (size < least or not watched) and hint != Kind.STUCK:  # a stuck series has no deviation to filter by
+        point.remarks |= Remark.OVERRULED.value * (point.score >= 1)
         point.score = min(point.score, OVERRULED)
     point.anomaly = point.score >= 1
     if point.anomaly:

@@ -1,7 +1,7 @@
 """What a rule fixes, whatever was learned: hard limits, and the least duration of an anomaly."""
 
 from detectors.core.records import Record
-from detectors.core.verdicts import Kind
+from detectors.core.verdicts import Kind, Remark
 from detectors.jit import inline
 from detectors.stages.decision.classify import OVERRULED
 
@@ -23,3 +23,4 @@ def apply_limits(point: Record, params: Record, sample: Record, bucket: Record) 
     bucket.running = point.anomaly or bucket.run > 0
     if point.anomaly and bucket.run < params.duration:
         point.score, point.anomaly, point.kind = OVERRULED, False, Kind.NONE.value
+        point.remarks |= Remark.OVERRULED.value

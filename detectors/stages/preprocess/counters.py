@@ -94,6 +94,14 @@ def take_value(timeline: Record, point: Record, value: float, declared: int, nam
 
 
 @inline
+def pass_value(timeline: Record, point: Record, value: float) -> None:
+    """For a muted point, which teaches nothing. The next rate starts from it, so that it holds nothing of the mute."""
+    rise, timeline.last_value, point.rate = value - timeline.last_value, value, is_counter(timeline.type)
+    if point.rate:
+        point.reported = rise / point.gap * SECOND if point.gap and rise >= 0 else np.nan
+
+
+@inline
 def _count_moves(timeline: Record, value: float, rise: float, far_fall: bool) -> None:
     if rise < 0:
         timeline.resets += far_fall

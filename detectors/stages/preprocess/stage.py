@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from detectors.core.points import Declarations, Rows, Times, Values
+from detectors.core.points import Declarations, Flags, Rows, Times, Values
 from detectors.core.records import Records, record
 from detectors.core.verdicts import Status
 from detectors.jit import kernel
 from detectors.prefetch import ahead, prefetch
-from detectors.stages.preprocess.counters import take_value
-from detectors.stages.preprocess.flatline import motion_of
+from detectors.stages.preprocess.counters import pass_value, take_value
+from detectors.stages.preprocess.flatline import Motion, motion_of
 from detectors.stages.preprocess.timeline import may_start_model, place_in_time
 
 LARGEST = 1e150  # values are clipped here, so that their squares stay finite
@@ -24,6 +24,7 @@ PREPROCESSED = record(
     gap="f8",
     step="f8",
     sparsity="f8",
+    still="f8",  # the time for which it has been on a flatline
     status="u1",
     motion="u1",
     rate="?",  # what is reported is a counter's rate
@@ -42,6 +43,7 @@ def preprocess(
     values: Values,
     declared: Declarations,
     received: Times,
+    muted: Flags,
     points: Records,
 ) -> None:
     for i in range(len(rows)):
@@ -50,11 +52,15 @@ def preprocess(
         point.value, point.reported, point.status = values[i], values[i], Status.MISSING.value
         if np.isfinite(values[i]):
             point.status = place_in_time(timeline, point, times[i], received[i])
+        if point.status == Status.SCORED and muted[i]:
+            pass_value(timeline, point, min(max(values[i], -LARGEST), LARGEST))
+            point.status, point.motion = Status.MUTED.value, Motion.IDLE.value
         if point.status == Status.SCORED:
             take_value(timeline, point, min(max(values[i], -LARGEST), LARGEST), declared[i], named[rows[i]])
         if point.status == Status.SCORED:
             point.motion = motion_of(timeline.flatline, point.value, timeline.points, timeline.step)
         point.step, point.sparsity = timeline.step, timeline.flatline.sparsity
+        point.still = timeline.flatline.run * timeline.step
 
 
 @kernel

@@ -21,7 +21,8 @@ def forecast_bins(numbers: Numbers, start: int, wall: int) -> tuple[int, int, fl
 @inline
 def forecast_error(numbers: Numbers, start: int, bias: Record, point: Record) -> float:
     below, above, between = forecast_bins(numbers, start, point.wall)
-    error = point.detrended - point.growth * blend(numbers[below], numbers[above], between)
+    season = blend(numbers[below], numbers[above], between) + point.holiday_share * point.holiday_change
+    error = point.detrended - point.growth * season
     if point.fresh:
         bias.offset, bias.points = error - point.residual * point.scale, 0
     error -= bias.offset

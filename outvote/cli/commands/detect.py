@@ -17,6 +17,8 @@ from outvote.cli.options import (
     KafkaOption,
     LabelsOption,
     MembersOption,
+    NameOption,
+    RedisOption,
     ReportOption,
 )
 from outvote.cli.signals import stop_on_signals
@@ -42,6 +44,13 @@ def detect(
         float | None,
         Option(metavar="SHARE", help="Fit on this share of each series and score the rest. 0 fits nothing."),
     ] = None,
+    stored: Annotated[
+        bool, Option("--stored", help="Fit nothing, and use the deployment's models, mutes and feedback.")
+    ] = False,
+    answer_files: Annotated[
+        list[Path] | None,
+        Option("--answers", metavar="FILE.json", help="Mutes or feedback, as they are listed. May be repeated."),
+    ] = None,
     output: Annotated[
         Path | None,
         Option(
@@ -64,13 +73,15 @@ def detect(
     group: GroupOption = None,
     labels: LabelsOption = None,
     kafka: KafkaOption = None,
+    redis: RedisOption = None,
+    name: NameOption = None,
     config: ConfigOption = None,
     *,
     training_options: TrainingOptions,
     selection: Selection,
     table_options: TableOptions,
 ) -> None:
-    """Find the problems and incidents in your own data, with no servers.
+    """Find the problems and incidents in your own data. It needs no server.
 
     With --history or --split, it fits on the past and replays the rest exactly as the stream would. With neither, it
     fits on all the points and scores them in-sample. With labels, it also measures each member against them.
@@ -84,12 +95,16 @@ def detect(
     from training.evaluation.backtest import backtest
     from training.evaluation.output import STANDARD_OUTPUT, copy_options, write_output
     from training.evaluation.problems import find_problems, write_problems
+    from training.sources.answers import read_answers
     from training.sources.labels import label, read_ranges
 
     stop_on_signals()
     show_notes()
-    settings = load_settings(config, kafka=kafka, false_page_every=false_page_every)
+    settings = load_settings(config, kafka=kafka, redis=redis, name=name, false_page_every=false_page_every)
     rules = choose_rules(settings.rules, members=members, vote=vote, false_alert_every=false_alert_every, group=group)
+    if stored and (history or split is not None):
+        raise OutvoteError("--stored fits nothing, so it cannot go with --history or --split")
+    answers = [answer for path in answer_files or () for answer in read_answers(path)]
     written = {"--output -": output, "--problems -": problems}
     piped = [option for option, target in written.items() if str(target) == STANDARD_OUTPUT]
     if len(rivals := ["--json"] * as_json + piped) > 1:
@@ -98,7 +113,7 @@ def detect(
         copy_options(output)
     check_targets(
         [report, *(target for option, target in written.items() if option not in piped)],
-        [*sources, *(history or ()), str(labels)],
+        [*sources, *(history or ()), str(labels), *map(str, answer_files or ())],
     )
 
     live = read_history(sources, selection, table_options, settings)
@@ -113,16 +128,27 @@ def detect(
     def trainer(past: "Points") -> Iterator["Model | GroupModel"]:
         from outvote.output.tally import Tally
         from training.job.groups import GroupTraining
+        from training.job.hindsight import Hindsight
         from training.job.run import train
 
-        tally, outcomes = Tally(), train(past, rules, training_options, declared, with_evidence=True)
+        tally, outcomes = (
+            Tally(),
+            train(past, rules, training_options, declared, with_evidence=True, hindsight=Hindsight(answers)),
+        )
         groups = GroupTraining(rules, settings.paging())
         yield from (each.model for each in tally.watch(groups.watch(outcomes), len(past.names)) if each.model)
         yield from groups.models()
         note(str(tally))
         training.update(tally.describe())
 
-    result = backtest(sets[0], trainer, rules, sets[1] if history else None, split, declared)
+    if stored:
+        from outvote.oncall.desk import open_desk
+        from outvote.oncall.stored import stored_backtest
+
+        with open_desk(settings) as desk:
+            result = stored_backtest(desk, sets[0], rules, declared, answers)
+    else:
+        result = backtest(sets[0], trainer, rules, sets[1] if history else None, split, declared, answers)
     if output:
         write_output(result, output)
     events = find_problems(result, settings.paging())

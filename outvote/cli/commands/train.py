@@ -81,8 +81,11 @@ def train(
         from outvote.history import read_history
         from outvote.output.tally import Tally
         from training.job.groups import GroupTraining, publish_groups
+        from training.job.hindsight import Hindsight
         from training.job.run import Result, train
         from training.sources.labels import label, read_ranges
+        from training.store.answers import AnswerStore
+        from training.store.archive import Archive
 
         history = read_history(sources, selection, table_options, settings)
         points = _without_future(history.points)
@@ -90,6 +93,7 @@ def train(
         note(f"Read {count(len(points), 'point')} of {count(len(points.names), 'series')}.")
         tally, shown, groups = Tally(), [], GroupTraining(rules, settings.paging())
         with explained(client):
+            answers = AnswerStore(client, settings.name).answers()
             versions = {} if force else dict(zip(points.names, registry.current(points.names), strict=True))
             outcomes = train(
                 points,
@@ -98,6 +102,7 @@ def train(
                 history.declared,
                 current=lambda series: registry.load([(series, versions[series])])[0] if versions.get(series) else None,
                 with_evidence=True,
+                hindsight=Hindsight(answers, Archive(client, settings.name)),
             )
             try:
                 for outcome in tally.watch(groups.watch(outcomes), len(points.names)):
@@ -115,7 +120,7 @@ def train(
             from training.evaluation.backtest import Backtest
             from training.report import write_report
 
-            write_report(Backtest.run(points, shown, rules, True, history.declared), report)
+            write_report(Backtest.run(points, shown, rules, True, history.declared, answers), report)
         failed = tally.results[Result.FAILED] or tally.results[Result.ONLINE] == len(points.names)
         if failed and interval is None:
             raise Exit(1)

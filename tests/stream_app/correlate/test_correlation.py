@@ -23,7 +23,8 @@ def outage(start=30):
 
 class Flow:
     def __init__(self, pipeline, **settings):
-        self.flow, self.reports = pipeline(**settings), []
+        self.flow = pipeline(**settings)
+        self.reports = self.flow.evidence
         groups = map(self.flow.redis.groups.publish, fleet.group_models(SERIES, PER_HOST))
         self.models = [*self.flow.train(fleet.names(SERIES, PER_HOST)), *groups]
         self.shard = self.flow.shard()

@@ -1,0 +1,1 @@
+"""What the people on call tell Outvote: mutes, and feedback on what it reported."""

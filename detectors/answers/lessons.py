@@ -1,0 +1,110 @@
+"""What feedback teaches: which later points are like an episode that was false, real or missed."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import get_args
+
+import numpy as np
+
+from detectors.answers.given import Feedback, Mark, Shape
+from detectors.answers.pairs import Indices, pairs
+from detectors.core.durations import SECOND
+from detectors.core.points import NEVER, Flags, Rows, Times, Values
+from detectors.core.records import Records, new_records, record, starting_at, take
+from detectors.core.verdicts import Kind
+
+FURTHER, LONGER = 1.5, 2.0  # times a false episode's size and length, beyond which another is clearly worse
+SPARE_STEPS = 3  # added to that length
+NEARLY = 0.8  # share of the size and score of a real or missed episode, from which another is as bad
+ONSET = 0.5  # share of a false episode's size from which a point is like it, although it is no anomaly
+PATIENCE = 1 / 3  # share of a missed episode's length, after which another is told
+
+HIGH, LOW, STUCK, SILENT, RELATION, _ = range(len(get_args(Shape)))
+_LESSON = record(after="i8", end="i8", size="f8", score="f8", length="f8", shape="u1", false="?", missed="?")
+
+ADVICE = record(judged_until=starting_at(NEVER, "i8"), insisted="?")
+"""For a point: the end of the latest false episode that it is like, and whether it is like one that was missed."""
+
+
+class Lessons:
+    def __init__(self, names: list[str]) -> None:
+        """`names` is the owner's list, by row."""
+        self._names = names
+        self.set([])
+
+    def __bool__(self) -> bool:
+        return bool(len(self._table))
+
+    def set(self, feedback: Sequence[Feedback]) -> None:
+        by_series: dict[str, list[tuple[object, ...]]] = {}
+        for each in feedback:
+            common = each.after, each.span[1]
+            for mark in each.marks:
+                lesson = (*common, *_measures(mark), each.word == "false", each.word == "missed")
+                by_series.setdefault(mark.series, []).append(lesson)
+        self._table = np.array([lesson for own in by_series.values() for lesson in own], _LESSON)
+        ends = np.cumsum([0, *map(len, by_series.values())]).tolist()
+        self._ranges = dict(zip(by_series, pairwise(ends), strict=True))
+        self._range_of = np.zeros((0, 2), np.intp)
+        self.rename(np.arange(len(self._names) if by_series else 0, dtype=np.int32))
+
+    def rename(self, rows: Rows) -> None:
+        """These rows are new, or have other names now."""
+        self._range_of = np.pad(self._range_of, [(0, len(self._names) - len(self._range_of)), (0, 0)])
+        if len(rows):
+            self._range_of[rows] = [self._ranges.get(self._names[row], (0, 0)) for row in rows.tolist()]
+
+    def advise(self, rows: Rows, times: Times, preprocessed: Records, expected: Records, decisions: Records) -> Records:
+        """For points that the vote has decided."""
+        advice = new_records(ADVICE, len(rows))
+        points, lessons = self._about(rows, times)
+        if not len(points):
+            return advice
+        sample, point = take(preprocessed, points), take(decisions, points)
+        deviation, stuck = sample["reported"] - point["expected"], point["kind"] == Kind.STUCK
+        lasted = np.where(stuck, sample["still"], expected["run"][points] * sample["step"])
+        # A stuck series is like an episode in which it stood at the same value.
+        size = np.where(stuck, np.where(sample["reported"] == lessons["size"], 1.0, np.inf), np.abs(deviation))
+        size[~stuck] /= np.maximum(lessons["size"][~stuck], np.finfo(float).tiny)
+        alike = lessons["shape"] == np.where(stuck, STUCK, np.where(deviation > 0, HIGH, LOW))
+
+        as_bad = alike & ~lessons["false"] & (size >= NEARLY)
+        long_enough = lasted >= PATIENCE * lessons["length"] - sample["step"]
+        missed = as_bad & lessons["missed"] & long_enough & (point["score"] >= NEARLY * np.minimum(lessons["score"], 1))
+        advice["insisted"][points[missed]] = True
+        brief = _is_brief(lessons, times[points], lasted - SPARE_STEPS * sample["step"], lasted)
+        false = alike & lessons["false"] & (size <= FURTHER) & brief & (point["anomaly"] | (size >= ONSET))
+        false &= ~np.isin(points, points[as_bad])
+        np.maximum.at(advice["judged_until"], points[false], lessons["end"][false])
+        return advice
+
+    def excuse_silence(self, rows: Rows, last_times: Times, clock: int) -> Flags:
+        """Whether each series has been silent for no longer than it was in a false episode."""
+        excused, (points, lessons) = np.zeros(len(rows), bool), self._about(rows, np.full(len(rows), clock))
+        lasted, silent = clock - last_times[points], lessons["shape"] == SILENT
+        excused[points[silent & lessons["false"] & _is_brief(lessons, clock, lasted, lasted)]] = True
+        excused[points[silent & ~lessons["false"] & (lasted >= NEARLY * lessons["length"])]] = False
+        return excused
+
+    def excuse_breaks(self, rows: Rows, times: Times, deviations: Values) -> Flags:
+        """Whether each series is no further from what its relation implies than it was in a false episode."""
+        excused, (points, lessons) = np.zeros(len(rows), bool), self._about(rows, times)
+        sizes, broken = np.abs(deviations[points]), lessons["shape"] == RELATION
+        excused[points[broken & lessons["false"] & (sizes <= FURTHER * lessons["size"])]] = True
+        excused[points[broken & ~lessons["false"] & (sizes >= NEARLY * lessons["size"])]] = False
+        return excused
+
+    def _about(self, rows: Rows, times: Times) -> tuple[Indices, Records]:
+        """Each point with each lesson of its series that is in force."""
+        points, places = pairs(*self._range_of[rows].T)
+        in_force = times[points] > self._table["after"][places]
+        return points[in_force], take(self._table, places[in_force])
+
+
+def _measures(mark: Mark) -> tuple[float, float, float, int]:
+    return mark.size, mark.score, mark.seconds * SECOND, get_args(Shape).index(mark.shape)
+
+
+def _is_brief(lessons: Records, times: Times | int, counted: Values | Times, lasted: Values | Times) -> Flags:
+    """The episode that was called false may itself go on for as long as it likes."""
+    return (counted <= LONGER * lessons["length"]) | (times - lasted <= lessons["end"])
