@@ -1,4 +1,7 @@
-"""What feedback teaches: which later points are like an episode that was false, real or missed."""
+"""What feedback teaches: which later points are like an episode that was false, real or missed.
+
+The episodes vote, so one word that was wrong is put right by the next.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -13,11 +16,12 @@ from detectors.core.points import NEVER, Flags, Rows, Times, Values
 from detectors.core.records import Records, new_records, record, starting_at, take
 from detectors.core.verdicts import Kind
 
-FURTHER, LONGER = 1.5, 2.0  # times a false episode's size and length, beyond which another is clearly worse
-SPARE_STEPS = 3  # added to that length
+FURTHER, LONGER = 1.4, 2.0  # times a false episode's size and length, beyond which another is clearly worse
+SPARE_STEPS = 6  # added to that length
 NEARLY = 0.8  # share of the size and score of a real or missed episode, from which another is as bad
 ONSET = 0.5  # share of a false episode's size from which a point is like it, although it is no anomaly
 PATIENCE = 1 / 3  # share of a missed episode's length, after which another is told
+LONE_STEPS, LONE_SCORE = 3, 0.85  # a briefer one needs this score, as noise often gives a lower
 
 HIGH, LOW, STUCK, SILENT, RELATION, _ = range(len(get_args(Shape)))
 _LESSON = record(after="i8", end="i8", size="f8", score="f8", length="f8", shape="u1", false="?", missed="?")
@@ -63,36 +67,39 @@ class Lessons:
         sample, point = take(preprocessed, points), take(decisions, points)
         deviation, stuck = sample["reported"] - point["expected"], point["kind"] == Kind.STUCK
         lasted = np.where(stuck, sample["still"], expected["run"][points] * sample["step"])
-        # A stuck series is like an episode in which it stood at the same value.
-        size = np.where(stuck, np.where(sample["reported"] == lessons["size"], 1.0, np.inf), np.abs(deviation))
-        size[~stuck] /= np.maximum(lessons["size"][~stuck], np.finfo(float).tiny)
-        alike = lessons["shape"] == np.where(stuck, STUCK, np.where(deviation > 0, HIGH, LOW))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # A stuck series is like an episode in which it stood at the same value.
+            size = np.where(stuck, sample["reported"] == lessons["size"], np.abs(deviation) / lessons["size"])
+        alike = (lessons["shape"] == np.where(stuck, STUCK, np.where(deviation > 0, HIGH, LOW))) & (size > 0)
+        brief = _is_brief(lessons, times[points], lasted, SPARE_STEPS * sample["step"])
+        no_worse, as_bad = (
+            alike & (size <= FURTHER) & brief & (point["anomaly"] | (size >= ONSET)),
+            alike & (size >= NEARLY),
+        )
+        excused = _outvoted(len(rows), points, lessons, no_worse, as_bad)[points]
+        judged = excused & no_worse & lessons["false"]
+        np.maximum.at(advice["judged_until"], points[judged], lessons["end"][judged])
 
-        as_bad = alike & ~lessons["false"] & (size >= NEARLY)
-        long_enough = lasted >= PATIENCE * lessons["length"] - sample["step"]
-        missed = as_bad & lessons["missed"] & long_enough & (point["score"] >= NEARLY * np.minimum(lessons["score"], 1))
-        advice["insisted"][points[missed]] = True
-        brief = _is_brief(lessons, times[points], lasted - SPARE_STEPS * sample["step"], lasted)
-        false = alike & lessons["false"] & (size <= FURTHER) & brief & (point["anomaly"] | (size >= ONSET))
-        false &= ~np.isin(points, points[as_bad])
-        np.maximum.at(advice["judged_until"], points[false], lessons["end"][false])
+        least = np.maximum(
+            NEARLY * np.minimum(lessons["score"], 1), LONE_SCORE * (lasted < LONE_STEPS * sample["step"])
+        )
+        missed = as_bad & lessons["missed"] & ~excused & (point["score"] >= least)
+        advice["insisted"][points[missed & (lasted >= PATIENCE * lessons["length"] - sample["step"])]] = True
         return advice
 
     def excuse_silence(self, rows: Rows, last_times: Times, clock: int) -> Flags:
-        """Whether each series has been silent for no longer than it was in a false episode."""
-        excused, (points, lessons) = np.zeros(len(rows), bool), self._about(rows, np.full(len(rows), clock))
-        lasted, silent = clock - last_times[points], lessons["shape"] == SILENT
-        excused[points[silent & lessons["false"] & _is_brief(lessons, clock, lasted, lasted)]] = True
-        excused[points[silent & ~lessons["false"] & (lasted >= NEARLY * lessons["length"])]] = False
-        return excused
+        """Whether each series' silence is like those that were called false."""
+        points, lessons = self._about(rows, np.full(len(rows), clock))
+        lasted, alike = clock - last_times[points], lessons["shape"] == SILENT
+        no_worse, as_bad = _is_brief(lessons, clock, lasted), lasted >= NEARLY * lessons["length"]
+        return _outvoted(len(rows), points, lessons, alike & no_worse, alike & as_bad)
 
     def excuse_breaks(self, rows: Rows, times: Times, deviations: Values) -> Flags:
-        """Whether each series is no further from what its relation implies than it was in a false episode."""
-        excused, (points, lessons) = np.zeros(len(rows), bool), self._about(rows, times)
-        sizes, broken = np.abs(deviations[points]), lessons["shape"] == RELATION
-        excused[points[broken & lessons["false"] & (sizes <= FURTHER * lessons["size"])]] = True
-        excused[points[broken & ~lessons["false"] & (sizes >= NEARLY * lessons["size"])]] = False
-        return excused
+        """Whether each series' distance from what its relation implies is like those that were called false."""
+        points, lessons = self._about(rows, times)
+        sizes, alike = np.abs(deviations[points]), lessons["shape"] == RELATION
+        no_worse, as_bad = sizes <= FURTHER * lessons["size"], sizes >= NEARLY * lessons["size"]
+        return _outvoted(len(rows), points, lessons, alike & no_worse, alike & as_bad)
 
     def _about(self, rows: Rows, times: Times) -> tuple[Indices, Records]:
         """Each point with each lesson of its series that is in force."""
@@ -105,6 +112,11 @@ def _measures(mark: Mark) -> tuple[float, float, float, int]:
     return mark.size, mark.score, mark.seconds * SECOND, get_args(Shape).index(mark.shape)
 
 
-def _is_brief(lessons: Records, times: Times | int, counted: Values | Times, lasted: Values | Times) -> Flags:
+def _outvoted(count: int, points: Indices, lessons: Records, no_worse: Flags, as_bad: Flags) -> Flags:
+    """Whether each point is no worse than more false episodes than it is as bad as real or missed ones."""
+    return np.bincount(points, np.where(lessons["false"], no_worse, -1.0 * as_bad), count) > 0
+
+
+def _is_brief(lessons: Records, times: Times | int, lasted: Values | Times, spare: Values | float = 0.0) -> Flags:
     """The episode that was called false may itself go on for as long as it likes."""
-    return (counted <= LONGER * lessons["length"]) | (times - lasted <= lessons["end"])
+    return (lasted <= LONGER * lessons["length"] + spare) | (times - lasted <= lessons["end"])

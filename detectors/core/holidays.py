@@ -19,7 +19,7 @@ def on_holidays(holidays: tuple[str, ...], zone: str, times: Times) -> Flags:
     """`holidays` holds codes of regions and ISO dates."""
     days = (read_clock(Clock.WALL, times, zone) // DAY).astype("datetime64[D]")
     years = np.unique(days).astype("datetime64[Y]").astype(int) + 1970
-    return np.isin(days, [day for year in set(years.tolist()) for day in _days(holidays, year)])
+    return np.isin(days, np.array([day for year in set(years.tolist()) for day in _days(holidays, year)], days.dtype))
 
 
 def check_holidays(holidays: tuple[str, ...]) -> None:
@@ -27,9 +27,8 @@ def check_holidays(holidays: tuple[str, ...]) -> None:
 
 
 @lru_cache(maxsize=1024)
-def _days(holidays: tuple[str, ...], year: int) -> list[np.datetime64]:
-    days = (day for entry in holidays for day in _dates(entry, year))
-    return [np.datetime64(day, "D") for day in days if day.year == year]
+def _days(holidays: tuple[str, ...], year: int) -> list[date]:
+    return [day for entry in holidays for day in _dates(entry, year) if day.year == year]
 
 
 def _dates(entry: str, year: int) -> list[date]:

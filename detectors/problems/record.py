@@ -4,7 +4,6 @@ import msgspec
 import numpy as np
 
 from detectors.core.records import Records, take
-from detectors.core.verdicts import Kind
 from detectors.groups.fleet import Fleet
 from detectors.problems.description import top_series
 from detectors.problems.events import ProblemEvent, TopSeries
@@ -32,11 +31,9 @@ def record_of(fleet: Fleet, events: list[ProblemEvent], findings: Records) -> Pr
     findings = take(findings, np.lexsort((findings["key"], -findings["weight"]))[:MOST_SERIES])
     rows, pools = fleet.rows(findings["key"]), list(fleet.pool_numbers)
     kept = np.cumsum([len(fleet.names[row]) for row in rows.tolist()]) <= MOST_CHARACTERS
-    # A silence lasts until its series is back, or else until now.
-    back = np.where(fleet.signals["time"][rows] > findings["until"], fleet.signals["back"][rows], fleet.state["clock"])
-    ends = np.where(findings["kind"] == Kind.SILENT, np.maximum(back, findings["until"]), findings["until"])
-    columns = findings[kept], fleet.places["group"][rows].tolist(), findings["since"].tolist(), ends.tolist()
+    groups = fleet.places["group"][rows[kept]].tolist()
     series = [
-        Involved(top_series(fleet, each), pools[group], *span) for each, group, *span in zip(*columns, strict=False)
+        Involved(top_series(fleet, each), pools[group], int(each["since"]), int(each["until"]))
+        for each, group in zip(findings[kept], groups, strict=True)
     ]
     return ProblemRecord(list(events), series)

@@ -94,6 +94,7 @@ class Tracker:
         fleet.pools["troubled"][groups] = clock
         if fleet.state["any_silent"][0]:
             fleet.pools["troubled"][self._dead_groups()] = clock
+            self._prolong_silences(clock)
         numbers = fleet.pools["problem"][groups]
         for number in self._in_order(np.unique(numbers[numbers > 0]).tolist(), rows, numbers):
             self._follow(self.problems[number], rows[numbers == number], rows)
@@ -137,6 +138,11 @@ class Tracker:
             fleet.signals["time"][silent] + fleet.signals["learned"]["step"][silent],
         )
         return groups[fleet.pools["last_point"][groups] <= due]
+
+    def _prolong_silences(self, clock: int) -> None:
+        for problem in self.problems.values():
+            silent = self._fleet.signals["presence"][self._fleet.rows(problem.findings["key"])] == Presence.SILENT
+            problem.findings["until"][silent] = clock
 
     def _gather(self, rows: Rows, groups: Rows, clock: int) -> None:
         """Put the groups that have no problem yet into one, and merge the problems that turn out to be the same."""

@@ -33,8 +33,6 @@ def hear(series: Record, time: int, clock: int) -> None:
         series.learned.usual_pause = max(series.learned.usual_pause, min(clock - time, MAX_FLUSH))
     else:
         note_pause(series.learned, min(clock - series.heard, MAX_FLUSH))
-    if series.presence == Presence.SILENT:
-        series.back = time
     series.heard, series.overdue_at, series.presence = clock, NEVER, Presence.SENDING.value
 
 

@@ -75,7 +75,6 @@ SIGNALS = record(
     former="f8",  # what was expected before that
     heard=_TIME,  # by the fleet's clock
     overdue_at=_TIME,
-    back=_TIME,  # when its last silence ended
 )
 WATCH = record(
     least_absolute="f8",
