@@ -21,7 +21,6 @@ SPARE_STEPS = 6  # added to that length
 NEARLY = 0.8  # share of the size and score of a real or missed episode, from which another is as bad
 ONSET = 0.5  # share of a false episode's size from which a point is like it, although it is no anomaly
 PATIENCE = 1 / 3  # share of a missed episode's length, after which another is told
-LONE_STEPS, LONE_SCORE = 3, 0.85  # a briefer one needs this score, as noise often gives a lower
 
 HIGH, LOW, STUCK, SILENT, RELATION, _ = range(len(get_args(Shape)))
 _LESSON = record(after="i8", end="i8", size="f8", score="f8", length="f8", shape="u1", false="?", missed="?")
@@ -80,10 +79,7 @@ class Lessons:
         judged = excused & no_worse & lessons["false"]
         np.maximum.at(advice["judged_until"], points[judged], lessons["end"][judged])
 
-        least = np.maximum(
-            NEARLY * np.minimum(lessons["score"], 1), LONE_SCORE * (lasted < LONE_STEPS * sample["step"])
-        )
-        missed = as_bad & lessons["missed"] & ~excused & (point["score"] >= least)
+        missed = as_bad & lessons["missed"] & ~excused & (point["score"] >= NEARLY * np.minimum(lessons["score"], 1))
         advice["insisted"][points[missed & (lasted >= PATIENCE * lessons["length"] - sample["step"])]] = True
         return advice
 

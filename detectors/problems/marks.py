@@ -3,24 +3,29 @@
 import numpy as np
 
 from detectors.answers.given import Mark, Shape
+from detectors.answers.lessons import NEARLY
 from detectors.core.durations import SECOND
 from detectors.core.records import Records, take
 from detectors.core.verdicts import Kind, Remark
 from detectors.problems.events import TopSeries
 
-NOTICEABLE = 0.4  # a point with a lower score is within the noise, and points like it would alert all day
+# With a lower score a point is within the noise, and points like it would alert all day.
+NOTICEABLE, LONE_NOTICEABLE, LONE_POINTS = 0.4, 0.7, 3
+ECHO = 0.2  # share of the episode's size: a smaller miss is the series coming back, which scores high for its change
 
 
 def marks_of_evidence(series: str, evidence: Records) -> list[Mark]:
     """From the series' points during the episode. If none was an anomaly, from those that came nearest."""
-    anomalous = evidence["remarks"] & Remark.ANOMALY > 0
-    if not anomalous.any():
-        anomalous = evidence["score"] >= max(NOTICEABLE, evidence["score"].max(initial=0) * 0.8)
-    points = take(evidence, anomalous & np.isfinite(evidence["residual"]))
+    chosen, scores = evidence["remarks"] & Remark.ANOMALY > 0, evidence["score"]
+    if not chosen.any():
+        chosen = scores >= max(NOTICEABLE, NEARLY * scores.max(initial=0))
+        chosen &= np.count_nonzero(chosen) >= LONE_POINTS or scores >= LONE_NOTICEABLE
+    points = take(evidence, chosen & np.isfinite(evidence["residual"]))
+    least = ECHO * np.abs(points["residual"]).max(initial=0)
     stuck, marks = points["kind"] == Kind.STUCK, []
     shapes: dict[Shape, Records] = {
-        "high": take(points, ~stuck & (points["residual"] > 0)),
-        "low": take(points, ~stuck & (points["residual"] < 0)),
+        "high": take(points, ~stuck & (points["residual"] > least)),
+        "low": take(points, ~stuck & (points["residual"] < -least)),
         "stuck": take(points, stuck),
     }
     for shape, own in shapes.items():

@@ -8,7 +8,7 @@ from detectors.core.records import Record, Records, record, starting_at
 from detectors.core.verdicts import NO_INCIDENT, Change, Kind, Reason, Remark, Status
 from detectors.jit import inline, kernel
 from detectors.stages.baseline.level import LASTING_POINTS
-from detectors.stages.decision.feedback import heed_feedback
+from detectors.stages.decision.feedback import ECHO, heed_feedback
 from detectors.stages.preprocess.flatline import Motion
 from detectors.stages.views import SEASONAL_SPREADS
 
@@ -36,6 +36,7 @@ INCIDENT = record(
     level="f8",  # when it opened
     tolerance=starting_at(np.inf, "f8"),  # the distance from that level which still counts as recovered
     distance="f8",
+    echo=ECHO,
     kind="u1",
 )
 
@@ -57,7 +58,7 @@ def track_incidents(
         muted = sample.status == Status.MUTED
         point.remarks |= Remark.MUTED.value * muted + Remark.HOLIDAY.value * forecast.holiday
         if len(advice) and sample.status == Status.SCORED:
-            muted = heed_feedback(point, advice[i], params[rows[i]], sample.reported, incident.opened)
+            muted = heed_feedback(point, advice[i], params[rows[i]], sample.reported, incident.opened, incident.echo)
         if muted and incident.opened != NO_INCIDENT:
             point.incident, point.kind = incident.opened, incident.kind
             _resolve(incident, point, Reason.MUTED.value)

@@ -21,7 +21,7 @@ from training.store.archive import Archive
 
 LEAD_POINTS = 2  # before a report, in which the trouble may have begun
 HABIT = 3  # days with a report at the same time of day, after which it is the series' way and must be learned
-MOST_LEFT_OUT = 0.25  # of a history. If more was reported, it is the model that is wrong
+MOST_LEFT_OUT = 0.4  # of a history. If more was reported, it is the model that is wrong
 
 Span = tuple[int, int]
 """Both ends belong to it."""

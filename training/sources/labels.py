@@ -47,7 +47,7 @@ def read_ranges(source: "Path | pd.DataFrame", options: TableOptions) -> list[Ra
 
 def read_dates(path: Path) -> list[int]:
     """Of a table with a date in each row."""
-    with database("UTC") as opened, explained("cannot read the holidays"):
+    with database("UTC") as opened, explained(f"cannot read the holidays in {path}"):
         table = open_file(opened, path, TableOptions())
         column = (
             named(table.columns, START_NAMES)[:1] or [each for each in table.columns if holds_times(table, each)][:1]

@@ -79,13 +79,14 @@ def test_an_open_incident_that_is_called_false_resolves_and_may_go_on():
 
 def test_what_was_missed_alerts_the_next_time_and_noise_does_not():
     series = one_series(2000)
-    for first in 300, 1500:
-        series.values[first] = judged(series).expected[first] + 4.6
+    for first in 1000, 1500:
+        usual = judged(series)
+        series.values[first] = usual.expected[first] + 0.9 * (usual.upper - usual.expected)[1000]
     verdicts = judged(series)
     assert alerts(verdicts) == []
-    answered = judged(series, word_on_steps("missed", verdicts, 295, 305))
+    answered = judged(series, word_on_steps("missed", verdicts, 995, 1005))
     assert alerts(answered) == [1500] and answered.value[1500] > answered.upper[1500]
-    assert word_on_steps("missed", verdicts, 400, 403).marks[0].shape == "plain"
+    assert word_on_steps("missed", verdicts, 0, 900).marks[0].shape == "plain"
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,7 +1,7 @@
 """`outvote mute`."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated
 from zoneinfo import ZoneInfo
 
@@ -89,7 +89,7 @@ def _start(text: str | None, zone: str) -> datetime:
         return to_datetime(now() // 1000 * 1000 if text is None else parse_time(text, zone))
     present = to_datetime(now()).astimezone(ZoneInfo(zone)).replace(second=0, microsecond=0)
     today = present.replace(hour=int(clock[1]), minute=int(clock[2]))
-    return today + timedelta(days=today < present)
+    return (today + timedelta(days=today < present)).astimezone(UTC)
 
 
 def _days(text: str | None) -> tuple["Weekday", ...]:
