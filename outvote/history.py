@@ -15,10 +15,10 @@ from detectors.core.rules import glob
 from outvote.selection import Selection
 from outvote.settings import Settings
 from stream_app.clock import now
+from training.sources.files import read_unsorted
 from training.sources.merging import merge, of_series, tidied
-from training.sources.tabular.files import STANDARD_INPUT
+from training.sources.opening import STANDARD_INPUT
 from training.sources.tabular.options import TableOptions
-from training.sources.tabular.tables import read_unsorted
 
 TOPIC = "kafka:"
 PROMETHEUS = ("http://", "https://")

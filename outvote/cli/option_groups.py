@@ -27,6 +27,7 @@ _TABLES = {
     "value_column": Flag(list[str], "NAME", "A column of values. May be repeated."),
     "label_column": Flag(str, "NAME", "The column that is 1 during known incidents."),
     "series_name": Flag(str, "NAME", "What to call a table's only series, in place of the file's name."),
+    "sheet": Flag(list[str], "NAME", "A workbook's sheet. May be repeated.", {"show_default": "every visible one"}),
     "time_format": Flag(str, "FORMAT", "One like '%d/%m/%Y %H:%M', or s, ms, us, ns or excel."),
     "input_timezone": Flag(str, "ZONE", "The zone of times that name none."),
     "decimal": Flag(str, "MARK", "The decimal mark: . or ,"),

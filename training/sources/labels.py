@@ -11,13 +11,14 @@ import numpy as np
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
 from detectors.core.rules import glob
+from training.sources.exports.base import File
+from training.sources.opening import export_of, file_at, open_path, open_table
 from training.sources.tabular import vocabulary
 from training.sources.tabular.columns import format_columns, named
 from training.sources.tabular.delimited import unescape_formula
-from training.sources.tabular.files import open_file
 from training.sources.tabular.options import TableOptions
-from training.sources.tabular.sql import Table, database, explained
-from training.sources.tabular.tables import open_frame
+from training.sources.tabular.sql import NotATable, Table, database, explained
+from training.sources.tabular.structured import open_frame
 from training.sources.tabular.times import holds_times, read_times
 
 if TYPE_CHECKING:
@@ -41,22 +42,25 @@ class Range:
 def read_ranges(source: "Path | pd.DataFrame", options: TableOptions) -> list[Range]:
     with database(options.input_timezone) as opened, explained("cannot read the labels"):
         if isinstance(source, Path):
-            return _ranges(open_file(opened, source, replace(options, time_column=START_NAMES)), options)
+            own = replace(options, time_column=START_NAMES, value_column=(), sheet=())
+            return _of_file(file_at(opened, source, source.stem, own))
         return _ranges(open_frame(opened, source), options)
 
 
 def read_dates(path: Path) -> list[int]:
     """Of a table with a date in each row."""
-    with database("UTC") as opened, explained(f"cannot read the holidays in {path}"):
-        table = open_file(opened, path, TableOptions())
-        column = (
-            named(table.columns, START_NAMES)[:1] or [each for each in table.columns if holds_times(table, each)][:1]
-        )
-        rows = table.select(f"{read_times(table, column or table.columns[:1], None)}, {table.blank}")
-        for row, (time, blank) in enumerate(rows):
-            if time is None and not blank:
-                raise OutvoteError(f"{table.origin}, {table.place(row)}: a holiday needs a date")
-        return [time for time, _ in rows if time is not None]
+    with database("UTC") as opened, explained("cannot read the holidays"):
+        parts = open_path(file_at(opened, path, path.stem, TableOptions()))
+        return [time for part in parts for time in _dates(open_table(part))]
+
+
+def _dates(table: Table) -> list[int]:
+    column = named(table.columns, START_NAMES)[:1] or [each for each in table.columns if holds_times(table, each)][:1]
+    rows = table.select(f"{read_times(table, column or table.columns[:1], None)}, {table.blank}")
+    for row, (time, blank) in enumerate(rows):
+        if time is None and not blank:
+            raise OutvoteError(f"{table.origin}, {table.place(row)}: a holiday needs a date")
+    return [time for time, _ in rows if time is not None]
 
 
 def with_ranges(points: Points, ranges: list[Range]) -> Points:
@@ -82,6 +86,29 @@ def label(sets: list[Points], ranges: list[Range]) -> list[Points]:
     if not any(np.count_nonzero(each.labels) for each in labelled):  # type: ignore[arg-type]
         log.warning("No point lies inside a labelled range: check the labels' series and time zone")
     return labelled
+
+
+def _of_file(file: File) -> list[Range]:
+    """Of several sheets, those with a column of ends count, so that the data may lie beside them."""
+    first, *others = open_path(file)
+    if others:
+        tables = [table for sheet in (first, *others) if (table := _table_with_ends(sheet))]
+        if not tables:
+            raise OutvoteError(f"{file.origin} needs a sheet with the columns series, start and end")
+        return [each for table in tables for each in _ranges(table, file.options)]
+    if export := export_of(first):  # each of its points is a range
+        points = export.read(first)
+        moments = zip(points.series.tolist(), points.times.tolist(), strict=True)
+        return [Range(points.names[series], time, time) for series, time in moments]
+    return _ranges(open_table(first), file.options)
+
+
+def _table_with_ends(sheet: File) -> Table | None:
+    try:
+        table = open_table(sheet)
+    except NotATable:
+        return None
+    return table if named(table.columns, END_NAMES) and not export_of(sheet) else None
 
 
 def _ranges(table: Table, options: TableOptions) -> list[Range]:

@@ -4,19 +4,17 @@ import logging
 import re
 import ssl
 import time
-from operator import itemgetter
 
 import httpx
 import msgspec
-import numpy as np
 
 from detectors.core.durations import HOUR, MINUTE, SECOND, WEEK
 from detectors.core.errors import OutvoteError
 from detectors.core.events import rfc3339
-from detectors.core.names import series_name
 from detectors.core.points import Points
 from training.sources.merging import merge
 from training.sources.prometheus_access import PrometheusAccess
+from training.sources.prometheus_answers import Answer, Stream, points_of
 
 MOST_STEPS = 11_000  # per range query; Prometheus refuses more
 SAMPLES_WANTED = 500_000  # per answer: far below the server's limit of 50 million, and some 100 MB here while parsed
@@ -32,27 +30,7 @@ _TOO_LARGE = re.compile(r"too many samples|timed out|exceed", re.IGNORECASE)
 # Thanos and VictoriaMetrics answer with what their reachable stores hold, unless told not to. Others ignore these.
 _WHOLE = {"partial_response": "false", "deny_partial_response": "1"}
 _STORE_FAILED = re.compile(r"rpc error: code = (Unavailable|Aborted)")
-# Any other warning is an error that the server went on from, such as a failed store or remote read.
-_HARMLESS = re.compile(r"PromQL (info|warning):|no store\w* matched", re.IGNORECASE)
 log = logging.getLogger(__name__)
-
-
-class _Stream(msgspec.Struct, gc=False):
-    metric: dict[str, str]
-    values: list[tuple[float, str]] | None = None  # a native histogram has none
-
-
-class _Data(msgspec.Struct):
-    result: list[_Stream] | None = None
-    warnings: list[str] | None = None  # where early versions of Thanos put them
-
-
-class _Answer(msgspec.Struct):
-    status: str
-    data: _Data | None = None
-    error: str = ""
-    warnings: list[str] | None = None
-    partial: bool = msgspec.field(default=False, name="isPartial")
 
 
 class _TooLarge(OutvoteError):
@@ -109,20 +87,22 @@ class Prometheus:
                     raise
                 window = longest = window // 2
                 continue
-            parts.append(_points(streams, name or query.strip(), since))
+            points = points_of(streams, name or query.strip())
+            # Before version 3, a range also held the sample at its very start, which belongs to the next window.
+            parts.append(points[points.times >= since])
             last -= window
             window = max(1, min(longest, GROWTH * window, window * SAMPLES_WANTED // (len(parts[-1]) + 1)))
         if not any(map(len, parts)):
             raise OutvoteError(f"{self} has no samples of {query} from {rfc3339(start)} to {rfc3339(end)}")
         return merge(parts[::-1])
 
-    def _raw(self, selector: str, since: int, until: int) -> list[_Stream]:
+    def _raw(self, selector: str, since: int, until: int) -> list[Stream]:
         return self._ask("query", query=f"{selector}[{until - since + 1}ms]", time=rfc3339(until))
 
-    def _range(self, query: str, since: int, until: int, step: int) -> list[_Stream]:
+    def _range(self, query: str, since: int, until: int, step: int) -> list[Stream]:
         return self._ask("query_range", query=query, start=rfc3339(since), end=rfc3339(until), step=f"{step}ms")
 
-    def _ask(self, endpoint: str, **form: str) -> list[_Stream]:
+    def _ask(self, endpoint: str, **form: str) -> list[Stream]:
         for pause in PAUSES:
             try:
                 return self._attempt(endpoint, form)
@@ -134,7 +114,7 @@ class Prometheus:
         except ConnectionError as error:
             raise OutvoteError(f"{self}: {error}, {len(PAUSES) + 1} times in a row") from None
 
-    def _attempt(self, endpoint: str, form: dict[str, str]) -> list[_Stream]:
+    def _attempt(self, endpoint: str, form: dict[str, str]) -> list[Stream]:
         """Raises ConnectionError for a transient failure."""
         try:
             response = self._client.post(f"api/v1/{endpoint}", data=form | _WHOLE)
@@ -149,9 +129,9 @@ class Prometheus:
                 f"{self}: {status}. Set prometheus_token, or prometheus_username and prometheus_password"
             )
         try:
-            answer = msgspec.json.decode(response.content, type=_Answer)
+            answer = msgspec.json.decode(response.content, type=Answer)
         except msgspec.DecodeError:
-            answer = _Answer("unreadable")
+            answer = Answer("unreadable")
         if _TOO_LARGE.search(answer.error) and response.status_code != 429:
             raise _TooLarge(f"{self}: {answer.error}. Select fewer series")
         if response.status_code == 429 or response.is_server_error or _STORE_FAILED.search(answer.error):
@@ -160,20 +140,8 @@ class Prometheus:
             raise OutvoteError(f"{self} refused the query: {answer.error}")
         if answer.data is None:
             raise OutvoteError(f"{self}: {status}, but not as Prometheus does. Give the address without /api/v1")
-        warnings = answer.warnings or answer.data.warnings or []
-        faults = [warning for warning in warnings if not _HARMLESS.match(warning)]
-        if answer.partial or faults:
-            raise ConnectionError(f"it gave a partial answer ({faults[0] if faults else 'a storage node is down'})")
-        for warning in warnings:
+        if answer.gap:
+            raise ConnectionError(f"it gave a partial answer ({answer.gap})")
+        for warning in answer.all_warnings:
             log.warning("%s warns: %s", self, warning)
         return answer.data.result or []
-
-
-def _points(streams: list[_Stream], unnamed: str, since: int) -> Points:
-    names = [series_name(stream.metric.pop("__name__", unnamed), stream.metric) for stream in streams]
-    samples = [sample for stream in streams for sample in stream.values or ()]
-    series = np.arange(len(streams), dtype=np.int32).repeat([len(stream.values or ()) for stream in streams])
-    times = np.rint(np.fromiter(map(itemgetter(0), samples), float, len(samples)) * SECOND).astype(np.int64)
-    values = np.fromiter(map(float, map(itemgetter(1), samples)), float, len(samples))
-    # Before version 3, a range also held the sample at its very start, which belongs to the next window.
-    return Points(names, series, times, values)[times >= since]

@@ -37,7 +37,7 @@ def send(
 
     from outvote.settings import load_settings
     from stream_app.kafka.point_producer import send_points
-    from training.sources.tabular.tables import read_tables
+    from training.sources.files import read_tables
 
     show_notes()
     settings = load_settings(config, kafka=kafka)

@@ -10,7 +10,7 @@ import pytest
 from detectors.core.errors import OutvoteError
 from tests.support.history import DAY, START, STEP, long_frame, outvote
 from tests.support.shell import OUTVOTE
-from training.sources.tabular.tables import read_tables
+from training.sources.files import read_tables
 
 COLUMNS = "series timestamp value expected lower upper score votes anomaly alert incident rate".split()  # noqa: SIM905
 SPIKE = 6 * DAY

@@ -8,7 +8,7 @@ from detectors.core.points import Declared
 from stream_app.formats import Decoder, Reason
 from stream_app.formats.common.base import MAX_ERRORS
 from tests.stream_app.formats.writers import RECORD_TIME, START, decode, lines
-from training.sources.tabular.tables import read_tables
+from training.sources.files import read_tables
 
 GOOD = b'{"series":"a","timestamp":1767225600,"value":1}'
 

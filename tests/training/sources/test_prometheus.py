@@ -5,6 +5,7 @@ from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from uuid import uuid4
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +17,9 @@ from outvote.local import LOOPBACK
 from stream_app.connection import KafkaConnection
 from tests.support.backfill import WritablePrometheus
 from tests.support.history import START, daily, outvote
+from tests.training.sources.reading import content
 from training.sources import prometheus
+from training.sources.files import read_tables
 from training.sources.prometheus_access import PrometheusAccess
 from training.store.registry import Registry, connect
 
@@ -52,6 +55,14 @@ def test_raw_samples_keep_their_milliseconds_and_odd_values(server):
     points = read(server.url, "odd")
     assert (points.times - FIRST).tolist() == [250, 1250, 2250]
     np.testing.assert_array_equal(points.values, [1, np.nan, np.inf])
+
+
+def test_a_saved_answer_gives_the_points_that_the_server_does(server, tmp_path):
+    form = {"query": '{__name__=~"load|odd"}[1h]', "time": START + 3599}
+    (tmp_path / "saved.json").write_bytes(httpx.post(f"{server.url}/api/v1/query", data=form).content)
+    saved, asked = read_tables([tmp_path]), read(server.url, '{__name__=~"load|odd"}', end=FIRST + 3_599_000)
+    assert saved.names == asked.names == [SERIES, "odd"]
+    np.testing.assert_equal(content(saved), content(asked))
 
 
 def test_an_expression_is_split_to_the_limit_on_steps(server):

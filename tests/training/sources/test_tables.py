@@ -3,7 +3,6 @@ import gzip
 import json
 import lzma
 import math
-from datetime import UTC, datetime
 
 import duckdb
 import pandas as pd
@@ -12,32 +11,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from detectors.core.errors import OutvoteError
+from tests.training.sources.reading import at, content
+from training.sources.files import read_tables
 from training.sources.tabular.delimited import escape_formula, unescape_formula
 from training.sources.tabular.options import TableOptions
-from training.sources.tabular.tables import read_frame, read_tables
-
-
-def at(text):
-    return round(datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp() * 1000)
-
+from training.sources.tabular.tables import read_frame
 
 T1, T2 = at("2024-01-12T10:00"), at("2024-01-13T22:30")
 LONG = "series,timestamp,value\na,2024-01-12 10:00:00,1200.5\nb,2024-01-12 10:00:00,-3\na,2024-01-13 22:30:00,2.25\n"
 EXPECTED = {"a": [(T1, 1200.5), (T2, 2.25)], "b": [(T1, -3)]}
-
-
-def content(points):
-    return {each.name: list(zip(each.times.tolist(), each.values.tolist(), strict=True)) for each in points.by_series()}
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(text, name="table.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_tables([path], TableOptions(**options))
-
-    return read
 
 
 def semicolons(text):
@@ -63,6 +45,7 @@ VARIATIONS = {
     "empty rows": LONG.replace("-3\n", "-3\n\n,,\n  \n") + ",,\n",
     "newest row first": "\n".join([HEADER, *ROWS[::-1]]),
     "two exports joined": "\n".join([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
+    "no-break spaces": LONG.replace(" ", "\xa0").replace("b,", "\u200bb\u202f,"),
     "quotes": "\n".join('"' + line.replace(",", '","') + '"' for line in LONG.splitlines()),
     "spaces": LONG.replace(",", ", "),
     "a trailing separator": LONG.replace("\n", ",\n"),
@@ -98,6 +81,9 @@ def test_ordinary_variations_give_the_same_points(read, variation):
         ('"January 12, 2024 10:00"', '"January 13, 2024 22:30"'),
         ("12/01/2024 12:00:00 +0200", "13/01/2024 22:30:00Z"),
         ("202401121000", "202401132230"),
+        ("202401121000.0", "202401132230.0"),
+        ("20240112T100000Z", "20240114T003000+0200"),
+        ("20240112_1000", "20240113_2230"),
     ],
 )
 def test_formats_of_time(read, first, second):
@@ -108,6 +94,18 @@ def test_formats_of_time(read, first, second):
 def test_monthly_parts(read, months):
     points = read("part_id;yyyymm;quantity\n1001;{};5\n1001;{};7\n".format(*months))
     assert content(points) == {"1001": [(at("2024-01-01"), 5), (at("2024-12-01"), 7)]}
+
+
+@pytest.mark.parametrize("header", ["time", "hour_of_reading"])
+def test_ten_digits_are_an_hour_only_if_the_whole_column_is(read, header):
+    assert read(f"{header},value\n2024031109,1\n2024031110,1\n").times[0] == at("2024-03-11T09:00")
+    seconds = "".join(f"{2024031100 + second},1\n" for second in range(300))
+    assert read(f"time,value\n{seconds}").times[0] == 2024031100_000
+
+
+def test_a_no_break_space_is_a_space_in_text_but_not_in_json(read):
+    assert read(f"series,time,value\nweb\xa0rate,{T1},1\nweb rate,{T2},2\n").names == ["web rate"]
+    assert read(f'{{"series": "web\xa0rate", "time": {T1}, "value": 1}}').names == ["web\xa0rate"]
 
 
 def test_dates_that_read_two_ways_need_a_format(read):
@@ -198,6 +196,9 @@ def test_a_bad_row_is_reported_with_its_line(read, caplog, row, problem):
         ("year,month,sales\n2024,1,2", "--time-column year --time-column month"),
         ("date,value\n13/01/2024 10:00+01,1\n31/02/2024 10:00+01,1", "line 3: '31/02"),
         ("date,value\n45303,1", "--time-format excel"),
+        ("time,value\n2403110815,1", "short year or seconds since 1970: give --time-format '%y%m%d%H%M'"),
+        ("time,value\n2024031122,1\n2024031123,1\n2024031124,1", "line 4: '2024031124'.* is not a time"),
+        ("time,a\n2024-01-01,1\n\ntime,b\n2024-01-01,2", "line 4: another table starts here"),
         ("time,value,label\n2024-01-01,1,web1", "line 2: 'web1' in the column 'label' is not a label"),
         (LONG + 'a,"2024-01-14,1\n', "line 5: a quote is not closed"),
         (LONG + "a,2024-01-14,1,2,3,4\n", "table.csv.*[Ll]ine:? 5"),

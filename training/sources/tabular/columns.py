@@ -11,7 +11,7 @@ from training.sources.tabular import vocabulary
 from training.sources.tabular.delimited import unescape_formula
 from training.sources.tabular.numbers import holds_numbers
 from training.sources.tabular.options import TableOptions
-from training.sources.tabular.sql import Column, Table
+from training.sources.tabular.sql import Column, NotATable, Table
 from training.sources.tabular.times import holds_times
 from training.sources.tabular.vocabulary import plain
 
@@ -101,7 +101,7 @@ def assign_roles(table: Table, options: TableOptions) -> Roles:
         others = {*series, *named(free, (*vocabulary.ASIDE_NAMES, *vocabulary.TIME_NAMES))}
         values = [column for column in free if column not in others and not _identifies(table, column)]
     if not values:
-        raise OutvoteError(
+        raise NotATable(
             f"{table.origin} has no column of numbers among {format_columns(table.columns)}: give --value-column"
         )
     if len({column.name for column in values}) < len(values):
@@ -124,9 +124,7 @@ def pick(table: Table, names: Sequence[str]) -> list[Column]:
     for name in names:
         found = [column for column in table.columns if column.name == name] or named(table.columns, [plain(name)])
         if not found:
-            raise OutvoteError(
-                f"{table.origin} has no column {name!r}: its columns are {format_columns(table.columns)}"
-            )
+            raise NotATable(f"{table.origin} has no column {name!r}: its columns are {format_columns(table.columns)}")
         picked.append(found[0])
     return picked
 
@@ -145,9 +143,7 @@ def _find_time(table: Table) -> list[Column]:
         flags = " ".join(f"--time-column {column.name}" for column in parts)
         raise OutvoteError(f"{table.origin} has its dates in parts: give {flags} and a --time-format such as '%Y %m'")
     if not (found := plainly or dates):
-        raise OutvoteError(
-            f"{table.origin} has no time column among {format_columns(table.columns)}: give --time-column"
-        )
+        raise NotATable(f"{table.origin} has no time column among {format_columns(table.columns)}: give --time-column")
     has_clock = any(":" in cell for cell in table.samples[found[0]])
     return found[:1] if has_clock or not clocks else [found[0], clocks[0]]
 

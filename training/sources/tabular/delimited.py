@@ -8,16 +8,18 @@ import csv
 import re
 from itertools import islice
 from pathlib import Path
+from statistics import mode
 
 from detectors.core.errors import OutvoteError
 from training.sources.tabular.options import TableOptions
-from training.sources.tabular.sql import Column, Database, Table, literal
+from training.sources.tabular.sql import Column, Database, NotATable, Table, literal
 from training.sources.tabular.vocabulary import TIME_NAMES, plain
 
 HEADER_WITHIN = 100  # lines; titles and export details are never longer
 LONGEST_LINE = 32 << 20  # bytes: a wide table of a few hundred thousand series
 
 _ANY_DELIMITER = re.compile(r"[,;\t|]")
+_CELL = re.compile(r'"[^"]*"|[^,;\t|]+')
 _TIME = re.compile(r'\s*"?(\d{1,4}([-/.])\d{1,2}\2\d{1,4}(\D|$)|\d{10})')
 _ALL_BUT_QUOTES_AND_BREAKS = bytes(set(range(256)) - set(b'"\n'))
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -68,17 +70,19 @@ def open_delimited(database: Database, origin: str, staged: Path, options: Table
 
 
 def _find_header(origin: str, lines: list[str], options: TableOptions) -> tuple[int, str]:
-    """The first line that names a time column, or else the first of several cells."""
+    """The first line that names a time column, or else the first that has a cell for each column."""
     wanted = {plain(name) for name in options.time_column} or set(TIME_NAMES)
-    rows = {number: [cell for cell in _ANY_DELIMITER.split(line) if cell.strip()] for number, line in enumerate(lines)}
+    rows = {number: [cell for cell in _CELL.findall(line) if cell.strip()] for number, line in enumerate(lines)}
     rows = {number: cells for number, cells in rows.items() if len(cells) > 1 or _holds_time(lines[number])}
     timed = [number for number in rows if _holds_time(lines[number])]
     named = [number for number, cells in rows.items() if number not in timed and wanted & set(map(plain, cells))]
     if named:
         return named[0], lines[named[0]]
     if not rows:
-        raise OutvoteError(f"{origin} is not a table: it needs a time and a value on each line, with , ; | or a tab")
-    first = min(rows)
+        raise NotATable(f"{origin} is not a table: it needs a time and a value on each line, with , ; | or a tab")
+    usual = mode(map(len, rows.values()))
+    full = next(number for number, cells in rows.items() if len(cells) >= usual)
+    first = min(rows) if full in timed else full
     if first in timed and first and lines[first - 1].strip() and _ANY_DELIMITER.search(lines[first - 1]):
         first -= 1  # a header whose time column has no name, as pandas writes it
     return first, lines[first]

@@ -4,10 +4,10 @@ import re
 
 from detectors.core.errors import OutvoteError
 from training.sources.tabular.sql import Table, literal
+from training.sources.units import split_unit
 
 MISSING = re.compile(r"|-+|\?|n/?a|<na>|null|none|nil|undefined|no data|\\n|#[a-z/0]+[!?]?|[+-]?(nan|inf|infinity)")
 _NUMBER_LIKE = re.compile(r"[+\-\u2212($€£]*[.,]?\d[\d.,'\u2019\s]*([eE][+-]?\d+)?[\s%)$€£-]*")
-_WITH_UNIT = re.compile(r"-?\d+([.,]\d+)?\s*[^\d\s]{1,5}")
 _GAPS = r"['\x{2019}\x{a0}\x{202f} ]"  # between thousands, whatever the decimal mark
 _YES, _NO = "'true', 't', 'yes', 'y', 'x', 'anomaly', 'anomalous'", "'', 'false', 'f', 'no', 'n', 'normal'"
 
@@ -15,7 +15,7 @@ _YES, _NO = "'true', 't', 'yes', 'y', 'x', 'anomaly', 'anomalous'", "'', 'false'
 def holds_numbers(cells: list[str]) -> bool:
     """Whether a column is mostly numeric. Any other cell in it is then an error, not a reason to skip the column."""
     given = [cell for cell in cells if not MISSING.fullmatch(cell.lower())]
-    return 2 * sum(bool(_NUMBER_LIKE.fullmatch(cell) or _WITH_UNIT.fullmatch(cell)) for cell in given) >= len(given)
+    return 2 * sum(bool(_NUMBER_LIKE.fullmatch(cell) or split_unit(cell)) for cell in given) >= len(given)
 
 
 def read_number(cell: str, decimal: str) -> str:

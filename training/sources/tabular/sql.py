@@ -17,6 +17,10 @@ SAMPLE_CELLS = 20_000  # so that a very wide table gives fewer rows
 TEXT = "VARCHAR"
 
 
+class NotATable(OutvoteError):
+    """It has no columns of times and values, as a workbook's sheet of notes has not."""
+
+
 @dataclass(frozen=True)
 class Database:
     connection: duckdb.DuckDBPyConnection

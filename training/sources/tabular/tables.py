@@ -1,25 +1,21 @@
 """Points from tables: long (series, time, value), wide (a column per series), or one series per file."""
 
-import logging
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from itertools import pairwise
-from pathlib import Path
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from detectors.core.errors import OutvoteError
-from detectors.core.names import series_name
 from detectors.core.points import Flags, Points
-from training.sources.merging import in_time_order, merge, tidied
+from training.sources.merging import tidied
 from training.sources.tabular.columns import Roles, assign_roles
-from training.sources.tabular.files import find_files, open_file, open_typed, origin_of
+from training.sources.tabular.formatted import read_formatted
 from training.sources.tabular.numbers import find_decimal, read_label, read_number
 from training.sources.tabular.options import TableOptions
-from training.sources.tabular.sql import TEXT, Column, Database, Table, database, explained, literal
+from training.sources.tabular.sql import TEXT, Column, Table, database, explained, literal
+from training.sources.tabular.structured import open_frame
 from training.sources.tabular.times import read_times
+from training.sources.units import split_unit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,56 +23,27 @@ if TYPE_CHECKING:
 COLUMNS_SAMPLED = 20  # of a wide table, for its decimal mark
 
 _BETWEEN_CELLS = "\x1f"
-log = logging.getLogger(__name__)
 
 
-def read_tables(paths: Iterable[str | Path], options: TableOptions | None = None) -> Points:
-    """The points of files, folders and `-`, in time order. Points that share a time keep the files' order."""
-    return in_time_order(read_unsorted(paths, options or TableOptions()))
+@dataclass(frozen=True)
+class Part:
+    """The points of one file or sheet."""
 
-
-def read_unsorted(paths: Iterable[str | Path], options: TableOptions) -> Points:
-    parts: list[_Part] = []
-    with database(options.input_timezone) as opened:
-        for path, stem in find_files(paths):
-            with explained(f"cannot read {origin_of(path)}"):
-                parts.append(_read(open_file(opened, path, options), options, stem))
-            if len(parts) == 1 or str(parts[-1].roles) != str(parts[-2].roles):
-                log.info("%s: %s", origin_of(path), parts[-1].roles)
-    points = merge(_kept_apart(parts))
-    if not len(points):
-        raise OutvoteError(f"{origin_of(path)} has no rows below its header")
-    return points
+    points: Points
+    layout: str  # how it was read
+    stem: str
+    unqualified: list[str]  # names that another part may use for other series, as they do not say whose they are
 
 
 def read_frame(frame: "pd.DataFrame", options: TableOptions) -> Points:
     with database(options.input_timezone) as opened, explained("cannot read the frame"):
-        points = _read(open_frame(opened, frame), options, "value").points
+        points = read_table(open_frame(opened, frame), options, "value").points
     if not len(points):
         raise OutvoteError("the frame has no rows")
     return tidied(points)
 
 
-def open_frame(opened: Database, frame: "pd.DataFrame") -> Table:
-    """An index that is more than row numbers counts as columns."""
-    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
-        frame = frame.reset_index(drop=set(frame.index.names) <= set(frame.columns))
-    numbered = frame.set_axis([f"c{number}" for number in range(frame.shape[1])], axis=1)
-    periods = [name for name, type_ in numbered.dtypes.items() if str(type_).startswith("period")]  # unknown to DuckDB
-    opened.connection.register("frame", numbered.assign(**{name: numbered[name].dt.start_time for name in periods}))
-    table = open_typed(opened, "the frame", "frame")
-    columns = [replace(column, name=str(name)) for column, name in zip(table.columns, frame.columns, strict=True)]
-    return replace(table, columns=columns)
-
-
-@dataclass(frozen=True)
-class _Part:
-    points: Points
-    roles: Roles
-    stem: str
-
-
-def _read(table: Table, options: TableOptions, stem: str) -> _Part:
+def read_table(table: Table, options: TableOptions, stem: str) -> Part:
     roles = assign_roles(table, options)
     names, code = _name_series(table, roles)
     if not roles.series and len(names) == 1:
@@ -89,11 +56,15 @@ def _read(table: Table, options: TableOptions, stem: str) -> _Part:
     data["series"].reshape(-1, len(roles.values))[:] += np.arange(len(roles.values), dtype=np.int32)
     points = Points(names, data["series"], data["time"], data["value"], data.get("label"))
     unread = {name: np.ma.getmaskarray(column) for name, column in fetched.items() if np.ma.is_masked(column)}
+    if "value" in unread:
+        cells, cell = _each("cells", [column.text for column in roles.values])
+        every = f"SELECT {cell} FROM (SELECT {cells} FROM {table.source})"
+        unread["value"] = read_formatted(table, every, points, unread["value"], options.decimal)
     if "" in names:
         unread["series"] = np.array([not name for name in names])[points.series]
     if unread:
         points = points[~_account_for(table, roles, unread, options)]
-    return _Part(points, roles, stem)
+    return Part(points, str(roles), stem, names if roles.names_itself and not roles.series else [])
 
 
 def _query(table: Table, roles: Roles, options: TableOptions, code: str) -> str:
@@ -134,8 +105,9 @@ def _name_series(table: Table, roles: Roles) -> tuple[list[str], str]:
 
 def _account_for(table: Table, roles: Roles, unread: dict[str, Flags], options: TableOptions) -> Flags:
     """The points to leave out: those of empty rows and repeated headers and, if that is allowed, of bad rows."""
-    header = f"coalesce(trim({roles.time[0].text}) = {literal(roles.time[0].name)}, false)"
-    query = f"SELECT {table.blank} OR {header} AS empty FROM {table.source}"
+    named = [*roles.time, *roles.values[:COLUMNS_SAMPLED]]
+    header = " AND ".join(f"trim(concat({c.text}), ' \"') = {literal(c.name)}" for c in named)
+    query = f"SELECT {table.blank} OR ({header}) AS empty FROM {table.source}"
     empty = table.connection.execute(query).fetchnumpy()["empty"].repeat(len(roles.values))
     dropped = np.logical_or.reduce(list(unread.values()))
     bad = np.flatnonzero(dropped & ~empty)
@@ -144,10 +116,8 @@ def _account_for(table: Table, roles: Roles, unread: dict[str, Flags], options: 
         part = next(name for name in ("time", "series", "value", "label") if name in unread and unread[name][bad[0]])
         rows = len(np.unique(bad // len(roles.values)))
         count = f" ({rows:,} rows are bad)" if rows > 1 else ""
-        problem = f"{table.origin}, {table.place(row)}: {_problem(table, roles, row, roles.values[place], part)}{count}"
-        if not options.skip_bad_rows:
-            raise OutvoteError(f"{problem}. Put it right, or give --skip-bad-rows")
-        log.warning("Skipped: %s", problem)
+        problem = _problem(table, roles, row, roles.values[place], part)
+        options.report_bad(f"{table.origin}, {table.place(row)}: {problem}{count}")
     return dropped | empty
 
 
@@ -156,29 +126,11 @@ def _problem(table: Table, roles: Roles, row: int, value: Column, part: str) -> 
         return "the series has no name"
     columns = roles.time if part == "time" else [value if part == "value" else roles.labels[value]]
     ragged, *cells = table.select(", ".join([table.ragged, *(c.text for c in columns)]), f"LIMIT 1 OFFSET {row}")[0]
+    if part == "time" and cells[0] == columns[0].name:
+        raise OutvoteError(f"{table.origin}, {table.place(row)}: another table starts here: give each its own file")
+    if part == "value" and split_unit(cells[0]):
+        return f"{cells[0]!r} in the column {value.name!r} does not have the unit of its series' other cells"
     if ragged:
         return f"it does not have the header's {len(table.columns)} cells"
     expected = {"time": "a time in a known form (see --time-format)", "value": "a number", "label": "a label, 0 or 1"}
     return f"{' '.join(cell or '' for cell in cells)[:80]!r} in the column {columns[0].name!r} is not {expected[part]}"
-
-
-def _kept_apart(parts: list[_Part]) -> list[Points]:
-    """Files with the same columns continue each other, unless they cover the same time and so are other series."""
-    spans: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
-    for part in parts:
-        if not part.roles.series and part.roles.names_itself and len(part.points):
-            span = int(part.points.times.min()), int(part.points.times.max())
-            for name in part.points.names:
-                spans[name].append(span)
-    shared = {
-        name
-        for name, each in spans.items()
-        if any(2 * (end - start) > stop - start for (_, end), (start, stop) in pairwise(sorted(each)))
-    }
-    return [
-        replace(
-            part.points,
-            names=[series_name(name, {"file": part.stem}) if name in shared else name for name in part.points.names],
-        )
-        for part in parts
-    ]

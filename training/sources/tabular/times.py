@@ -16,7 +16,7 @@ SERIAL_DAYS = (20_000, 80_000)  # 1954 to 2119, as spreadsheets count
 
 _COMPACT = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _CLOCKS = (" %H:%M:%S", " %H:%M", "", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p")
-_OFFSET = literal(r"(:\d\d(?:\.\d+)?(?: ?[AP]M)?) ?(Z|[+-]\d\d(?::?\d\d)?) *$")
+_OFFSET = literal(r"(:\d\d(?:\.\d+)?(?: ?[AP]M)?|\d{10}) ?(Z|[+-]\d\d(?::?\d\d)?) *$")
 _NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d %Y", "%b %Y", "%b-%Y", "%a %d %b %Y", "%d/%b/%Y")
 _DATES = (
     *(
@@ -41,6 +41,8 @@ def read_times(table: Table, columns: list[Column], time_format: str | None) -> 
     numbers = [cell for cell in sample if re.fullmatch(r"-?\d+(\.\d*)?([eE]\+?\d+)?", cell)]
     if 2 * len(numbers) > len(sample) or (numbers and min(map(len, numbers)) >= 10):  # JSON may mix epochs with text
         return _of_numbers(table, text, text if columns[1:] else columns[0].sql, numbers)
+    if sample and (clock := re.fullmatch(r"\d{8}[T _-]((?:\d\d){1,3})(Z|[+-]\d{4})?", sample[0])):
+        return _with_format(_COMPACT[8 + len(clock[1])], ("",))(rf"regexp_replace({text}, '^(\d{{8}}).', '\1')")
     if table.count_in(sample, _iso("cell"))[0] == len(sample):
         return _iso(text)
     return _of_dates(table, text, sample)
@@ -50,7 +52,8 @@ def holds_times(table: Table, column: Column) -> bool:
     """Whether a column of an unusual name is plainly one of times."""
     sample = table.samples[column][:5]
     dated = re.compile(r"\d{1,4}([-/. ])\w{1,9}\1\d{1,4}([ T,]|$)|\d{4}-\d\d$|1\d{9}(\d{3}){0,3}(\.\d*)?$")
-    return bool(sample) and all(map(dated.match, sample))
+    compact = (len(cell) >= 8 and _is_compact(cell, _COMPACT.get(len(cell), "")) for cell in sample)
+    return bool(sample) and (all(map(dated.match, sample)) or all(compact))
 
 
 def _named(time_format: str) -> Parser:
@@ -68,22 +71,30 @@ def _named(time_format: str) -> Parser:
 
 def _of_numbers(table: Table, text: str, number: str, sample: list[str]) -> str:
     """`number` is the cell as the table holds it, so that a numeric column is not cast to `text` and back."""
-    compact = _COMPACT.get(len(sample[0]))
-    if compact and all(_is_compact(cell, compact) for cell in sample):
-        time = _with_format(compact, ("",))(text)
+    digits = [cell.removesuffix(".0") for cell in sample]
+    compact = _COMPACT.get(len(digits[0]))
+    if compact and 2 * sum(_is_compact(cell, compact) for cell in digits) > len(digits):
+        time = _with_format(compact, ("",))(rf"regexp_replace({text}, '\.0$', '')")
         # A short run of epoch seconds can look like this by chance, but never a whole column.
-        if len(sample[0]) < 10 or table.select(f"count({time}) * 2 > count(*)")[0][0]:
+        if len(digits[0]) < 10 or table.select(f"count({time}) * 2 > count(*)")[0][0]:
             return time
+    short = _COMPACT.get(len(digits[0]) + 2, "").replace("%Y", "%y")
+    if "%d" in short and all(cell[0] == "2" and _is_compact(cell, short) for cell in digits):
+        raise _two_ways(table, sample[0], "a date with a short year", f"'{short}'")
     if all(SERIAL_DAYS[0] < float(cell) < SERIAL_DAYS[1] for cell in sample):
-        raise OutvoteError(
-            f"{table.origin}: the time {sample[0]} could be a spreadsheet's day number or seconds since 1970: "
-            "give --time-format excel or --time-format s"
-        )
+        raise _two_ways(table, sample[0], "a spreadsheet's day number", "excel")
     size = f"abs(try_cast({number} AS DOUBLE))"
     *coarser, finest = EPOCH_UNITS.values()
     cases = (f"WHEN {size} < {round(below)} THEN {unit}" for below, unit in zip(UNIT_BOUNDARIES, coarser, strict=True))
     unit = f"CASE {' '.join(cases)} ELSE {finest} END"
     return f"coalesce({_epoch(number, unit)}, {_iso(text)})"
+
+
+def _two_ways(table: Table, cell: str, meaning: str, time_format: str) -> OutvoteError:
+    return OutvoteError(
+        f"{table.origin}: the time {cell} could be {meaning} or seconds since 1970: "
+        f"give --time-format {time_format} or --time-format s"
+    )
 
 
 def _is_compact(cell: str, compact: str) -> bool:
