@@ -27,8 +27,9 @@ _UNITS = {
 }
 _SYMBOL = re.compile(r"^[°%]|\w/\w")
 _CELL = re.compile(
-    r"(?P<sign>-?)(?P<currency>R?[$€£¥₽₴₹₩₺฿]?) ?(?P<number>[+-]?\d+(?:[.,]\d{3})*(?:[.,]\d+)?(?:[eE][+-]?\d+)?)"
-    r"(?:(?P<count>[KkMBT]?)(?P<space>\s)(?=\S))?(?P<unit>[^\d\s.,:+-][^\s,]{0,11})?"
+    r"(?P<sign>-?)(?P<currency>R?\$|[€£¥₽₴₹₩₺฿]?) ?(?P<number>[+-]?\d+(?:[.,]\d{3})*(?:[.,]\d+)?(?:[eE][+-]?\d+)?)"
+    r"(?:(?P<count>[KkMBT]?)(?P<space>[ \xa0\u202f]))?(?P<unit>[^\d\s.,:+-][^\s,]{0,11})?",
+    re.ASCII,
 )
 
 
@@ -41,7 +42,7 @@ def split_unit(cell: str) -> tuple[str, str, float] | None:
     (('21.5', '°C', 1.0), None)
     """
     found = _CELL.fullmatch(cell.strip())
-    if not found or found["currency"] == "R":
+    if not found:
         return None
     number, unit = found["sign"] + found["number"], found["unit"] or ""
     if found["currency"]:

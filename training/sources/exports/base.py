@@ -19,7 +19,7 @@ from training.sources.tabular.sql import Database
 
 UNNAMED = "value"
 START = 1 << 14  # characters, which tell a file's kind
-LARGEST_JSON = 256 << 20  # bytes. A tool's JSON is parsed whole, which takes some ten times as much memory
+LARGEST_JSON = 256 << 20  # bytes. A tool's JSON is parsed whole, which takes some 15 times as much memory
 DEEPEST_JSON = 32  # levels; no tool's has more than 8
 
 _SPACES = dict.fromkeys("\xa0\u2007\u202f\x1f", " ") | dict.fromkeys("\u200b\u2060\ufeff", "")
@@ -65,7 +65,8 @@ class File:
         with self.path.open(encoding="utf-8", newline="") as text:
             reader = csv.reader(text, delimiter=found[1] if found else ",", skipinitialspace=True, strict=True)
             try:
-                yield from ((reader.line_num, cells) for cells in reader if any(cells))
+                stripped = (list(map(str.strip, cells)) for cells in reader)
+                yield from ((reader.line_num, cells) for cells in stripped if any(cells))
             except csv.Error as error:
                 raise OutvoteError(f"{self.origin}, line {reader.line_num}: {error}") from None
 
@@ -83,9 +84,12 @@ class File:
         if _depth(self.path.read_bytes()) > DEEPEST_JSON:
             raise OutvoteError(f"{self.origin} is JSON nested more than {DEEPEST_JSON} deep")
         text, decoder, end = self.path.read_text(encoding="utf-8"), json.JSONDecoder(), 0
+        has_surrogates = re.search(r"\\u[dD][89a-fA-F]", text)
         while (end := _BLANKS.match(text, end).end()) < len(text):  # type: ignore[union-attr]
             try:
                 document, end = decoder.raw_decode(text, end)
+                if has_surrogates:  # half of a pair is no text, and could not be stored or sent
+                    json.dumps(document, ensure_ascii=False).encode()
             except ValueError as error:
                 raise OutvoteError(f"{self.origin} is damaged or cut short: {error}") from None
             yield document
@@ -93,7 +97,7 @@ class File:
     def convert(self, document: Any, shape: type[Shape]) -> Shape:
         try:
             return msgspec.convert(document, shape)
-        except (msgspec.ValidationError, UnicodeError) as error:
+        except msgspec.ValidationError as error:
             raise OutvoteError(f"{self.origin} is not as its tool writes it: {error}") from None
 
 

@@ -24,16 +24,17 @@ def read(file: File) -> Points:
 
 def _rows(file: File) -> Iterator[Row]:
     clock = None
-    for line, cells in file.rows(r'\(PDH-[^",;\t\n]*(?:(?<=[a-z]),[^"\n]*)?'):
-        if cells[0].startswith("(PDH-"):
-            bias = _BIAS.search(cells[0])
+    for line, cells in file.rows(r'\(PDH-[^",;\t\n]*'):
+        if titles := [place for place, cell in enumerate(cells) if cell[:5] == "(PDH-"]:
+            time = titles[0]
+            bias = _BIAS.search(cells[time])
             clock = Clock(file, timedelta(minutes=-int(bias[1])) if bias else None)
             # A data collector's description is one more column.
             counters = [place for place, cell in enumerate(cells) if cell.startswith("\\")]
             fields = tuple(Field(cells[place], cells[place]) for place in counters)
             width = len(trimmed(cells))
         elif clock and not _FAREWELL.fullmatch("".join(cells)) and file.fits(line, cells, width):
-            yield line, fields, clock.read(cells[0], _local), [cells[place] for place in counters]
+            yield line, fields, clock.read(cells[time], _local), [cells[place] for place in counters]
 
 
 def _local(cell: str) -> datetime:
@@ -43,4 +44,4 @@ def _local(cell: str) -> datetime:
     return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2} {hour:0>2}:{rest}")
 
 
-CSV = Export("Performance Monitor's log", r'^"?\(PDH-[CT]SV ', read)
+CSV = Export("Performance Monitor's log", r"\(PDH-[CT]SV \d", read)

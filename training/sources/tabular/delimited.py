@@ -6,9 +6,9 @@ first, the sniffer is shown nothing else, and every later row is read and accoun
 
 import csv
 import re
+from collections import Counter
 from itertools import islice
 from pathlib import Path
-from statistics import mode
 
 from detectors.core.errors import OutvoteError
 from training.sources.tabular.options import TableOptions
@@ -80,7 +80,7 @@ def _find_header(origin: str, lines: list[str], options: TableOptions) -> tuple[
         return named[0], lines[named[0]]
     if not rows:
         raise NotATable(f"{origin} is not a table: it needs a time and a value on each line, with , ; | or a tab")
-    usual = mode(map(len, rows.values()))
+    usual = Counter(map(len, rows.values())).most_common(1)[0][0]
     full = next(number for number, cells in rows.items() if len(cells) >= usual)
     first = min(rows) if full in timed else full
     if first in timed and first and lines[first - 1].strip() and _ANY_DELIMITER.search(lines[first - 1]):

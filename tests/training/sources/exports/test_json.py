@@ -109,6 +109,7 @@ def test_cloudwatchs_csv(read):
         (json.dumps(answer([{"stream": {}, "values": []}], "streams")), "text"),
         (json.dumps(answer(MATRIX, isPartial=True)), "partial answer.*--skip-bad-rows"),
         (json.dumps(answer(MATRIX))[:-9], "cut short"),
+        (json.dumps(answer(MATRIX)).replace("lag", "\\ud800"), "damaged"),
         (vector([SECONDS, "many"]), "not a number"),
         (vector([1e300, "1"]), "time that is not seconds"),
         (metric_data(result("a", "Latency", {}, "Forbidden")), "answered Forbidden for Latency"),
