@@ -27,6 +27,7 @@ How to read it (by default, inferred from the frame):
     input_timezone: The zone of times that name none.
     decimal: The decimal mark of numbers that are text: "." or ",".
     encoding: The encoding of a `labels` file.
+    sheet: The sheets of a `labels` workbook. By default, all that hold ranges.
     skip_bad_rows: Log the rows that cannot be read, and go on without them.
 
 Fitting:

@@ -43,7 +43,7 @@ def read_ranges(source: "Path | pd.DataFrame", options: TableOptions) -> list[Ra
     with database(options.input_timezone) as opened, explained("cannot read the labels"):
         if isinstance(source, Path):
             own = replace(options, time_column=START_NAMES, value_column=(), sheet=())
-            return _of_file(file_at(opened, source, source.stem, own))
+            return _of_file(file_at(opened, source, source.stem, own), options.sheet)
         return _ranges(open_frame(opened, source), options)
 
 
@@ -88,14 +88,15 @@ def label(sets: list[Points], ranges: list[Range]) -> list[Points]:
     return labelled
 
 
-def _of_file(file: File) -> list[Range]:
+def _of_file(file: File, preferred: tuple[str, ...]) -> list[Range]:
     """Of several sheets, those with a column of ends count, so that the data may lie beside them."""
     first, *others = open_path(file)
     if others:
-        tables = [table for sheet in (first, *others) if (table := _table_with_ends(sheet))]
+        tables = {sheet.stem: table for sheet in (first, *others) if (table := _table_with_ends(sheet))}
         if not tables:
             raise OutvoteError(f"{file.origin} needs a sheet with the columns series, start and end")
-        return [each for table in tables for each in _ranges(table, file.options)]
+        names = [name for name in tables if name in preferred] or list(tables)
+        return [each for name in names for each in _ranges(tables[name], file.options)]
     if export := export_of(first):  # each of its points is a range
         points = export.read(first)
         moments = zip(points.series.tolist(), points.times.tolist(), strict=True)

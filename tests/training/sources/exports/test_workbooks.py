@@ -95,6 +95,12 @@ def test_labels_may_lie_beside_the_data(tmp_path):
     assert ranges == [Range("orders", at("2025-01-02"), at("2025-01-02T06:30"))]
 
 
+def test_a_sheet_of_labels_may_be_picked(tmp_path):
+    sheets = {name: [["series", "start", "end"], [name, A, B]] for name in ("east", "west")}
+    (tmp_path / "book.xlsx").write_bytes(xlsx(**sheets))
+    assert [each.series for each in read_ranges(tmp_path / "book.xlsx", TableOptions(sheet=("west",)))] == ["west"]
+
+
 def test_workbooks_with_the_same_sheets_and_times_are_kept_apart(tmp_path):
     for name in ("east", "west"):
         (tmp_path / f"{name}.xlsx").write_bytes(xlsx(Notes=[["none"]], load=[["time", "value"], [A, 1], [B, 2]]))
