@@ -3,12 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from detectors.answers.given import Mute
     from detectors.core.errors import OutvoteError
     from detectors.core.rules import Rule
     from detectors.model import Model
     from outvote.api import detect, evaluate, fit, problems
 
-__all__ = ["Model", "OutvoteError", "Rule", "detect", "evaluate", "fit", "problems"]
+__all__ = ["Model", "Mute", "OutvoteError", "Rule", "detect", "evaluate", "fit", "problems"]
 
 
 def __getattr__(name: str) -> Any:

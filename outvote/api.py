@@ -3,12 +3,14 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import msgspec
 import pandas as pd
 
+from detectors.answers.given import Mute
 from detectors.core.durations import parse_duration
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
@@ -29,6 +31,7 @@ from training.sources.tabular.tables import read_frame
 Frame: TypeAlias = pd.DataFrame | pd.Series
 Labels: TypeAlias = pd.DataFrame | str | Path
 Names: TypeAlias = str | Sequence[str]
+Holidays: TypeAlias = str | Sequence[str | date]
 Vote: TypeAlias = Literal["learned", "weighted", "share", "mean", "max"]
 Direction: TypeAlias = Literal["both", "up", "down"]
 SeriesType: TypeAlias = Literal["auto", "gauge", "counter"]
@@ -70,7 +73,9 @@ def fit(
     type: SeriesType | None = None,
     timezone: str | None = None,
     group: str | None = None,
+    holidays: Holidays | None = None,
     rules: Sequence[Rule] = (),
+    mutes: Sequence[Mute] = (),
 ) -> Models:
     """A model for each series of a long or wide frame, by name. A series that gets none is named in a warning."""
     run = _Run(locals(), Paging())
@@ -115,7 +120,9 @@ def detect(
     type: SeriesType | None = None,
     timezone: str | None = None,
     group: str | None = None,
+    holidays: Holidays | None = None,
     rules: Sequence[Rule] = (),
+    mutes: Sequence[Mute] = (),
 ) -> pd.DataFrame:
     """A row per scored point, in time order, with the columns of `outvote detect --output`.
 
@@ -167,7 +174,9 @@ def evaluate(
     type: SeriesType | None = None,
     timezone: str | None = None,
     group: str | None = None,
+    holidays: Holidays | None = None,
     rules: Sequence[Rule] = (),
+    mutes: Sequence[Mute] = (),
 ) -> pd.DataFrame:
     """Run `detect`, and measure it against the labels: a row for the ensemble, and one for each member."""
     result = _Run(locals()).backtest(frame, history, split, models, labels)
@@ -210,7 +219,9 @@ def problems(
     type: SeriesType | None = None,
     timezone: str | None = None,
     group: str | None = None,
+    holidays: Holidays | None = None,
     rules: Sequence[Rule] = (),
+    mutes: Sequence[Mute] = (),
 ) -> pd.DataFrame:
     """A row per problem event that the stream would publish, with the fields of `outvote detect --problems`.
 
@@ -248,6 +259,9 @@ class _Run:
         self._table_options = TableOptions(**table)
         self._training_options = TrainingOptions(**fields_of(TrainingOptions))
         self._paging, self._rules = paging, choose_rules(arguments["rules"], **fields_of(Policy))
+        self._mutes = arguments["mutes"]
+        if not isinstance(self._mutes, Sequence) or not all(isinstance(each, Mute) for each in self._mutes):
+            raise OutvoteError("mutes must be a list of outvote.Mute")
 
     def read(self, frames: list[Frame], labels: Labels | None) -> list[Points]:
         for frame in frames:
@@ -262,11 +276,15 @@ class _Run:
 
     def train(self, points: Points) -> list[Model | GroupModel]:
         from training.job.groups import GroupTraining
+        from training.job.hindsight import Hindsight
         from training.job.run import train
 
         groups = GroupTraining(self._rules, self._paging or Paging())
-        trained = groups.watch(train(points, self._rules, self._training_options, with_evidence=bool(self._paging)))
-        outcomes = sorted(trained, key=lambda outcome: outcome.series)
+        options = self._training_options
+        trained = train(
+            points, self._rules, options, with_evidence=bool(self._paging), hindsight=Hindsight(self._mutes)
+        )
+        outcomes = sorted(groups.watch(trained), key=lambda outcome: outcome.series)
         if lacking := [outcome for outcome in outcomes if outcome.model is None]:
             more = f" (nor have {len(lacking) - 1:,} more)" if lacking[1:] else ""
             warnings.warn(f"{lacking[0].series!r} has no model{more}: {lacking[0].reason}", stacklevel=3)
@@ -284,10 +302,10 @@ class _Run:
             raise OutvoteError("give only one of history, split and models")
         points, *past = self.read([frame] if history is None else [frame, history], labels)
         if models is None:
-            return backtest(points, self.train, self._rules, next(iter(past), None), split)
+            return backtest(points, self.train, self._rules, next(iter(past), None), split, answers=self._mutes)
         if not isinstance(models, Mapping):
             raise OutvoteError("models must map names of series to models, as the result of fit does")
         if models and models.keys().isdisjoint(points.names):
             raise OutvoteError(f"no model is for a series of the frame, such as {points.names[0]!r}")
         own, groups = (models[name] for name in points.names if name in models), getattr(models, "groups", ())
-        return Backtest.run(points, [*own, *groups], self._rules)
+        return Backtest.run(points, [*own, *groups], self._rules, answers=self._mutes)

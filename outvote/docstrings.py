@@ -47,9 +47,11 @@ Detection, for every series (None leaves the choice to `rules`, and then to the 
     type: "counter" scores a cumulative count as a rate, and "auto" decides for each series.
     timezone: The zone whose clock the daily and weekly seasons follow.
     group: Take all the series as one group of this name, as for a wide table of sensors.
+    holidays: A code such as "US" or "DE-BY", a file of dates, or a list of those and of dates.
 
 Detection, for some series:
     rules: A list of `Rule`. Each field comes from the first matching rule that sets it.
+    mutes: A list of `Mute`. Their points raise nothing and are not learned.
 
 Bad input raises `OutvoteError`.
 """

@@ -40,6 +40,10 @@ class Mute(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
 
     def __post_init__(self) -> None:
         check_zone(self.timezone)
+        if not all(isinstance(each, datetime) and each.tzinfo for each in (self.start, self.end or self.start)):
+            raise OutvoteError("a mute's start and end must be datetimes with a time zone")
+        if not set(self.on) <= set(WEEKDAYS):
+            raise OutvoteError(f"a mute's weekdays must be among {', '.join(WEEKDAYS)}")
         if not self.match:
             raise OutvoteError("a mute needs a glob: * is every series")
         if not 0 < parse_duration(self.length) <= LONGEST_MUTE:

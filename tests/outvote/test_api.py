@@ -20,7 +20,7 @@ from training.sources.tabular.options import TableOptions
 
 FRAME = long_frame(spike_at=6 * DAY)
 MANUAL = Path(__file__).parents[2] / "docs" / "python.md"
-ONLY_IN_RULES = {"above", "below", "for_", "severity", "group_by", "relations"}
+ONLY_IN_RULES = {"above", "below", "for_", "severity", "group_by", "relations", "silent_after"}
 OPTIONS = [
     *fields(TableOptions),
     *fields(TrainingOptions),

@@ -1,6 +1,7 @@
 """Known incidents, from a table of time ranges."""
 
 import logging
+import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,14 +50,17 @@ def read_ranges(source: "Path | pd.DataFrame", options: TableOptions) -> list[Ra
 
 def read_dates(path: Path) -> list[int]:
     """Of a table with a date in each row."""
-    with database("UTC") as opened, explained("cannot read the holidays"):
+    with database("UTC") as opened, explained(f"cannot read the holidays in {path}"):
         parts = open_path(file_at(opened, path, path.stem, TableOptions()))
         return [time for part in parts for time in _dates(open_table(part))]
 
 
 def _dates(table: Table) -> list[int]:
     column = named(table.columns, START_NAMES)[:1] or [each for each in table.columns if holds_times(table, each)][:1]
-    rows = table.select(f"{read_times(table, column or table.columns[:1], None)}, {table.blank}")
+    column = column or table.columns[:1]
+    if re.search(r"\d{1,2}\D+\d{4}", column[0].name):
+        raise OutvoteError(f"{table.origin} starts with {column[0].name!r}: put a header such as `date` above it")
+    rows = table.select(f"{read_times(table, column, None)}, {table.blank}")
     for row, (time, blank) in enumerate(rows):
         if time is None and not blank:
             raise OutvoteError(f"{table.origin}, {table.place(row)}: a holiday needs a date")

@@ -90,6 +90,8 @@ def test_a_recurring_mute_keeps_its_hour_when_the_clocks_change():
         ({"length": "soon"}, "not a duration"),
         ({"every": "1h"}, "longer interval"),
         ({"on": ("mon",)}, "only a recurring"),
+        ({"start": datetime(2026, 1, 1)}, "with a time zone"),
+        ({"every": "1d", "on": ("Monday",)}, "among mon"),
         ({"timezone": "Mars"}, "unknown time zone"),
     ],
 )

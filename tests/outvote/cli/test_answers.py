@@ -148,7 +148,7 @@ def test_detect_takes_the_listed_mutes(outvote, shop, tmp_path):
         "Company holidays\n\nholiday;day\nChristmas Eve;24.12.2026\nNew Year's Eve;31.12.2026\n",
         "12/24/2026\n12/31/2026",
         "# closed\n2026-12-24\n2026-12-31\n",
-        "24 Dec 2026\tChristmas Eve\n31 Dec 2026\tNew Year's Eve\n",
+        "date\tname\n24 Dec 2026\tChristmas Eve\n31 Dec 2026\tNew Year's Eve\n",
     ],
 )
 def test_a_file_of_holidays_is_read_as_people_save_it(text, tmp_path):
@@ -164,7 +164,12 @@ def test_a_file_of_holidays_is_read_as_people_save_it(text, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("01/02/2026\n03/04/2026\n", "days.txt"), ("date\n2026-12-24\nsoon\n", "needs a date"), (None, "days.txt")],
+    [
+        ("01/02/2026\n03/04/2026\n", "days.txt"),
+        ("date\n2026-12-24\nsoon\n", "needs a date"),
+        ("24 Dec 2026,Christmas Eve\n31 Dec 2026,Eve\n", "put a header"),
+        (None, "days.txt"),
+    ],
 )
 def test_a_file_of_holidays_that_is_unclear_is_refused(text, cause, tmp_path):
     if text:
