@@ -13,7 +13,7 @@ import numpy as np
 from detectors.core.durations import SECOND
 from detectors.core.envelope import Envelope
 from detectors.core.errors import OutvoteError
-from detectors.core.names import Keys
+from detectors.core.names import Keys, is_family_model
 from detectors.core.points import Flags, Rows
 from detectors.core.records import Records, StoredArray, joined, take
 from detectors.core.rules import Paging, Rules
@@ -26,7 +26,7 @@ from detectors.groups.silence import retire, settle_silences
 from detectors.groups.strength.pools import POOL
 from detectors.groups.strength.series import SIGNALS
 from detectors.groups.strength.weighing import FLEET, SETTINGS, weigh
-from detectors.groups.warm_state import check_warm_state, warm_up
+from detectors.groups.warm_state import check_warm_state, inherit, warm_up
 from detectors.problems.events import ProblemEvent
 from detectors.problems.record import ProblemRecord
 from detectors.problems.tracker import StoredProblem, Tracker
@@ -44,6 +44,7 @@ class _Snapshot(msgspec.Struct, forbid_unknown_fields=True):
     relations: dict[str, StoredRelation]
     waiting: list[GroupModel]
     problems: list[StoredProblem]
+    heirlooms: dict[str, StoredArray] = {}
 
 
 _SNAPSHOT = Envelope("checkpoint", b"OVco", _Snapshot)
@@ -82,6 +83,7 @@ class Correlator:
     def uninstall(self, group: str) -> None:
         self._waiting.pop(group, None)
         self.relations.install(group, None)
+        self.fleet.heirlooms.pop(group, None)
         if name := group_name(group):
             self.fleet.name_group(name, ())
 
@@ -121,6 +123,7 @@ class Correlator:
                 relations=self.relations.stored(),
                 waiting=list(self._waiting.values()),
                 problems=self._tracker.stored(),
+                heirlooms=fleet.heirlooms,
             )
         )
 
@@ -144,7 +147,7 @@ class Correlator:
             self._tracker.load(stored.problems)
         except (OutvoteError, ValueError) as error:
             raise _SNAPSHOT.corrupt(error) from None
-        self._waiting = {model.name: model for model in stored.waiting}
+        self._waiting, fleet.heirlooms = {model.name: model for model in stored.waiting}, stored.heirlooms
         retire(fleet, rows[~np.fromiter(map(is_watched, stored.names), bool) & ~fleet.places["is_relation"][rows]])
         return rows
 
@@ -152,7 +155,7 @@ class Correlator:
         """Take up the models that are due at `time`. Return the last second before the next ones are."""
         due = sorted(name for name, model in self._waiting.items() if model.end // SECOND < time // SECOND)
         if due:
-            self.fleet.admit([series for name in due for series in self._waiting[name].series])
+            self.fleet.admit([each for name in due if not is_family_model(name) for each in self._waiting[name].series])
         for name in due:
             model = self._waiting.pop(name)
             if group := group_name(name):
@@ -166,6 +169,7 @@ class Correlator:
         rows = fleet.rows(evidence["key"])
         if (rows == NO_ROW).any():
             evidence, rows = take(evidence, rows != NO_ROW), rows[rows != NO_ROW]
+        inherit(fleet, evidence, rows)
         rounds, of_relations = self.relations.judge(evidence, rows)
         if len(rounds):
             evidence, rows = joined([evidence, of_relations]), np.append(rows, fleet.rows(of_relations["key"]))

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from detectors.answers.in_force import InForce
 from detectors.core.errors import OutvoteError
 from detectors.core.events import Event, events
+from detectors.core.names import family_model_name
 from detectors.core.points import Declarations, Flags, Rows, Times, Values
 from detectors.core.records import raw
 from detectors.core.rules import Policy, Rules
@@ -40,6 +41,7 @@ class Engine:
         self.rules = rules or Rules()
         self.names: list[str] = []
         self.answers = InForce(self.names)
+        self.added = 0  # counts the series that have been given a row
         self._rows: dict[str, int] = {}
         self._free: list[int] = []
         self._state = SeriesState()
@@ -135,11 +137,13 @@ class Engine:
         )
 
     def versions(self) -> dict[str, list[int]]:
-        """For each series, the versions that are in use or waiting."""
-        used = {self.names[row]: [version] for row, version in enumerate(self._versions()) if version is not None}
-        for row, compiled in self._waiting.items():
-            if compiled.version is not None:
-                used.setdefault(self.names[row], []).append(compiled.version)
+        """By the name that they are stored under, the versions that are in use or waiting."""
+        in_use = zip(range(len(self.names)), self._versions(), self._state.sources["inherited"].tolist(), strict=False)
+        waiting = ((row, each.version, each.inherited) for row, each in self._waiting.items())
+        used: dict[str, list[int]] = {}
+        for row, version, inherited in (*in_use, *waiting):
+            if version is not None and version not in (own := used.setdefault(self._stored_as(row, inherited), [])):
+                own.append(version)
         return used
 
     def snapshot(self) -> bytes:
@@ -153,6 +157,8 @@ class Engine:
                 waiting={row: compiled.version for row, compiled in self._waiting.items()},
                 slots=state.slots.shape[1],
                 state=state.snapshot(size),
+                heirs=np.flatnonzero(state.sources["inherited"][:size]).tolist(),
+                waiting_heirs=[row for row, compiled in self._waiting.items() if compiled.inherited],
             )
         )
 
@@ -168,9 +174,11 @@ class Engine:
         engine._reserve(len(names), stored.slots)
 
         def compiled(versions: Iterable[tuple[int, int | None]], warm: bool) -> Iterator[tuple[int, CompiledModel]]:
-            wanted = {row: (names[row], version) for row, version in versions if version is not None}
+            heirs = set(stored.waiting_heirs if warm else stored.heirs)
+            wanted = {row: (engine._stored_as(row, row in heirs), each) for row, each in versions if each is not None}
             for row, model in zip(wanted, load(list(wanted.values())), strict=True):
                 if model:
+                    model = model.inherited_by(names[row]) if row in heirs else model
                     try:
                         yield row, engine._compile(names[row], model if warm else replace(model, warm_state={}))
                     except OutvoteError as error:
@@ -211,6 +219,7 @@ class Engine:
             row = self._rows[name] = self._free.pop() if self._free else len(self.names)
             self.names[row : row + 1] = [name]
             added.append(row)
+        self.added += len(added)
         self._reserve(len(self.names))
         self._start_online(np.array(added, np.int32))
 
@@ -234,6 +243,9 @@ class Engine:
         if policy not in self._online:
             self._online[policy] = self._state.shared.compile(None, policy)
         return self._online[policy]
+
+    def _stored_as(self, row: int, inherited: bool) -> str:
+        return (inherited and family_model_name(self.names[row])) or self.names[row]
 
     def _versions(self) -> list[int | None]:
         sources = self._state.sources[: len(self.names)]

@@ -15,6 +15,7 @@ from detectors.members import Member
 from detectors.upgrades import model_from_v1
 
 MAX_SEASONS = 3
+NOT_AWAITED = -2  # the usual gap of an inherited model: its pod may be scaled away at any time
 
 
 def pack(numbers: ArrayLike) -> bytes:
@@ -80,6 +81,10 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     warm_state: dict[str, StoredArray] = {}  # what the engine had learned at the end of the training range
     libraries: dict[str, str] = {}  # the versions that did the fitting
     version: int = 0  # given by the registry
+    family: str = ""  # the name that it is stored under, if `series` has inherited it
+
+    def inherited_by(self, series: str) -> "Model":
+        return msgspec.structs.replace(self, series=series, family=self.series, usual_gap=NOT_AWAITED)
 
     def arrays(self) -> list[bytes]:
         """The float32 numbers that it is scored with: each season's profile, the holidays', and each member's."""

@@ -68,6 +68,10 @@ class NoDataMonitor:
     def silent_rows(self) -> Rows:
         return rows_where(self._table["silent_since"] != NEVER)
 
+    def unheard(self, rows: Rows) -> Rows:
+        """Those of these rows that have had no point."""
+        return rows[self._first(int(rows.max(initial=-1)) + 1)["heard"][rows] == NEVER]
+
     def record_points(
         self, rows: Rows, times: Times, produced: Times, stamp: int, ticks: list[int], names: Sequence[str]
     ) -> list[Event]:

@@ -13,6 +13,7 @@ import pandas as pd
 from detectors.answers.given import Mute
 from detectors.core.durations import parse_duration
 from detectors.core.errors import OutvoteError
+from detectors.core.names import is_family_model
 from detectors.core.points import Points
 from detectors.core.rules import Paging, Policy, Rule
 from detectors.groups.model import GroupModel
@@ -38,8 +39,9 @@ SeriesType: TypeAlias = Literal["auto", "gauge", "counter"]
 
 
 class Models(dict[str, Model]):
-    """By series. `groups` has the models of their groups, which `problems` uses."""
+    """By series. `groups` has the models of their groups, and `families` those that new pods and instances inherit."""
 
+    families: Sequence[Model] = ()
     groups: Sequence[GroupModel] = ()
 
 
@@ -81,7 +83,9 @@ def fit(
     run = _Run(locals(), Paging())
     (points,) = run.read([frame], labels)
     fitted = run.train(points)
-    models = Models({model.series: model for model in fitted if isinstance(model, Model)})
+    of_series = [model for model in fitted if isinstance(model, Model)]
+    models = Models({model.series: model for model in of_series if not is_family_model(model.series)})
+    models.families = [model for model in of_series if is_family_model(model.series)]
     models.groups = [model for model in fitted if isinstance(model, GroupModel)]
     return models
 
@@ -285,7 +289,9 @@ class _Run:
             points, self._rules, options, with_evidence=bool(self._paging), hindsight=Hindsight(self._mutes)
         )
         outcomes = sorted(groups.watch(trained), key=lambda outcome: outcome.series)
-        if lacking := [outcome for outcome in outcomes if outcome.model is None]:
+        if lacking := [
+            outcome for outcome in outcomes if outcome.model is None and not is_family_model(outcome.series)
+        ]:
             more = f" (nor have {len(lacking) - 1:,} more)" if lacking[1:] else ""
             warnings.warn(f"{lacking[0].series!r} has no model{more}: {lacking[0].reason}", stacklevel=3)
         return [*(outcome.model for outcome in outcomes if outcome.model), *groups.models()]
@@ -305,7 +311,9 @@ class _Run:
             return backtest(points, self.train, self._rules, next(iter(past), None), split, answers=self._mutes)
         if not isinstance(models, Mapping):
             raise OutvoteError("models must map names of series to models, as the result of fit does")
-        if models and models.keys().isdisjoint(points.names):
+        own = [models[name] for name in points.names if name in models]
+        shared = [*getattr(models, "families", ()), *getattr(models, "groups", ())]
+        result = Backtest.run(points, [*own, *shared], self._rules, answers=self._mutes)
+        if models and not result.models:
             raise OutvoteError(f"no model is for a series of the frame, such as {points.names[0]!r}")
-        own, groups = (models[name] for name in points.names if name in models), getattr(models, "groups", ())
-        return Backtest.run(points, [*own, *groups], self._rules, answers=self._mutes)
+        return result

@@ -1,8 +1,9 @@
 """Reading the registry's changes. They go into the logs, so that a replay changes models at the same points."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
+from detectors.core.names import is_family_model
 from stream_app.config import WorkerConfig
 from stream_app.redis_calls import RedisCalls
 from stream_app.wire.blocks import RECORD, ModelUpdate
@@ -13,19 +14,25 @@ from training.store.registry import Shelf
 class ModelUpdateFeed:
     """Starts from the beginning of the registry's feed, so its first updates name every model."""
 
-    def __init__(self, redis: RedisCalls, registry: Shelf[Any], partition_of: Callable[[str], int | None]) -> None:
-        """`partition_of` gives the log that a model's changes go to, or None for one that is not wanted."""
-        self._registry, self._redis, self._partition_of = registry, redis, partition_of
+    def __init__(self, redis: RedisCalls, registry: Shelf[Any], partitions_of: Callable[[str], Iterable[int]]) -> None:
+        """`partitions_of` gives the logs that a model's changes go to."""
+        self._registry, self._redis, self._partitions_of = registry, redis, partitions_of
         self._cursor = 0
 
     @classmethod
     def of_series(cls, config: WorkerConfig, redis: RedisCalls) -> Self:
         is_watched = config.series_filter()
-        return cls(redis, redis.registry, lambda name: shard_of(name, config.shards) if is_watched(name) else None)
+
+        def shards_of(name: str) -> Iterable[int]:
+            if is_family_model(name):
+                return range(config.shards)
+            return [shard_of(name, config.shards)] if is_watched(name) else []
+
+        return cls(redis, redis.registry, shards_of)
 
     @classmethod
     def of_groups(cls, redis: RedisCalls) -> Self:
-        return cls(redis, redis.groups, lambda _: 0)
+        return cls(redis, redis.groups, lambda _: [0])
 
     def updates(self) -> dict[int, ModelUpdate]:
         """By partition, what has changed since the last call. While Redis fails, nothing can have."""
@@ -38,7 +45,7 @@ class ModelUpdateFeed:
         cursor, changes = self._registry.changes(self._cursor)
         updates: dict[int, ModelUpdate] = {}
         for series, current in changes.items():
-            if (partition := self._partition_of(series)) is not None:
+            for partition in self._partitions_of(series):
                 updates.setdefault(partition, ModelUpdate(cursor, {})).models[series] = current
         self._cursor = cursor
         return updates

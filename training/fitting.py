@@ -128,11 +128,20 @@ def _preprocessed(series: Series, state: SeriesState) -> Records:
     return preprocessed
 
 
-def _type_of(series: Series, policy: Policy) -> int:
+def type_of(series: Series, policy: Policy) -> int:
     """What the stream would take the series for by the end of its history."""
     state = SeriesState.of_one(None, Policy(type=policy.type), series.name)
     _preprocessed(series, state)
     return int(state.timelines["type"][0])
+
+
+def scored_values(series: Series, kind: int) -> tuple[Times, Values]:
+    """What the engine would learn from, if it took the series for this `Type`."""
+    state = SeriesState.of_one(None, Policy(), series.name)
+    state.timelines["type"], state.timelines["pinned"] = kind or Type.GAUGE, True
+    preprocessed = _preprocessed(series, state)
+    usable = _is_learned_from(preprocessed) & (True if series.labels is None else ~series.labels)
+    return series.times[usable], preprocessed["value"][usable]
 
 
 def _without(series: Series, left_out: Flags) -> Series:
@@ -160,7 +169,7 @@ def _fit_baseline(series: Series, policy: Policy) -> tuple[Model, Times]:
     known = series[np.isfinite(series.values)]
     known = known[np.diff(known.times, prepend=known.times[:1] - 1) > 0]
     _require_points(len(known))
-    step, kind = infer_step(known.times), _type_of(known, policy)
+    step, kind = infer_step(known.times), type_of(known, policy)
     model = Model(
         series.name, int(series.times[0]), int(series.times[-1]), len(known), step, is_counter(kind), Baseline(), ()
     )

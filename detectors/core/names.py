@@ -71,6 +71,20 @@ def family_of(series: str) -> str | None:
     return series_name(name, lasting) if len(lasting) < len(labels) else None
 
 
+def family_model_name(series: str) -> str | None:
+    """What the model that the series shares with its siblings is stored as.
+
+    >>> family_model_name('cpu{job="api",pod="api-7d9f"}')
+    'cpu{job="api",sibling="*"}'
+    """
+    family = family_of(series)
+    return family and canonical_name(family, {"sibling": "*"})
+
+
+def is_family_model(name: str) -> bool:
+    return 'sibling="*"' in name
+
+
 def keys_of(names: Iterable[str]) -> Keys:
     """A number for each name, which is the same in every process."""
     return np.frombuffer(b"".join([blake2b(name.encode(), digest_size=8).digest() for name in names]), "<u8")

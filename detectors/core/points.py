@@ -90,4 +90,7 @@ class Points:
     def by_series(self) -> Iterator[Series]:
         """Each series that has points, sorted by time. Points that share a timestamp keep their order."""
         for name, own in self.places().items():
-            yield self[own[np.argsort(self.times[own], kind="stable")]].as_series(name)
+            yield self.series_at(name, own)
+
+    def series_at(self, name: str, places: NDArray[np.intp]) -> Series:
+        return self[places[np.argsort(self.times[places], kind="stable")]].as_series(name)

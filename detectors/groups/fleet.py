@@ -11,7 +11,7 @@ from detectors.core.durations import parse_duration
 from detectors.core.names import Keys, keys_of, split_name
 from detectors.core.numbering import Numbering
 from detectors.core.points import Flags, Rows
-from detectors.core.records import Records, grown, joined, new_records, records_of
+from detectors.core.records import Records, StoredArray, grown, joined, new_records, records_of
 from detectors.core.rules import Policy, Rules
 from detectors.groups.grouping import METRIC, group_labels, pool_names
 from detectors.groups.key_table import NO_ROW, KeyTable
@@ -35,6 +35,7 @@ class Fleet:
         self.names: list[str] = []
         self.answers = InForce(self.names)
         self.named_groups: dict[str, str] = {}  # by series, the group that a model puts it in
+        self.heirlooms: dict[str, StoredArray] = {}  # by family, what training learned of its lineage
         self.state = new_records(FLEET)
         self.pool_numbers: Numbering[str] = Numbering()
         self.trait_numbers: Numbering[Trait] = Numbering({("", ""): NO_TRAIT, ("", "*"): ANY_SERIES})

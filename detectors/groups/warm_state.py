@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from detectors.core.errors import OutvoteError
-from detectors.core.points import NEVER
+from detectors.core.names import family_model_name, is_family_model
+from detectors.core.points import NEVER, Rows
 from detectors.core.records import Records, StoredArray
 from detectors.groups.fleet import Fleet
 from detectors.groups.model import FLEET_MODEL, GroupModel, Relation
 from detectors.groups.strength import bar, pools, series
 from detectors.groups.strength.presence import Presence
+from detectors.model import NOT_AWAITED
 
 
 def models_of(fleet: Fleet, relations: Mapping[str, Relation]) -> Iterator[GroupModel]:
@@ -54,6 +56,9 @@ def warm_up(fleet: Fleet, model: GroupModel, time: int) -> None:
         if own["windows"][0] > known["windows"][0]:
             known[:], fleet.state["bar"]["window"] = own, NEVER
         return
+    if is_family_model(model.name) and model.series_learned and len(of_series):
+        fleet.heirlooms[model.name] = model.series_learned
+        return
     (number,), rows = fleet.pool_of([model.name]), fleet.admit(model.series)
     if own["age"][0] > fleet.pools["learned"]["age"][number]:
         fleet.pools["learned"][number] = own[0]
@@ -61,6 +66,18 @@ def warm_up(fleet: Fleet, model: GroupModel, time: int) -> None:
     fleet.signals["learned"][rows[richer]] = of_series[richer]
     unheard = rows[fleet.signals["presence"][rows] == Presence.ABSENT]  # they expire unless they send
     fleet.signals["presence"][unheard], fleet.signals["heard"][unheard] = Presence.RETIRED, time
+
+
+def inherit(fleet: Fleet, evidence: Records, rows: Rows) -> None:
+    """Let each series that begins with its family's model begin with the precedents of its family, too."""
+    if not (evidence["usual_gap"] == NOT_AWAITED).any():
+        return
+    new = np.flatnonzero(fleet.signals["time"][rows] == NEVER)
+    first = new[np.unique(rows[new], return_index=True)[1]]
+    for row in rows[first[evidence["usual_gap"][first] == NOT_AWAITED]].tolist():
+        if heirloom := fleet.heirlooms.get(family_model_name(fleet.names[row]) or ""):
+            fleet.signals["learned"][row] = heirloom.load(series.LEARNED, "series")[0]
+            fleet.signals["learned"]["began"][row] = NEVER
 
 
 def _stored(learned: Records) -> StoredArray:

@@ -10,7 +10,8 @@ from detectors.core.verdicts import Kind, Remark
 from detectors.problems.events import TopSeries
 
 # With a lower score a point is within the noise, and points like it would alert all day.
-NOTICEABLE, LONE_NOTICEABLE, LONE_POINTS = 0.4, 0.7, 3
+NOTICEABLE, LONE_NOTICEABLE = 0.4, 0.6
+LONE_POINTS, DENSE = 3, 0.25  # fewer points are lone ones, and so are those that fill less of their stretch
 ECHO = 0.2  # share of the episode's size: a smaller miss is the series coming back, which scores high for its change
 
 
@@ -19,7 +20,9 @@ def marks_of_evidence(series: str, evidence: Records) -> list[Mark]:
     chosen, scores = evidence["remarks"] & Remark.ANOMALY > 0, evidence["score"]
     if not chosen.any():
         chosen = scores >= max(NOTICEABLE, NEARLY * scores.max(initial=0))
-        chosen &= np.count_nonzero(chosen) >= LONE_POINTS or scores >= LONE_NOTICEABLE
+        near = np.flatnonzero(chosen)
+        if len(near) < LONE_POINTS or len(near) < DENSE * np.ptp(near):
+            chosen &= scores >= LONE_NOTICEABLE
     points = take(evidence, chosen & np.isfinite(evidence["residual"]))
     least = ECHO * np.abs(points["residual"]).max(initial=0)
     stuck, marks = points["kind"] == Kind.STUCK, []

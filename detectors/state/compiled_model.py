@@ -51,6 +51,7 @@ class CompiledModel:
     rows: dict[str, bytes]  # by array
     slots: int
     version: int | None  # None with no model
+    inherited: bool
     after: int  # it may judge the points after this time
     extent: tuple[int, int]  # of the pool
     ring: Records | None  # of recent residuals, if any member reads a window
@@ -84,16 +85,17 @@ class SharedTables:
         starts = list(accumulate((len(array) // NUMBER_BYTES for array in arrays), initial=extent[0]))
         calendar = next((season.clock for season in baseline.seasons if season.clock > Clock.WALL), None)
         names = tuple(member.name for member in members)
+        inherited = bool(model and model.family)
         holidays = self.holidays[policy.holidays, policy.timezone] if policy.holidays else 0
         numbers = self.ensembles[names], self.calendars[baseline.timezone, calendar], holidays
         silence = -1 if policy.silent_after is None else policy.silent_after, model.usual_gap if model else 0
         fixed = {
-            "sources": _row(SOURCE, *extent, version or 0, *numbers, *silence, model is not None),
+            "sources": _row(SOURCE, *extent, version or 0, *numbers, *silence, model is not None, inherited),
             "baselines": _baseline(baseline, after, starts, baseline.quiet_day if holidays else 0),
             "params": _params(policy, names, *((model.threshold, model.patience, True) if model else ())),
             "slots": _slots(members, starts[len(baseline.seasons) + 1 :]),
         }
-        return CompiledModel(fixed | learned, len(members) + 1, version, after, extent, ring, networks)
+        return CompiledModel(fixed | learned, len(members) + 1, version, inherited, after, extent, ring, networks)
 
 
 def _learned(model: Model | None, policy: Policy, slots: int) -> dict[str, bytes]:

@@ -25,6 +25,7 @@ SOURCE = record(
     silent_after="i4",
     usual_gap="i8",
     trained="?",
+    inherited="?",
 )
 """Where a row's members come from. `start` and `size` are those of its extent of the parameter pool."""
 

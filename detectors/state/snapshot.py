@@ -15,6 +15,8 @@ class Snapshot(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     waiting: dict[int, int | None]  # by row, the version that has yet to take effect
     slots: int
     state: dict[str, StoredArray]
+    heirs: list[int] = []  # the rows whose version in use is their family's
+    waiting_heirs: list[int] = []
 
 
 SNAPSHOT = Envelope("checkpoint", b"OVst", Snapshot, [snapshot_from_v1])

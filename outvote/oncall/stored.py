@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from detectors.answers.given import Answer
 from detectors.core.errors import OutvoteError
+from detectors.core.names import family_model_name
 from detectors.core.points import DeclaredTypes, Points
 from detectors.core.rules import Rules
 from outvote.oncall.desk import Desk
@@ -17,15 +18,16 @@ def stored_backtest(
     desk: Desk, points: Points, rules: Rules, declared: DeclaredTypes, more: Sequence[Answer] = ()
 ) -> Backtest:
     """As in the stream, a model takes over after its training range. If no point is later, it scores them in-sample."""
-    versions = [each for each in zip(points.names, desk.registry.current(points.names), strict=True) if each[1]]
-    models, names = list(filter(None, desk.registry.load(versions))), set(points.names)
+    wanted = [*points.names, *filter(None, set(map(family_model_name, points.names)))]
+    versions = [each for each in zip(wanted, desk.registry.current(wanted), strict=True) if each[1]]
+    models, names = list(filter(None, desk.registry.load(versions))), points.names
     if not models and (catalogue := desk.registry.catalogue()):
         raise OutvoteError(f"no stored model fits: the input has {points.names[0]!r}, and Redis {min(catalogue)!r}")
-    if lacking := len(names) - len(models):
+    groups = filter(None, desk.groups.load(list(desk.groups.catalogue().items())))
+    in_sample = bool(models) and points.times.max() <= min(model.end for model in models)
+    backtest = Backtest.run(points, [*models, *groups], rules, in_sample, declared, [*desk.answers.answers(), *more])
+    if lacking := len(names) - len(backtest.models):
         log.warning(
             "%s of %s series have no stored model, and get the online members.", f"{lacking:,}", f"{len(names):,}"
         )
-    groups = filter(None, desk.groups.load(list(desk.groups.catalogue().items())))
-    in_sample = bool(models) and points.times.max() <= min(model.end for model in models)
-    own_groups = [each for each in groups if not names.isdisjoint(each.series)]
-    return Backtest.run(points, [*models, *own_groups], rules, in_sample, declared, [*desk.answers.answers(), *more])
+    return backtest

@@ -4,7 +4,7 @@ import json
 import logging
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TextIO, TypeVar
 
 Item = TypeVar("Item")
@@ -60,16 +60,23 @@ def print_json(content: Any) -> None:
     print(json.dumps(content, default=msgspec.to_builtins), flush=True)
 
 
-def with_progress(items: Iterable[Item], total: int, doing: str) -> Iterator[Item]:
+def with_progress(
+    items: Iterable[Item], total: int, doing: str, counts: Callable[[Item], bool] = lambda _: True
+) -> Iterator[Item]:
     if sys.stderr.isatty():
         from rich.console import Console
-        from rich.progress import track
+        from rich.progress import Progress
 
-        yield from track(items, doing, total, console=Console(stderr=True), transient=True)
+        with Progress(console=Console(stderr=True), transient=True) as progress:
+            bar = progress.add_task(doing, total=total)
+            for item in items:
+                yield item
+                progress.advance(bar, counts(item))
         return
-    told = time.monotonic()
-    for done, item in enumerate(items, 1):
+    told, done = time.monotonic(), 0
+    for item in items:
         yield item
+        done += counts(item)
         if time.monotonic() - told > LOG_PROGRESS_SECONDS:
             note(f"{doing}: {done:,} of {total:,}")
             told = time.monotonic()

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from detectors.core.names import is_family_model
 from detectors.groups.model import GroupModel
 from outvote.output.printing import count, note, with_progress
 from training.job.run import Outcome, Result
@@ -24,11 +25,14 @@ class Tally:
         self.results: Counter[Result] = Counter()
         self.problems: list[dict[str, str]] = []
         self.tunings: list[dict[str, Any]] = []
-        self.relations = 0
+        self.relations = self.families = self.deleted = 0
 
     def watch(self, outcomes: Iterable[Outcome], total: int) -> Iterator[Outcome]:
-        for outcome in with_progress(outcomes, total, "Fitting series"):
+        for outcome in with_progress(outcomes, total, "Fitting series", lambda each: not is_family_model(each.series)):
             yield outcome
+            if is_family_model(outcome.series):
+                self.families += outcome.result == Result.FITTED
+                continue
             self.results[outcome.result] += 1
             if outcome.tuning:
                 self.tunings.append({"series": outcome.series, **outcome.tuning.describe()})
@@ -42,16 +46,27 @@ class Tally:
 
     def describe(self) -> dict[str, Any]:
         counts = {result.value: self.results[result] for result in Result}
-        return counts | {"problems": self.problems, "tuning": self.tunings, "relations": self.relations}
+        return counts | {
+            "problems": self.problems,
+            "tuning": self.tunings,
+            "relations": self.relations,
+            "families": self.families,
+            "deleted": self.deleted,
+        }
 
     def __str__(self) -> str:
         others = {
             Result.KEPT: "kept the current model",
             Result.ONLINE: "had too little history",
             Result.FAILED: "failed",
+            Result.GONE: "have been replaced or scaled away",
         }
         parts = [f"Fitted {count(self.results[Result.FITTED], 'model')}"]
         parts += [f"{self.results[result]:,} {words}" for result, words in others.items() if self.results[result]]
+        if self.families:
+            parts.append(f"new pods and instances inherit {count(self.families, 'more model')}")
+        if self.deleted:
+            parts.append(f"deleted the models of {count(self.deleted, 'retired series')}")
         if self.relations:
             parts.append(f"found related series in {count(self.relations, 'group')}")
         if self.tunings:

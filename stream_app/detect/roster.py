@@ -47,6 +47,13 @@ class Roster:
 
     def admit(self, names: list[str], stamp: int, events: list[Event]) -> Rows:
         """The row of each series, or `NO_ROW` where there is no room. A series with a model always gets one."""
+        known = self._engine.added
+        rows = self._admit(names, stamp, events)
+        if self._engine.added > known and self._models.has_families:
+            self._models.bequeath(self._names(self.no_data.unheard(rows[rows != NO_ROW])), self._engine)
+        return rows
+
+    def _admit(self, names: list[str], stamp: int, events: list[Event]) -> Rows:
         engine = self._engine
         roomy = self.has_room_for(names)
         self._models.wake(names, engine)

@@ -101,7 +101,7 @@ def test_an_unknown_keyword_is_named(keyword):
 )
 def test_the_signature_the_docstring_and_the_dataclasses_agree(function, own):
     parameters = inspect.signature(function).parameters
-    assert set(parameters) == {"frame", "labels", "rules", *own, *(field.name for field in OPTIONS)}
+    assert set(parameters) == {"frame", "labels", "rules", "mutes", *own, *(field.name for field in OPTIONS)}
     assert sorted(re.findall(r"^    (\w+): \S", function.__doc__, re.MULTILINE)) == sorted(parameters)
     # Where a field holds a tuple of names, the caller may give one name or any sequence.
     widened = {tuple[str, ...]: Names, tuple[str, ...] | None: Names | None}
@@ -113,7 +113,7 @@ def test_the_signature_the_docstring_and_the_dataclasses_agree(function, own):
 
 def test_the_manual_lists_every_option():
     table = [line for line in MANUAL.read_text().partition("## Options")[2].splitlines() if line.startswith("|")]
-    assert set(re.findall(r"`(\w+)`", "".join(table))) == {"rules", *(field.name for field in OPTIONS)}
+    assert set(re.findall(r"`(\w+)`", "".join(table))) == {"rules", "mutes", *(field.name for field in OPTIONS)}
 
 
 def test_importing_the_package_loads_no_library():

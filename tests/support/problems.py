@@ -12,10 +12,10 @@ from training.job.run import train
 RULES, PAGING = Rules(), Paging()
 
 
-def fit_all(history, rules=RULES, jobs=1):
+def fit_all(history, rules=RULES, jobs=1, expiry=None):
     """The models of the series, and then those of their pools."""
     groups = GroupTraining(rules, PAGING)
-    outcomes = groups.watch(train(history, rules, TrainingOptions(jobs=jobs), with_evidence=True))
+    outcomes = groups.watch(train(history, rules, TrainingOptions(jobs=jobs), with_evidence=True, expiry=expiry))
     return [*(outcome.model for outcome in outcomes if outcome.model), *groups.models()]
 
 

@@ -7,7 +7,8 @@ from tests.support.history import DAY, daily
 from training import tuning
 from training.fitting import Hyperparameters
 from training.job.options import TrainingOptions
-from training.job.run import Task, train_one
+from training.job.run import train_one
+from training.job.tasks import Task
 from training.tuning import tune
 
 TRIALS = 30

@@ -8,6 +8,7 @@ import numpy as np
 
 from detectors.answers.given import Answer
 from detectors.core.errors import OutvoteError
+from detectors.core.names import family_model_name
 from detectors.core.points import UNDECLARED, Declared, DeclaredTypes, Points
 from detectors.core.rules import Rules
 from detectors.core.verdicts import COLUMNS, Verdicts
@@ -46,7 +47,7 @@ class Backtest:
         engine.rows(points.names)
         engine.answers.set(answers)
         models = list(models)
-        by_name = {model.series: model for model in models if isinstance(model, Model)}
+        by_name = _models_of(points.names, {model.series: model for model in models if isinstance(model, Model)})
         groups = [model for model in models if isinstance(model, GroupModel)]
         for model in by_name.values():
             engine.install(model, in_sample)
@@ -89,10 +90,20 @@ def backtest(
     return Backtest.run(live, trainer(past) if len(past) else (), rules, False, declared, answers)
 
 
+def _models_of(names: list[str], fitted: dict[str, Model]) -> dict[str, Model]:
+    """Each series' own, or else its family's."""
+    models = {name: fitted[name] for name in names if name in fitted}
+    for name in (name for name in names if name not in fitted):
+        if family := fitted.get(family_model_name(name) or ""):
+            models[name] = family.inherited_by(name)
+    return models
+
+
 def _history_of(points: Points, history: Points) -> Points:
     if len(points.names) == len(history.names) == 1:
         return replace(history, names=points.names)  # such series are named after their files, which differ
-    wanted = set(points.names)
+    families = set(map(family_model_name, points.names)) - {None}
+    wanted = {*points.names, *(name for name in history.names if families and family_model_name(name) in families)}
     if wanted.isdisjoint(history.names):
         raise OutvoteError(
             f"the history has none of the series to score: it has {history.names[0]!r}, and not {points.names[0]!r}"

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from detectors.core.durations import SECOND, WEEK
-from detectors.core.names import keys_of
+from detectors.core.names import is_family_model, keys_of
 from detectors.core.points import Series
 from detectors.core.records import Records, joined, take
-from detectors.core.rules import Paging, Policy, Rules
+from detectors.core.rules import Paging, Policy, Rule, Rules
 from detectors.correlator import Correlator
 from detectors.groups.evidence import UNTRAINED, evidence_of
 from detectors.groups.model import GroupModel, Relation
@@ -22,6 +22,7 @@ from training.replay import replay
 
 REPLAYED, LEAST_REPLAYED = 3 * WEEK, 2000  # the end of each series' history, in time and in points
 POINTS_AT_ONCE = 1 << 21
+APART = Rules([Rule(group_by=("",))])  # a label that no series has
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,14 @@ def history_evidence(series: Series, model: Model | None, policy: Policy) -> Rec
 
 
 def fit_groups(evidence: Mapping[str, Records], rules: Rules, paging: Paging) -> list[GroupModel]:
+    """A family's lineage is no series of the fleet. It is replayed apart, as a group of its own."""
+    lineages = {name: own for name, own in evidence.items() if is_family_model(name)}
+    of_lineages = _fit_pools(lineages, APART, paging) if lineages else []
+    of_fleet = _fit_pools({name: own for name, own in evidence.items() if name not in lineages}, rules, paging)
+    return [*of_fleet, *(model for model in of_lineages if model.name in lineages)]
+
+
+def _fit_pools(evidence: Mapping[str, Records], rules: Rules, paging: Paging) -> list[GroupModel]:
     """Fit each group's relation, and then replay the whole fleet through one correlator."""
     correlator, names = Correlator(rules, paging), sorted(name for name, own in evidence.items() if len(own))
     rows, by_group = correlator.fleet.admit(names), defaultdict(list)

@@ -8,7 +8,7 @@ from detectors.core.rules import Paging, Rules
 from detectors.groups.model import GroupModel
 from training.groups.fitting import fit_groups
 from training.job.run import Outcome
-from training.store.registry import GroupRegistry
+from training.store.registry import GroupRegistry, Registry
 
 
 def is_narrower(model: GroupModel, current: GroupModel | None) -> bool:
@@ -26,6 +26,18 @@ def publish_groups(models: list[GroupModel], registry: GroupRegistry, force: boo
         for model, current in zip(models, stored, strict=True)
         if not is_narrower(model, current)
     )
+
+
+def delete_retired(names: list[str], registry: Registry, groups: GroupRegistry) -> int:
+    """The models of these series, and of the groups that had no others. Return the number of the former."""
+    deleted = {name for name, version in zip(names, registry.current(names), strict=True) if version}
+    for name in deleted:
+        registry.delete(name)
+    stored = list(groups.catalogue().items()) if deleted else []
+    for model in filter(None, groups.load(stored)):
+        if not deleted.isdisjoint(model.series) and not any(registry.current(model.series)):
+            groups.delete(model.name)
+    return len(deleted)
 
 
 class GroupTraining:

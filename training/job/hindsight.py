@@ -1,7 +1,7 @@
 """What is known of a history in hindsight: what was muted, what Outvote reported, and what people said of it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -53,18 +53,20 @@ class Hindsight:
     def spans(self, series: str) -> Spans:
         return self._spans.get(series, Spans())
 
-    def marked(self, everything: Iterable[Series], names: list[str]) -> Iterable[Series]:
-        """With their muted points, and with what was real or missed among their labels."""
+    def marker(self, names: list[str]) -> Callable[[Series], Series]:
+        """Gives a series its muted points, and what was real or missed among its labels."""
         mutes, rows = Mutes(names), {name: row for row, name in enumerate(names)}
         mutes.set(self._mutes)
-        for series in everything:
+
+        def mark(series: Series) -> Series:
             if mutes:
                 series = series.muting(mutes.cover(np.full(len(series), rows[series.name]), series.times))
             if real := self.spans(series.name).real:
-                series = replace(
-                    series, labels=_within(series.times, real) | (False if series.labels is None else series.labels)
-                )
-            yield series
+                labels = _within(series.times, real)
+                series = replace(series, labels=labels if series.labels is None else labels | series.labels)
+            return series
+
+        return mark
 
 
 def without_reported(series: Series, spans: Spans, current: Model | None, policy: Policy) -> Series:

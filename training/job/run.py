@@ -6,20 +6,21 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import partial
 
-import numpy as np
 from joblib import cpu_count
 
 from detectors.core.errors import OutvoteError
-from detectors.core.points import UNDECLARED, Declared, DeclaredTypes, Points, Series
+from detectors.core.points import UNDECLARED, DeclaredTypes, Points, Series
 from detectors.core.records import Records
-from detectors.core.rules import Policy, Rules
+from detectors.core.rules import Rules
 from detectors.model import Model
 from training.fitting import Hyperparameters, TooLittleHistory, fit
 from training.groups.fitting import history_evidence
 from training.job.executors import on_cores, on_dask
-from training.job.hindsight import Hindsight, Spans, without_reported
+from training.job.families import for_heirs
+from training.job.hindsight import Hindsight, without_reported
 from training.job.options import TrainingOptions
 from training.job.promotion import why_worse
+from training.job.tasks import Task, plan
 from training.tuning import Tuning, tune
 
 # A pool takes seconds to start, as each process imports the libraries. In that time one core fits about this many
@@ -39,6 +40,7 @@ class Result(StrEnum):
     KEPT = "kept"  # the current model, as the new one was clearly worse
     ONLINE = "online"  # too little history
     FAILED = "failed"
+    GONE = "gone"  # it has stopped, and its siblings go on
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,7 @@ class Outcome:
     reason: str = ""
     tuning: Tuning | None = None
     evidence: Records | None = field(default=None, compare=False)  # for the models of its pools
-
-
-@dataclass(frozen=True)
-class Task:
-    series: Series
-    policy: Policy
-    current: Model | None
-    spans: Spans = field(default_factory=Spans)
+    stopped_for: int = 0  # milliseconds, if it is gone
 
 
 def train(
@@ -67,20 +62,15 @@ def train(
     current: Callable[[str], Model | None] = lambda series: None,
     with_evidence: bool = False,
     hindsight: Hindsight | None = None,
+    expiry: int | None = None,
 ) -> Iterator[Outcome]:
-    """An outcome for each series, as soon as it is there."""
-    known = hindsight or Hindsight()
-
-    def tasks() -> Iterator[Task]:
-        for series in known.marked(history.by_series(), history.names):
-            series = replace(series, declared=declared.get(series.name, Declared.NOTHING))
-            yield Task(series, rules.policy(series.name), current(series.name), known.spans(series.name))
-
-    one = partial(train_one, options=options, with_evidence=with_evidence)
+    """An outcome for each series and each family, as soon as it is there. `expiry` is as for `plan`."""
+    known, one = hindsight or Hindsight(), partial(train_one, options=options, with_evidence=with_evidence)
+    tasks = plan(history, rules, declared, current, known, expiry)
     if options.dask:
-        return on_dask(one, tasks(), options.dask)
+        return on_dask(one, tasks, options.dask)
     labelled = known.has_labels or (history.labels is not None and bool(history.labels.any()))
-    return on_cores(one, tasks(), count_processes(len(history.names), len(history), labelled, options))
+    return on_cores(one, tasks, count_processes(len(history.names), len(history), labelled, options))
 
 
 def count_processes(series: int, points: int, labelled: bool, options: TrainingOptions) -> int:
@@ -97,10 +87,15 @@ def count_processes(series: int, points: int, labelled: bool, options: TrainingO
 
 
 def train_one(task: Task, options: TrainingOptions, with_evidence: bool = False) -> Outcome:
-    # Sources differ in whether they give missing values or drop them, and the model must not.
-    series = without_reported(task.series[np.isfinite(task.series.values)], task.spans, task.current, task.policy)
+    if task.stopped_for:
+        return Outcome(task.series.name, Result.GONE, stopped_for=task.stopped_for)
+    series = without_reported(task.series, task.spans, task.current, task.policy)
     outcome = _fit(series, task, options)
-    return replace(outcome, evidence=history_evidence(series, outcome.model, task.policy)) if with_evidence else outcome
+    if task.same_level is not None and outcome.model and outcome.result == Result.FITTED:
+        outcome = replace(outcome, model=for_heirs(outcome.model, series, task.policy, task.same_level))
+    if with_evidence:
+        return replace(outcome, evidence=history_evidence(series[task.inherited :], outcome.model, task.policy))
+    return outcome
 
 
 def _fit(series: Series, task: Task, options: TrainingOptions) -> Outcome:

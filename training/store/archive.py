@@ -45,7 +45,7 @@ class Standing(msgspec.Struct, frozen=True):
     open: list[str]  # the ids of the open problems
 
 
-_STANDING = Envelope("standing", b"OVst", Standing)
+_STANDING = Envelope("standing", b"OVsg", Standing)
 
 
 class Drawer(Generic[Head, Body]):

@@ -7,6 +7,7 @@ from detectors.core.durations import DAY, MINUTE
 from detectors.core.points import NEVER
 from detectors.core.records import Record
 from detectors.core.verdicts import Kind, Remark
+from detectors.groups.evidence import UNTRAINED
 from detectors.groups.strength.precedent import (
     BLOCK,
     close_block,
@@ -204,7 +205,7 @@ def _weigh(series: Record, last_alarm: float, parts: NDArray[np.float64]) -> Non
 @inline
 def _is_newcomer(series: Record) -> bool:
     """It has yet to learn its daily round, and lags behind that together with its kind."""
-    return series.usual_gap < 0 and series.learned.points * series.learned.step < NEWCOMER_AGE
+    return series.usual_gap == UNTRAINED and series.learned.points * series.learned.step < NEWCOMER_AGE
 
 
 @inline

@@ -74,13 +74,14 @@ def train(
     if interval is not None and (not interval or "-" in sources):
         raise OutvoteError("--every needs an interval longer than zero, and sources that can be read again")
     check_targets([report], [*sources, str(labels)])
-    client = connect(settings.redis)
+    client, expiry = connect(settings.redis), parse_duration(settings.series_expiry)
     registry, group_registry = Registry(client, settings.name), GroupRegistry(client, settings.name)
 
     def train_once() -> None:
+        from detectors.core.names import family_model_name
         from outvote.history import read_history
         from outvote.output.tally import Tally
-        from training.job.groups import GroupTraining, publish_groups
+        from training.job.groups import GroupTraining, delete_retired, publish_groups
         from training.job.hindsight import Hindsight
         from training.job.run import Result, train
         from training.sources.labels import label, read_ranges
@@ -91,10 +92,11 @@ def train(
         points = _without_future(history.points)
         (points,) = label([points], read_ranges(labels, table_options)) if labels else [points]
         note(f"Read {count(len(points), 'point')} of {count(len(points.names), 'series')}.")
-        tally, shown, groups = Tally(), [], GroupTraining(rules, settings.paging())
+        tally, shown, retired, groups = Tally(), [], [], GroupTraining(rules, settings.paging())
         with explained(client):
             answers = AnswerStore(client, settings.name).answers()
-            versions = {} if force else dict(zip(points.names, registry.current(points.names), strict=True))
+            names = [*points.names, *filter(None, set(map(family_model_name, points.names)))]
+            versions = {} if force else dict(zip(names, registry.current(names), strict=True))
             outcomes = train(
                 points,
                 rules,
@@ -103,6 +105,7 @@ def train(
                 current=lambda series: registry.load([(series, versions[series])])[0] if versions.get(series) else None,
                 with_evidence=True,
                 hindsight=Hindsight(answers, Archive(client, settings.name)),
+                expiry=expiry,
             )
             try:
                 for outcome in tally.watch(groups.watch(outcomes), len(points.names)):
@@ -111,7 +114,10 @@ def train(
                         model = registry.publish(model)
                     if model and report:
                         shown.append(model)
+                    if outcome.stopped_for > expiry:
+                        retired.append(outcome.series)
                 tally.count_groups(publish_groups(groups.models(), group_registry, force))
+                tally.deleted = delete_retired(retired, registry, group_registry)
             except KeyboardInterrupt:
                 note(f"Stopped. {tally} Those are stored whole, and the other series are as they were.")
                 raise

@@ -80,8 +80,9 @@ def test_an_open_incident_that_is_called_false_resolves_and_may_go_on():
 def test_what_was_missed_alerts_the_next_time_and_noise_does_not():
     series = one_series(2000)
     for first in 1000, 1500:  # each just short of an alert
-        while judged(series).score[first] < 0.8:
-            series.values[first] += 0.5
+        while not judged(series).anomaly[first]:
+            series.values[first] += 0.2
+        series.values[first] -= 0.2
     verdicts = judged(series)
     assert alerts(verdicts) == []
     answered = judged(series, word_on_steps("missed", verdicts, 995, 1005))
