@@ -29,6 +29,7 @@ from detectors.groups.strength.weighing import FLEET, SETTINGS, weigh
 from detectors.groups.warm_state import check_warm_state, inherit, warm_up
 from detectors.problems.events import ProblemEvent
 from detectors.problems.record import ProblemRecord
+from detectors.problems.routing import Routing
 from detectors.problems.tracker import StoredProblem, Tracker
 
 CHUNK = 1 << 16  # points that go through the loops together, but for the rest of their last second
@@ -54,7 +55,7 @@ class Correlator:
     def __init__(self, rules: Rules, paging: Paging) -> None:
         self.fleet = Fleet(rules)
         self.relations = Relations(self.fleet)
-        self._tracker = Tracker(self.fleet, self.relations)
+        self._tracker = Tracker(self.fleet, self.relations, Routing(self.fleet, paging.route_by))
         self._settings = np.array([(paging.false_page_every, paging.silent_after, paging.series_expiry)], SETTINGS)
         self._waiting: dict[str, GroupModel] = {}
 

@@ -198,6 +198,7 @@ def problems(
     models: Mapping[str, Model] | None = None,
     labels: Labels | None = None,
     false_page_every: str = "7d",
+    route_by: Names = (),
     time_column: Names = (),
     series_column: Names = (),
     value_column: Names = (),
@@ -231,10 +232,11 @@ def problems(
 
     Pages:
         false_page_every: How often all the series together may page by chance.
+        route_by: Labels such as `team`, whose values divide each event into `parts`.
     """
     if not (budget := parse_duration(false_page_every)):
         raise OutvoteError("false_page_every must be longer than zero")
-    paging = Paging(budget)
+    paging = Paging(budget, route_by=(route_by,) if isinstance(route_by, str) else tuple(route_by))
     events = find_problems(_Run(locals(), paging).backtest(frame, history, split, models, labels), paging)
     table = pd.DataFrame(msgspec.to_builtins(events), columns=list(ProblemEvent.__struct_fields__))
     for name in "timestamp", "started":

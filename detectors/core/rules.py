@@ -112,6 +112,7 @@ class Paging:
     false_page_every: int = WEEK
     silent_after: int = 5
     series_expiry: int = 3 * DAY
+    route_by: tuple[str, ...] = ()
 
 
 class Rules:

@@ -1,11 +1,13 @@
 """A problem in words: its title, the labels that its series share, and its top series."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from detectors.core.names import split_name
-from detectors.core.points import Flags, Rows
+from detectors.core.points import Flags, Rows, rows_where
 from detectors.core.records import Record, Records, take
 from detectors.core.verdicts import Kind
 from detectors.groups.fleet import ANY_SERIES, Fleet
@@ -27,48 +29,72 @@ class Description:
     top: list[TopSeries]
 
 
-def describe(fleet: Fleet, findings: Records) -> Description:
+class Census:
+    """What takes a look at the whole fleet. Descriptions of one moment may share it."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self.traits = list(fleet.trait_numbers)
+
+    @cached_property
+    def _present(self) -> Flags:
+        return self._fleet.present
+
+    @cached_property
+    def _columns(self) -> NDArray[np.int32]:
+        return np.ascontiguousarray(self._fleet.traits.T)
+
+    def peer_groups(self, rows: Rows, traits: list[int]) -> int:
+        """How many groups have series with all these traits, as `rows` do."""
+        peers = self._present.copy()
+        for trait in traits:
+            peers &= (self._columns == trait).any(axis=0)
+        peers[rows] = True
+        return _count_groups(self._fleet, rows_where(peers))
+
+
+def describe(fleet: Fleet, findings: Records, census: Census | None = None) -> Description:
+    census = census or Census(fleet)
     findings = take(findings, np.lexsort((findings["key"], -findings["weight"])))
     rows = fleet.rows(findings["key"])
-    _, labels = _shared(fleet, rows)
-    groups = len(np.unique(fleet.places["group"][rows]))
-    title = _title(fleet, findings, rows)
+    _, labels = _shared(fleet, census, rows)
+    title, groups = _title(fleet, census, findings, rows), _count_groups(fleet, rows)
     return Description(title, labels, groups, [top_series(fleet, finding) for finding in findings[:TOP_SERIES]])
 
 
-def _shared(fleet: Fleet, rows: Rows) -> tuple[list[int], dict[str, str]]:
+def _count_groups(fleet: Fleet, rows: Rows) -> int:
+    return int(np.count_nonzero(np.bincount(fleet.places["group"][rows])))
+
+
+def _shared(fleet: Fleet, census: Census, rows: Rows) -> tuple[list[int], dict[str, str]]:
     """The traits that all these series have, and those of them that are labels."""
     shared = [each for each in fleet.traits[rows[0]].tolist() if each > ANY_SERIES and _have(fleet, rows, each).all()]
-    traits = list(fleet.trait_numbers)
-    return shared, dict(sorted(traits[each] for each in shared if traits[each][0] != METRIC))
+    return shared, dict(sorted(census.traits[each] for each in shared if census.traits[each][0] != METRIC))
 
 
 def _have(fleet: Fleet, rows: Rows, trait: int) -> Flags:
     return (fleet.traits[rows] == trait).any(axis=1)
 
 
-def _where(fleet: Fleet, rows: Rows) -> str:
+def _where(fleet: Fleet, census: Census, rows: Rows) -> str:
     """Such as `web1`, or `220 of 240 pods of checkout`. Empty for series that are groups of their own."""
-    (shared, labels), lead = _shared(fleet, rows), fleet.names[rows[0]]
-    groups = len(np.unique(fleet.places["group"][rows]))
+    (shared, labels), lead = _shared(fleet, census, rows), fleet.names[rows[0]]
+    groups = _count_groups(fleet, rows)
     group = group_labels(split_name(lead)[1], fleet.policy(lead))
     if not group or groups == 1:
         return " ".join(map(_word, group.values()))
-    peers = np.union1d(np.flatnonzero(fleet.present), rows)
-    for trait in shared:
-        peers = peers[_have(fleet, peers, trait)]
     noun = next(iter(group)).removeprefix("k8s").replace(".", "_").removesuffix("name").strip("_").split("_")[0]
     owners = sorted(labels.keys() - group.keys() - {NAMED_GROUP}, key=lambda key: (*OWNERS, key).index(key))
     owner = [f" of {_word(labels[key])}" if key in OWNERS else f" in {_word(f'{key} {labels[key]}')}" for key in owners]
-    return f"{groups:,} of {len(np.unique(fleet.places['group'][peers])):,} {noun}s{''.join(owner[:1])}"
+    return f"{groups:,} of {census.peer_groups(rows, shared):,} {noun}s{''.join(owner[:1])}"
 
 
-def _title(fleet: Fleet, findings: Records, rows: Rows) -> str:
+def _title(fleet: Fleet, census: Census, findings: Records, rows: Rows) -> str:
     silent, of_metric = findings["kind"] == Kind.SILENT, fleet.traits[rows, 1] == fleet.traits[rows[0], 1]
     mostly_silent = 2 * np.count_nonzero(silent) > len(findings) and not of_metric.all()
-    if mostly_silent and (where := _where(fleet, rows[silent])):
+    if mostly_silent and (where := _where(fleet, census, rows[silent])):
         return f"{where} stopped sending ({np.count_nonzero(silent):,} series)"
-    where = _where(fleet, rows[of_metric])
+    where = _where(fleet, census, rows[of_metric])
     # Of the leading metric on many hosts, the middle one says more than the worst.
     alike = np.flatnonzero(of_metric & (findings["kind"] == findings["kind"][0]))
     told = alike[len(alike) // 2] if where else 0

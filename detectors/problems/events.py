@@ -20,6 +20,17 @@ class TopSeries(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     against: str | None = None  # for the kind `relation`, the series that says most about what was expected
 
 
+class Part(msgspec.Struct, frozen=True, gc=False):
+    """The series of a problem that have the same values for the labels of `route_by`."""
+
+    route: dict[str, str]  # those values, less the labels that the series lack
+    title: str
+    labels: dict[str, str]
+    series_count: int
+    group_count: int
+    top: list[TopSeries]
+
+
 class ProblemEvent(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     """A change in a problem."""
 
@@ -37,3 +48,4 @@ class ProblemEvent(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     top: list[TopSeries]
     reason: Reason | None = None  # why a `resolved` event's problem ended
     merged_into: str | None = None  # the problem that goes on, for the reason `merged`
+    parts: list[Part] = []  # with `route_by`

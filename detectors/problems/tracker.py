@@ -23,6 +23,7 @@ from detectors.problems.description import describe
 from detectors.problems.events import ProblemEvent, Reason
 from detectors.problems.findings import FINDING, findings_of, worst_of
 from detectors.problems.record import ProblemRecord, record_of
+from detectors.problems.routing import Routing
 
 NEAR_THE_TOP = 0.7  # share of the highest involvement in a troubled group, from which any series of it is involved
 NOISE = 3  # spreads
@@ -56,8 +57,8 @@ class Problem:
 
 
 class Tracker:
-    def __init__(self, fleet: Fleet, relations: Relations) -> None:
-        self._fleet, self._relations = fleet, relations
+    def __init__(self, fleet: Fleet, relations: Relations, routing: Routing) -> None:
+        self._fleet, self._relations, self._routing = fleet, relations, routing
         self.problems: dict[int, Problem] = {}
         self._events: list[ProblemEvent] = []
         self._changed: dict[str, Problem] = {}
@@ -208,8 +209,10 @@ class Tracker:
         self._changed[event.problem] = problem
 
     def _has_grown(self, problem: Problem, told: ProblemEvent) -> bool:
-        """Whether it is clearly wider than was told, has gone silent, or is far stronger and led by another series."""
+        """Whether it has a new part, is far wider, has gone silent, or is far stronger and led by another series."""
         findings = problem.findings
+        if self._routing.has_new_part(findings, told):
+            return True
         if len(findings) >= max(GROWTH * told.series_count, told.series_count + LEAST_GROWTH):
             return True
         if 2 * np.count_nonzero(findings["kind"] == Kind.SILENT) > len(findings):
@@ -265,6 +268,7 @@ class Tracker:
             series_count=len(problem.findings),
             group_count=description.group_count,
             top=description.top,
+            parts=self._routing.parts(problem.findings, told),
         )
 
     def _resolve(self, problem: Problem, reason: Reason, merged_into: str | None = None) -> None:
