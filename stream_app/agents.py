@@ -1,7 +1,7 @@
 """The Faust app's agents, and the stages behind them.
 
 producers -> [inputs] -> ingest -> [internal topic, by shard] -> detect -> [events]
-                           \\-> [rejects]                           \\-> [evidence] -> correlate -> [problems]
+                           \\-> [rejects]                           \\-> [evidence] -> correlate -> [problems] -> notify
 """
 
 from collections.abc import AsyncIterable
@@ -13,6 +13,7 @@ from stream_app.detect.stage import Detect
 from stream_app.ingest.stage import Ingest
 from stream_app.kafka.faust_driver import App, Fetch
 from stream_app.monitoring import metrics
+from stream_app.notify.stage import Notify
 from stream_app.redis_calls import RedisCalls
 from stream_app.stage import Stage
 from stream_app.wire.rejects import publish_rejects
@@ -22,6 +23,7 @@ def add_agents(app: App, redis: RedisCalls) -> list[Stage]:
     """Return the stages, in the order of the flow."""
     detect, correlate = Detect(app.config, redis), Correlate(app.config, redis)
     ingest = Ingest(app.config, redis, detect)
+    notify = Notify(app.config, redis) if app.config.notify else None
 
     @app.agent(app.fetches(*ingest.topics), name=ingest.name)
     async def ingest_agent(fetches: AsyncIterable[Fetch]) -> None:
@@ -51,7 +53,19 @@ def add_agents(app: App, redis: RedisCalls) -> list[Stage]:
                 records, output = await correlate.correlate(fetch)
                 await correlate.publisher.publish(records)
             problem_statistics.count(output)
+            if notify:
+                notify.follow(correlate.progress())
             await correlate.checkpoint_if_due()
             fetch.finish()
 
-    return [ingest, detect, correlate]
+    if not notify:
+        return [ingest, detect, correlate]
+
+    @app.agent(app.whole_fetches(app.config.problems_topic), name=notify.name)
+    async def notify_agent(fetches: AsyncIterable[Fetch]) -> None:
+        async for fetch in fetches:
+            with metrics.STAGE_SECONDS.labels(notify.name).time():
+                notify.read(fetch)
+            fetch.finish()
+
+    return [ingest, detect, correlate, notify]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -10,6 +11,7 @@ from detectors.core.errors import OutvoteError
 from detectors.core.rules import Paging, Rule, glob
 from stream_app.connection import KafkaConnection
 from stream_app.formats import FORMATS, Decoder, Limits
+from stream_app.receivers import Receiver, by_name, check_http_url
 
 
 def _positive_duration(text: str) -> str:
@@ -72,6 +74,11 @@ class WorkerConfig(KafkaConnection):
     false_page_every: Duration = Field(
         "7d", description="How often the whole deployment may page by chance, whatever its size."
     )
+    notify: list[Receiver] = Field([], description="Where pages are sent: see [Paging](paging.md).")
+    route_by: list[Annotated[str, Field(min_length=1, max_length=128)]] = Field(
+        [], max_length=4, description="Labels such as `team`: a problem gives a notification for each of their values."
+    )
+    console_url: str | None = Field(None, description="The console's address, for the link in each notification.")
     every_point: bool = Field(False, description="Publish every flagged point, and not only changes of incidents.")
 
     shards: int = Field(
@@ -123,6 +130,22 @@ class WorkerConfig(KafkaConnection):
             raise ValueError("it must be 0, or at least 3: with fewer steps, any delay would pass for silence")
         return steps
 
+    @field_validator("notify")
+    @classmethod
+    def _receivers_differ(cls, receivers: list[Receiver]) -> list[Receiver]:
+        by_name(receivers)
+        return receivers
+
+    @field_validator("console_url")
+    @classmethod
+    def _link_can_be_shared(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        check_http_url(url)
+        if "@" in urlsplit(url).netloc or set(url) & set("?# "):
+            raise ValueError("it goes into every notification with a path after it, so give no login, query or space")
+        return url.rstrip("/")
+
     @model_validator(mode="after")
     def _topics_differ(self) -> Self:
         topics = [*(each.topic for each in self.inputs), self.events_topic, self.problems_topic, self.rejects_topic]
@@ -143,7 +166,8 @@ class WorkerConfig(KafkaConnection):
         return f"{self.name}-evidence"
 
     def paging(self) -> Paging:
-        return Paging(parse_duration(self.false_page_every), self.silent_after, parse_duration(self.series_expiry))
+        budget, expiry = parse_duration(self.false_page_every), parse_duration(self.series_expiry)
+        return Paging(budget, self.silent_after, expiry, tuple(self.route_by))
 
     def series_filter(self) -> Callable[[str], bool]:
         """Whether `include` and `exclude` let a series be watched."""

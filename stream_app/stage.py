@@ -39,6 +39,7 @@ class Stage(ABC):
     """The most milliseconds between two fetches."""
 
     def __init__(self, config: WorkerConfig, name: str, topics: list[str]) -> None:
+        """The partitions of `topics` that Kafka assigns to this worker decide what the stage does here."""
         self.name, self.topics = name, topics
         self.executor, self.publisher = SerialExecutor(name), Publisher(config, config.name)
 

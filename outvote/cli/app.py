@@ -14,6 +14,7 @@ from outvote.cli.commands.models import models
 from outvote.cli.commands.oncall.explain import explain
 from outvote.cli.commands.oncall.feedback import feedback
 from outvote.cli.commands.oncall.mute import mute
+from outvote.cli.commands.oncall.notify import notify
 from outvote.cli.commands.oncall.problems import problems
 from outvote.cli.commands.send import send
 from outvote.cli.commands.serve import serve
@@ -30,6 +31,7 @@ app.command()(train)
 app.command()(serve)
 app.command()(send)
 app.command()(watch)
+app.command()(notify)
 app.command()(generate)
 app.command()(problems)
 app.command()(explain)

@@ -67,6 +67,12 @@ class EvidenceBuffer:
     def __len__(self) -> int:
         return sum(len(part.evidence) for part in self._parts)
 
+    def reported(self) -> tuple[int, int]:
+        """The slowest shard's watermark, and the latest stamp of any."""
+        everyone = [self._standings.get(shard) for shard in range(self._shards)]
+        watermark = min(each.watermark if each else NEVER for each in everyone)
+        return watermark, max(each.stamp if each else NEVER for each in everyone)
+
     def awaited(self, rows: int) -> Flags:
         """Whether each of the first rows may have evidence here, or on its way."""
         cadences = grown(self._cadences, rows)[:rows]
@@ -102,7 +108,7 @@ class EvidenceBuffer:
             furthest = max(each.end, known.end) if known and known.log == each.log else each.end
             self._standings[shard] = msgspec.structs.replace(each, end=furthest)
         everyone = [self._standings.get(shard) for shard in range(self._shards)]
-        watermark = min(each.watermark if each else NEVER for each in everyone)
+        watermark, _ = self.reported()
         excess, waiting = len(self) - self._limit, []
         for part in self._parts:
             if part.stamp + SECOND <= watermark or excess > 0:

@@ -4,11 +4,13 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import msgspec
 
 from detectors.core.durations import SECOND
 from detectors.groups.model import GroupModel
+from detectors.problems.events import ProblemEvent
 from stream_app.answer_updates import CORRELATOR, AnswerFeed
 from stream_app.checkpoints.checkpointer import Checkpointer, Owned
 from stream_app.checkpoints.stage import STATISTICS_SECONDS, CheckpointedStage
@@ -22,6 +24,14 @@ from stream_app.model_updates import ModelUpdateFeed, encode_update
 from stream_app.redis_calls import RedisCalls
 from stream_app.stage import Assignment
 from stream_app.wire.reports import EVIDENCE_RECORD
+
+
+class Progress(NamedTuple):
+    """How far the correlator has come. The times are those of Kafka's records."""
+
+    watermark: int  # all that was produced by then has been reported to it
+    stamp: int  # all that has been reported was produced by then
+    open_problems: list[ProblemEvent]
 
 
 class CorrelationCheckpointer(Checkpointer[Correlation]):
@@ -55,6 +65,11 @@ class Correlate(CheckpointedStage[Correlation]):
 
     async def correlate(self, fetch: Fetch) -> tuple[list[OutgoingRecord], Output]:
         return await self.executor.run(self._correlate, *fetch.slices)
+
+    def progress(self) -> Progress:
+        """Only between two fetches."""
+        correlation = self._owned[0].state
+        return Progress(*correlation.buffer.reported(), correlation.correlator.open_problems)
 
     async def update_metrics(self) -> None:
         with suppress(TimeoutError):

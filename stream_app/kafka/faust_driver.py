@@ -49,13 +49,14 @@ class _Membership(mode.Service):
         self.group = ConsumerGroup(app.config, self._on_assigned, app.on_partitions_revoked.send)
 
     async def subscribe(self, topics: Iterable[str]) -> None:
-        self.group.join(list(topics)).add_done_callback(self._on_ended)
+        self.group.join(set(topics) - self._app.read_whole).add_done_callback(self._on_ended)
 
     async def on_stop(self) -> None:
         await self.group.leave()
 
     async def _on_assigned(self, assigned: set[TopicPartition]) -> None:
-        await self._app.topics.on_partitions_assigned({TP(*partition) for partition in assigned})
+        whole = {TP(topic, 0) for topic in self._app.read_whole}
+        await self._app.topics.on_partitions_assigned({TP(*partition) for partition in assigned} | whole)
         await self._app.on_partitions_assigned.send(assigned)
 
     def _on_ended(self, membership: asyncio.Future[None]) -> None:
@@ -91,7 +92,7 @@ class App(faust.App):
     BootStrategy = _AgentsOnly
 
     def __init__(self, config: WorkerConfig) -> None:
-        self.config = config
+        self.config, self.read_whole = config, set[str]()
         super().__init__(
             config.name,
             broker=[f"kafka://{address}" for address in config.bootstrap_servers],
@@ -109,6 +110,11 @@ class App(faust.App):
     def fetches(self, *topics: str) -> faust.TopicT:
         """A channel for an agent, whose events are each a `Fetch` of these topics."""
         return self.topic(*topics, schema=_WholeFetches(), acks=False)
+
+    def whole_fetches(self, topic: str) -> faust.TopicT:
+        """As `fetches`, for a topic that the group does not divide. A fetch begins with its first partition."""
+        self.read_whole.add(topic)
+        return self.fetches(topic)
 
     async def deliver(self, fetch: Fetch) -> None:
         """Hand a fetch to its agent, and once that has finished it, let its offsets be committed."""

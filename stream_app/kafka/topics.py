@@ -1,5 +1,6 @@
 """A deployment's topics: creating them, and telling a topic from an earlier one of the same name."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from detectors.core.durations import DAY
@@ -22,13 +23,17 @@ class Topics:
     inputs: tuple[Topic, ...]
     shards: Topic
     evidence: Topic
+    problems: Topic | None  # if the notifier reads it
+
+    def __iter__(self) -> Iterator[Topic]:
+        return filter(None, (*self.inputs, self.shards, self.evidence, self.problems))
 
     def __getitem__(self, name: str) -> Topic:
-        return next(topic for topic in (*self.inputs, self.shards, self.evidence) if topic.name == name)
+        return next(topic for topic in self if topic.name == name)
 
     def partitions(self, *names: str) -> list[TopicPartition]:
         """Of these topics, or of all."""
-        topics = map(self.__getitem__, names) if names else (*self.inputs, self.shards, self.evidence)
+        topics = map(self.__getitem__, names) if names else self
         return [TopicPartition(topic.name, number) for topic in topics for number in range(topic.partitions)]
 
 
@@ -62,4 +67,5 @@ def _ensure(config: WorkerConfig, admin: Admin) -> Topics:
     found = admin.describe(wanted)
     for name in wanted.keys() - found.keys():
         found[name] = admin.ensure(name, wanted[name], INTERNAL_CONFIG if name in internal else None)
-    return Topics(tuple(found[each.topic] for each in config.inputs), *map(found.__getitem__, internal))
+    inputs, problems = tuple(found[each.topic] for each in config.inputs), found[config.problems_topic]
+    return Topics(inputs, found[config.shards_topic], found[config.evidence_topic], problems if config.notify else None)

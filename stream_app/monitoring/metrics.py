@@ -74,6 +74,12 @@ EVIDENCE = _counter("evidence", "Points that the correlator has weighed, and who
 LATE_EVIDENCE = _counter(
     "late_evidence", "Points that reached the correlator after their second, and were weighed late."
 )
+NOTIFICATIONS = _counter(
+    "notifications",
+    "Messages that a receiver took (sent), attempts that it did not (failed), and messages given up (dropped).",
+    receiver=[],
+    outcome=[],
+)
 VOTES = _counter("votes", "Points that a member voted anomalous.", member=[])
 EARLY_RELEASES = _counter("early_releases", "Points scored before their order was certain, past max_held_points.")
 EXPIRED = _counter("expired_series", "Series forgotten after series_expiry.")
@@ -94,6 +100,7 @@ FAULTS = _counter(
         "topic_recreated",
         "offsets_lost",
         "rejects_lost",
+        "notifications_dropped",
         "fenced",
     ],
 )
@@ -111,7 +118,7 @@ HEALTHY = _gauge("healthy", "0 when the worker has made no progress for stall_ti
 SHARDS = _gauge("shards", "Shards that this worker owns.")
 LAG = _gauge(
     "lag_messages",
-    "Messages that wait for an agent: input for ingest, blocks for detect, reports for correlate.",
+    "Messages that wait for an agent: input for ingest, blocks for detect, reports for correlate, events for notify.",
     "stage",
 )
 HELD = _gauge("held_points", "Points that wait for earlier ones on other partitions, or for the rest of a sum.")
@@ -123,6 +130,11 @@ OPEN_PROBLEMS = _gauge(
 PROBLEM_OPEN = _gauge(
     "problem_open", "The series of each open problem, up to max_exported_series.", "problem", "severity", "title"
 )
+WAITING_NOTIFICATIONS = _gauge("waiting_notifications", "Messages that a receiver has yet to take.", "receiver")
+NOTIFICATION_AGE = _gauge(
+    "notification_age_seconds", "How long the oldest message has waited for a receiver; 0 with none.", "receiver"
+)
+NOTIFIES_ALERTMANAGER = _gauge("notifies_alertmanager", "1 if `notify` has an Alertmanager that takes every page.")
 GROUPS = _gauge("groups", "Groups that have series sending, on the worker that runs the correlator.")
 PAGE_BAR = _gauge("page_bar", "The strength of evidence that a page needs. It is 1 for one quiet server.")
 HELD_EVIDENCE = _gauge("held_evidence", "Points that the correlator holds until their second is whole.")

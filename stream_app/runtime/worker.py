@@ -111,7 +111,7 @@ class Worker:
         log.info(
             "Ready, with %s", ", ".join(f"{len(offsets[stage])} partition(s) to {stage.name}" for stage in self.stages)
         )
-        self.ready, ends = True, LogEnds(assigned, self._kafka)
+        self.ready, ends = True, LogEnds(list(group.durable), self._kafka)
         with ends.watching(self.config, self.config.name):
             async with asyncio.TaskGroup() as tasks:
                 for stage, poll_loop in zip(self.stages, self._poll_loops, strict=True):
