@@ -4,7 +4,7 @@ global:
 
 rule_files: [rules.yml]
 
-# To be paged, name your Alertmanager:
+# To hear of these alerts, name your Alertmanager. docs/paging.md says how they go together with `notify`.
 # alerting:
 #   alertmanagers:
 #     - static_configs:

@@ -1,23 +1,30 @@
 groups:
-  - name: outvote-incidents
+  - name: outvote-problems
     rules:
-      # No `for`: the vote has decided already. The minute of memory bridges a series' move to another worker.
-      - alert: OutvoteIncident
-        expr: max by (job, series, kind) (max_over_time(outvote_incident_open[1m])) == 1
+      # No `for`: the correlator has decided already. The title is no label here, as it changes while a problem is open.
+      # The memory bridges a restart, or the correlator's move to another worker. Workers that send their pages to
+      # Alertmanager themselves turn this rule off.
+      - alert: OutvoteProblem
+        expr: >-
+          max by (job, problem) (max_over_time(outvote_problem_open{severity="page"}[3m]))
+          unless on (job) max_over_time(outvote_notifies_alertmanager[3m]) == 1
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.series }}: {{ $labels.kind }}"
-          description: An incident is open. `outvote watch --from-beginning` shows its values and votes.
+          summary: >-
+            {{ $open := printf "outvote_problem_open{problem=%q,severity='page'}" $labels.problem -}}
+            {{ range printf "topk(1, %s or on () last_over_time(%s[3m]))" $open $open | query }}{{ .Labels.title }}{{ end }}
+          description: "{{ $value }} series. `outvote watch --problems --since 1d` shows their values."
 
-      - alert: OutvoteUnnamedIncidents
+      - alert: OutvoteUnnamedProblems
         expr: >-
-          sum by (job) (outvote_open_incidents)
-          - (count by (job) (outvote_incident_open) or 0 * sum by (job) (outvote_open_incidents)) > 0
+          sum by (job) (outvote_open_problems{severity="page"})
+          - (count by (job) (outvote_problem_open{severity="page"}) or 0 * sum by (job) (outvote_open_problems)) > 0
+          unless on (job) outvote_notifies_alertmanager == 1
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $value }} more incidents are open than workers may name"
-          description: Read them from the events topic, or raise max_exported_series.
+          summary: "{{ $value }} more pages are open than a worker may name"
+          description: Read them from the problems topic, or raise max_exported_series.
 
   - name: outvote-health
     rules:
@@ -65,6 +72,22 @@ groups:
         annotations:
           summary: No point has been scored for 15 minutes
           description: When every series stops, no `silent` incident opens. Check the producers and the rejects.
+
+      - alert: OutvoteNotNotifying
+        expr: max by (job, receiver) (outvote_notification_age_seconds) > 120
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A message has waited {{ $value | humanizeDuration }} for the receiver {{ $labels.receiver }}
+          description: It is kept and retried. The worker's log and `outvote notify --test` say why it fails.
+
+      - alert: OutvoteReceiverFailing
+        expr: sum by (job, receiver) (increase(outvote_notifications_total{outcome="failed"}[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The receiver {{ $labels.receiver }} keeps failing
+          description: It may be one instance of an Alertmanager cluster. The worker's log says which, and why.
 
       - alert: OutvoteBehind
         expr: histogram_quantile(0.9, sum by (job, le) (rate(outvote_latency_seconds_bucket[5m]))) > 60

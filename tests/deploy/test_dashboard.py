@@ -34,13 +34,17 @@ def eventually(ask, seconds=60):
 
 
 @pytest.fixture(scope="module")
-def api(kafka, redis_url, tmp_path_factory):
-    """Asks a Prometheus whose worker has one incident open."""
+def api(kafka, redis_url, dead_address, tmp_path_factory):
+    """Asks a Prometheus whose worker has one incident open, which pages."""
     directory, name = tmp_path_factory.mktemp("monitoring"), uuid.uuid4().hex
     topics = {"inputs": json.dumps([{"topic": name}]), "events_topic": f"{name}-out", "rejects_topic": f"{name}-bad"}
     topics["problems_topic"] = f"{name}-problems"
+    paging = {
+        "rules": json.dumps([{"match": "disk_busy*", "severity": "page"}]),
+        "notify": json.dumps([{"webhook": f"http://{dead_address}", "match": {"team": "nobody"}}]),
+    }
     with Worker(
-        directory / "worker", kafka=kafka, redis=redis_url, name=name, checkpoint_every="1s", **topics
+        directory / "worker", kafka=kafka, redis=redis_url, name=name, checkpoint_every="1s", **topics, **paging
     ) as worker:
         config = yaml.safe_load(PROMETHEUS_CONFIG.read_text())
         config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
@@ -87,16 +91,15 @@ def test_the_series_menu_offers_the_series_with_the_incident(api):
     assert re.search(menu["regex"].strip("/"), SERIES)
 
 
-def test_the_incident_rule_fires_and_no_health_rule_does(api):
+def test_the_problem_rule_fires_and_no_health_rule_does(api):
     def firing():
         return [alert for alert in api("alerts")["alerts"] if alert["state"] == "firing"]
 
     def ours():
-        return [alert for alert in firing() if alert["labels"].get("series") == SERIES]
+        return [alert for alert in firing() if alert["annotations"]["summary"].startswith(f"{SERIES} is ")]
 
     assert eventually(ours), api("alerts")
-    assert ours()[0]["annotations"]["summary"].startswith(f"{SERIES}: ")
-    assert {alert["labels"]["alertname"] for alert in firing()} == {"OutvoteIncident"}
+    assert {alert["labels"]["alertname"] for alert in firing()} == {"OutvoteProblem"}
 
 
 def test_every_rule_evaluates_on_metrics_that_the_worker_has(api):
