@@ -19,7 +19,7 @@ class Involved(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class ProblemRecord(msgspec.Struct, frozen=True):
-    events: list[ProblemEvent]
+    events: list[ProblemEvent]  # without their parts, which can be large
     series: list[Involved]  # the worst first
 
     @property
@@ -36,4 +36,4 @@ def record_of(fleet: Fleet, events: list[ProblemEvent], findings: Records) -> Pr
         Involved(top_series(fleet, each), pools[group], int(each["since"]), int(each["until"]))
         for each, group in zip(findings[kept], groups, strict=True)
     ]
-    return ProblemRecord(list(events), series)
+    return ProblemRecord([msgspec.structs.replace(each, parts=[]) for each in events], series)

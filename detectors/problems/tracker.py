@@ -204,7 +204,7 @@ class Tracker:
         self._changed[problem.events[0].problem] = problem
 
     def _tell(self, problem: Problem, event: ProblemEvent) -> None:
-        problem.events.append(event)
+        problem.events = [*(msgspec.structs.replace(each, parts=[]) for each in problem.events), event]
         self._events.append(event)
         self._changed[event.problem] = problem
 
