@@ -10,7 +10,7 @@ from detectors.core.calendars import Clock, read_clock
 from detectors.core.durations import SECOND
 from detectors.core.holidays import on_holidays
 from detectors.core.points import NEVER, Declarations, Flags, Rows, Times, Values
-from detectors.core.records import Records
+from detectors.core.records import Records, take
 from detectors.core.verdicts import COLUMNS, Status, Verdicts
 from detectors.members import View
 from detectors.neural import LENGTH
@@ -79,6 +79,7 @@ class Trace:
     decisions: Records
 
     def verdicts(self, state: SeriesState, rows: Rows, times: Times, explain: bool = False) -> Verdicts:
+        sources = take(state.sources, rows)
         verdicts = Verdicts(
             rows=rows,
             times=times,
@@ -86,9 +87,9 @@ class Trace:
             rewound=self.preprocessed["rewound"],
             rate=self.preprocessed["rate"],
             value=self.preprocessed["reported"],
-            trained=state.sources["trained"][rows],
-            version=state.sources["version"][rows],
-            ensemble=state.sources["ensemble"][rows],
+            trained=sources["trained"],
+            version=sources["version"],
+            ensemble=sources["ensemble"],
             ensembles=list(state.shared.ensembles),
             **{name: self.decisions[name] for name in _DECIDED_COLUMNS},
         )

@@ -11,10 +11,10 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from detectors.core.points import Rows
+from detectors.core.records import CACHE_LINE
 from detectors.jit import inline
 
 AHEAD = 6  # points: about as long as memory takes to answer
-CACHE_LINE = 64
 
 
 @inline
@@ -25,9 +25,19 @@ def ahead(rows: Rows, position: int, turns: int = 1) -> int:
 
 @inline
 def prefetch(array: NDArray[Any], index: int) -> None:
-    """Fetch `array[index]`, be it a number, a record or a row of records."""
-    for offset in range(0, array.strides[0], CACHE_LINE):
-        _fetch_line(array.ctypes.data + index * array.strides[0] + offset)  # type: ignore[call-arg]
+    """Fetch `array[index]`, be it a record or a row of records."""
+    line = array.ctypes.data + index * array.strides[0]
+    last = line + array.strides[0] - 1
+    while line < last:  # LLVM unrolls a counted loop into far more code than these few turns need
+        _fetch_line(line)  # type: ignore[call-arg]
+        line += CACHE_LINE
+    _fetch_line(last)  # type: ignore[call-arg]
+
+
+@inline
+def prefetch_one(array: NDArray[Any], index: int) -> None:
+    """Fetch the line in which `array[index]` starts."""
+    _fetch_line(array.ctypes.data + index * array.strides[0])  # type: ignore[call-arg]
 
 
 @intrinsic

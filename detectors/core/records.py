@@ -7,6 +7,7 @@ with no new format version. Renaming a field, or changing its shape or meaning, 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any, cast
 
 import msgspec
@@ -14,6 +15,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from detectors.core.errors import OutvoteError
+
+CACHE_LINE = 64
 
 RecordType = np.dtype[np.void]
 Records = NDArray[np.void]
@@ -58,6 +61,14 @@ def grown(records: Records, rows: int) -> Records:
     larger = new_records(records.dtype, rows + rows // 4)
     raw(larger)[: len(records)] = raw(records)
     return larger
+
+
+def side_by_side(wanted: Sequence[tuple[np.dtype[Any], tuple[int, ...]]]) -> list[NDArray[Any]]:
+    """Arrays of zeros in one block, so that they share huge pages, which NumPy asks for only from 4 MB."""
+    sizes = [-(-kind.itemsize * math.prod(shape) // CACHE_LINE) * CACHE_LINE for kind, shape in wanted]
+    block = np.zeros(sum(sizes) + CACHE_LINE, np.uint8)
+    starts = accumulate(sizes, initial=-block.ctypes.data % CACHE_LINE)
+    return [np.ndarray(shape, kind, block, start) for (kind, shape), start in zip(wanted, starts, strict=False)]
 
 
 def flattened(records: Records) -> Records:

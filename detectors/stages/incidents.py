@@ -7,6 +7,7 @@ from detectors.core.points import Rows, Times
 from detectors.core.records import Record, Records, record, starting_at
 from detectors.core.verdicts import NO_INCIDENT, Change, Kind, Reason, Remark, Status
 from detectors.jit import inline, kernel
+from detectors.prefetch import ahead, prefetch_one
 from detectors.stages.baseline.level import LASTING_POINTS
 from detectors.stages.decision.feedback import ECHO, heed_feedback
 from detectors.stages.preprocess.flatline import Motion
@@ -54,6 +55,7 @@ def track_incidents(
 ) -> None:
     """`advice` is empty if there is no feedback."""
     for i in range(len(rows)):
+        prefetch_one(incidents, rows[ahead(rows, i, 4)])
         incident, sample, forecast, point = incidents[rows[i]], preprocessed[i], expected[i], decisions[i]
         muted = sample.status == Status.MUTED
         point.remarks |= Remark.MUTED.value * muted + Remark.HOLIDAY.value * forecast.holiday

@@ -30,5 +30,7 @@ class ParameterPool:
     def _extend(self, size: int) -> int:
         start, self._used = self._used, self._used + size
         if self._used > len(self.numbers):
-            self.numbers.resize(self._used + self._used // 8, refcheck=False)  # in place: no view outlives a call
+            # Not `resize`: NumPy asks for huge pages only for a new array, and random reads of small ones are slow.
+            before, self.numbers = self.numbers, np.zeros(self._used + self._used // 5, np.float32)
+            self.numbers[: len(before)] = before
         return start

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from detectors.core.errors import OutvoteError
 from detectors.core.points import NEVER, Declarations, Rows
-from detectors.core.records import Records, StoredArray, new_records, raw
+from detectors.core.records import Records, StoredArray, new_records, raw, side_by_side
 from detectors.core.rules import Policy
 from detectors.model import Model
 from detectors.neural import Networks
@@ -58,10 +58,10 @@ class SeriesState:
         have_rows, have_slots = self.slots.shape
         if rows > have_rows or slots > have_slots:
             shape = (rows + rows // 4 if rows > have_rows else have_rows, max(slots, have_slots))
-            for name in ("counts", "named", *FIXED, *LEARNED, *LASTING):
-                old = getattr(self, name)
-                new = np.zeros(shape[: old.ndim], old.dtype)
-                raw(new)[tuple(map(slice, old.shape))] = raw(old)
+            old = {name: getattr(self, name) for name in ("counts", "named", *FIXED, *LEARNED, *LASTING)}
+            arrays = side_by_side([(array.dtype, shape[: array.ndim]) for array in old.values()])
+            for (name, before), new in zip(old.items(), arrays, strict=True):
+                raw(new)[tuple(map(slice, before.shape))] = raw(before)
                 setattr(self, name, new)
 
     def begin(self, rows: Rows, names: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ from detectors.core.points import Flags, Rows, Times
 from detectors.core.records import Record, Records, new_records, record, starting_at
 from detectors.core.verdicts import Status
 from detectors.jit import Numbers, inline, kernel, reset
-from detectors.prefetch import ahead, prefetch
+from detectors.prefetch import ahead, prefetch, prefetch_one
 from detectors.stages.baseline.dst import DST, track_dst
 from detectors.stages.baseline.envelope import (
     ENVELOPE,
@@ -129,7 +129,9 @@ def forecast_baseline(
         if (wall[soon] - int(preprocessed[soon].gap)) // HOUR != wall[soon] // HOUR:
             prefetch(hourly_extremes, rows[soon])
         for each in range(baselines[rows[soon]].seasons):
-            prefetch(numbers, find_bins(baselines[rows[soon]], each, (times[soon], wall[soon], calendar[soon]), 0)[0])
+            prefetch_one(
+                numbers, find_bins(baselines[rows[soon]], each, (times[soon], wall[soon], calendar[soon]), 0)[0]
+            )
 
         if preprocessed[i].restart:
             reset(baseline_states, rows[i], _NEW_STATE)

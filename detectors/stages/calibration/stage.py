@@ -79,6 +79,7 @@ def calibrate(
 ) -> None:
     """Turn the distances in `scores` into scores, keeping their signs, and note the band's width on each side."""
     for i in range(len(rows)):
+        prefetch(calibrations, rows[ahead(rows, i, 2)])
         soon = rows[ahead(rows, i)]
         prefetch(params, soon)
         prefetch(slots, soon)

@@ -8,7 +8,7 @@ from detectors.core.records import Records, record
 from detectors.core.verdicts import Status
 from detectors.jit import Numbers, kernel
 from detectors.members import Kernel
-from detectors.prefetch import AHEAD, ahead, prefetch
+from detectors.prefetch import AHEAD, ahead, prefetch, prefetch_one
 from detectors.stages.preprocess.flatline import Motion
 from detectors.stages.scoring.forecasts import forecast_bins, forecast_error
 from detectors.stages.scoring.tables import LOOKUP, interpolate, locate
@@ -37,7 +37,8 @@ def score_members(
         later, soon = rows[ahead(rows, i, 2)], i + AHEAD
         prefetch(biases, later)
         for number in range(counts[later]):
-            prefetch(numbers, slots[later, number].start)
+            if slots[later, number].kernel in (Kernel.TABLE.value, Kernel.FORECAST.value):
+                prefetch_one(numbers, slots[later, number].start)
         if soon < len(rows):
             for number in range(counts[rows[soon]]):
                 slot = slots[rows[soon], number]
@@ -45,7 +46,7 @@ def score_members(
                     first, second = views[soon, slot.first], views[soon, slot.second]
                     locate(numbers, slot, first, second, expected[soon], lookups[soon % (2 * AHEAD), number])
                 elif slot.kernel == Kernel.FORECAST:
-                    prefetch(numbers, forecast_bins(numbers, slot.start, expected[soon].wall)[0])
+                    prefetch_one(numbers, forecast_bins(numbers, slot.start, expected[soon].wall)[0])
 
         if i >= 0 and preprocessed[i].status == Status.SCORED:
             for number in range(counts[rows[i]] + 1):

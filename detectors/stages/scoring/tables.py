@@ -4,7 +4,7 @@ import numpy as np
 
 from detectors.core.records import Record, record
 from detectors.jit import Numbers, inline
-from detectors.prefetch import prefetch
+from detectors.prefetch import prefetch_one
 from detectors.stages.interpolation import blend
 from detectors.stages.views import spread_of
 
@@ -24,8 +24,8 @@ def locate(numbers: Numbers, slot: Record, first: float, second: float, point: R
     column, lookup.down, down_beyond = _on_axis(numbers, slot.start + TABLE_HEADER // 2, second, second_spread)
     lookup.node = slot.start + TABLE_HEADER + row * TABLE_SIDE + column
     lookup.beyond = np.sqrt(across_beyond**2 + down_beyond**2)
-    prefetch(numbers, lookup.node)
-    prefetch(numbers, lookup.node + TABLE_SIDE)
+    prefetch_one(numbers, lookup.node)
+    prefetch_one(numbers, lookup.node + TABLE_SIDE)
 
 
 @inline
