@@ -33,6 +33,7 @@ NO_DATA = record(
     overdue_at=_TIME,  # the first tick at which the series was overdue
     suspected=_TIME,  # `heard`, if the last sweep found the series overdue
     silent_since=_TIME,
+    stale_at=_TIME,  # the time of its latest stale marker
     began=_TIME,  # the time of its first point, until a sweep has told of that
     first_step=starting_at(np.inf, "f8"),
     longest_pause="f4",  # between deliveries; this one may have been an outage
@@ -139,6 +140,14 @@ class NoDataMonitor:
     def excuse(self, rows: Rows, names: Sequence[str]) -> list[Event]:
         """Resolve the silence of series that are muted. It opens again if it outlasts that."""
         return self._resolve(rows[self._table["silent_since"][rows] != NEVER], names, "muted")
+
+    def mark_stale(self, rows: Rows, times: Times) -> None:
+        np.maximum.at(self._table["stale_at"], rows, times)
+
+    def find_stale(self, overview: Overview) -> Rows:
+        """Those that have had no point since a stale marker, and are yet to retire."""
+        table = self._first(len(overview.live))
+        return rows_where((table["stale_at"] > overview.last_time) & ~table["retired"])
 
     def find_expired(self, overview: Overview, watermark: int, expiry: int) -> Rows:
         arrived, kept = self._first(len(overview.live))["arrived"], np.maximum(expiry, EXPIRY_STEPS * overview.step)

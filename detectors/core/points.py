@@ -32,6 +32,7 @@ class Declared(IntEnum):
     GAUGE = 2
     INCREMENT = 3  # an amount to add to a total
     SAMPLE = 4  # one of several observations, whose mean is wanted
+    STALE = 5  # no value: the series has ended, unless it sends again
 
 
 DeclaredTypes = Mapping[str, Declared]

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from detectors.core.names import Keys
+from detectors.core.points import Flags
 from detectors.core.records import Records, record, take
 from detectors.core.verdicts import Verdicts
 
@@ -20,15 +21,16 @@ EVIDENCE = record(
     kind="u1",
     remarks="u1",
     rate="?",
+    stale="?",  # it is no point, but marks the end of its series
 )
 
 
-def evidence_of(verdicts: Verdicts, keys: Keys, usual_gaps: ArrayLike) -> Records:
-    """For the points that the engine took in. `keys` and `usual_gaps` have an entry for each verdict."""
+def evidence_of(verdicts: Verdicts, keys: Keys, usual_gaps: ArrayLike, stale: Flags | bool = False) -> Records:
+    """For the points that the engine took in, and stale markers. The arrays have an entry for each verdict."""
     evidence = np.zeros(len(verdicts), EVIDENCE)
     evidence["key"], evidence["time"], evidence["value"] = keys, verdicts.times, verdicts.value
     evidence["residual"] = np.clip(verdicts.value - verdicts.expected, -_LARGEST, _LARGEST)
     evidence["score"], evidence["usual_gap"] = np.minimum(verdicts.score, _LARGEST), usual_gaps
     evidence["kind"], evidence["remarks"], evidence["rate"] = verdicts.kind, verdicts.remarks, verdicts.rate
-    taken_in = verdicts.taken_in
-    return evidence if taken_in.all() else take(evidence, taken_in)
+    evidence["stale"], kept = stale, verdicts.taken_in | stale
+    return evidence if kept.all() else take(evidence, kept)

@@ -57,7 +57,8 @@ class Entries:
     def of_report(cls, report: Report) -> "Entries | None":
         if not (report.evidence and report.details):
             return None
-        return cls(report.evidence.load(EVIDENCE, "evidence"), Details.load(report.details))
+        entries = cls(report.evidence.load(EVIDENCE, "evidence"), Details.load(report.details))
+        return entries[~stale] if (stale := entries.evidence["stale"]).any() else entries
 
     @classmethod
     def of_verdicts(cls, series: str, verdicts: Verdicts) -> "Entries":

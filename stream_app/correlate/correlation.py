@@ -27,6 +27,7 @@ from detectors.problems.record import ProblemRecord
 from stream_app.checkpoints.store import Checkpoint
 from stream_app.config import WorkerConfig
 from stream_app.correlate.ordering import EvidenceBuffer, StoredBuffer
+from stream_app.correlate.stale_markers import StaleMarkers
 from stream_app.kafka.messages import Messages
 from stream_app.monitoring.faults import report
 from stream_app.wire.answers import AnswerUpdate, KnownAnswers
@@ -79,6 +80,7 @@ class Correlation:
         rows = (
             self.correlator.restore(checkpoint.engine, config.series_filter()) if checkpoint else np.zeros(0, np.int32)
         )
+        self._markers = StaleMarkers(self.correlator)
         self.buffer = EvidenceBuffer(
             config.shards, parse_duration(config.hold), config.max_held_points, stored.buffer, rows
         )
@@ -158,7 +160,7 @@ class Correlation:
         if told.retired:
             self.correlator.retire(keys_of(told.retired))
         if told.last and len(whole := self.buffer.release(told.standings)):
-            out.events += self.correlator.process(whole)
+            out.events += self._markers.process(whole)
             out.records |= {each.latest.problem: each for each in self.correlator.changed_records()}
             out.points += len(whole)
             return True

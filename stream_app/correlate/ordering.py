@@ -90,7 +90,8 @@ class EvidenceBuffer:
             for shard, each in standings.items()
         )
         self._cadences, new = grown(self._cadences, int(rows.max(initial=-1)) + 1), np.empty(len(rows), bool)
-        newcomer, back = _note(self._cadences, rows, np.array(evidence["time"]), again, self._closed, new)
+        if_later = again | evidence["stale"]  # a stale marker that is sent again tells of no clock that was wrong
+        newcomer, back = _note(self._cadences, rows, np.array(evidence["time"]), if_later, self._closed, new)
         self._newcomer = min(max(self._newcomer, newcomer), back)
         if back != FOREVER:
             self._set_back(back)
@@ -160,15 +161,15 @@ def _end_of_second(time: int) -> int:
 
 
 @kernel
-def _note(cadences: Records, rows: Rows, times: Times, again: bool, front: int, new: Flags) -> tuple[int, int]:
-    """Mark the points that are new.
+def _note(cadences: Records, rows: Rows, times: Times, if_later: Flags, front: int, new: Flags) -> tuple[int, int]:
+    """Mark the points that are new. Some are so only `if_later` than their series' last.
 
     Return the latest time of a series' first point, and the earliest to which one has gone back from the `front`.
     """
     newcomer, back = NEVER, FOREVER
     for i in range(len(rows)):
         cadence, time = cadences[rows[i]], times[i]
-        new[i], cadence.named = time > cadence.last or not again, False
+        new[i], cadence.named = time > cadence.last or not if_later[i], False
         if new[i]:
             if cadence.last == NEVER:
                 newcomer = max(newcomer, time)

@@ -4,7 +4,7 @@ import numpy as np
 
 from detectors.core.durations import HOUR, MINUTE
 from detectors.core.names import keys_of
-from detectors.core.points import NEVER, Rows
+from detectors.core.points import NEVER, Flags, Rows
 from detectors.core.records import grown, new_records, raw, record, starting_at
 from detectors.core.verdicts import Verdicts
 from detectors.engine import Engine
@@ -35,7 +35,7 @@ class Forwarder:
     def forget(self, rows: Rows) -> None:
         raw(self._series)[rows[rows < len(self._series)]] = raw(new_records(_SERIES))
 
-    def forward(self, verdicts: Verdicts, engine: Engine, out: Forwarded) -> None:
+    def forward(self, verdicts: Verdicts, stale: Flags, engine: Engine, out: Forwarded) -> None:
         self._series, rows = grown(self._series, len(engine.names)), verdicts.rows
         due = np.flatnonzero(np.abs(verdicts.times - self._series["announced"][rows]) > ANNOUNCE_EVERY)
         if len(due):
@@ -44,8 +44,8 @@ class Forwarder:
             self._series["key"][own], self._series["announced"][rows[due]] = keys_of(names), verdicts.times[due]
             out.names += names
         gaps = np.where(verdicts.trained, engine.usual_gaps(rows), UNTRAINED)
-        out.evidence.append(evidence_of(verdicts, self._series["key"][rows], gaps))
-        out.details.append(Details.of(verdicts))
+        out.evidence.append(evidence_of(verdicts, self._series["key"][rows], gaps, stale))
+        out.details.append(Details.of(verdicts, stale))
 
     def follow(self, horizon: Horizon, stamp: int) -> None:
         """After each block. No point so far was produced after `stamp`.

@@ -82,6 +82,8 @@ class Roster:
         ]
         self.turnover.tidy(watermark)
         retired, silent = self._fates(stopped, steps[stopped] > 0, allowed, overview)
+        stale = self._unused(no_data.find_stale(overview))
+        retired, silent = np.union1d(retired, stale), np.setdiff1d(silent, stale)
         excused = self._engine.answers.excuse_silence(silent, overview.last_time[silent], no_data.clock)
         events += no_data.retire(retired, self._engine.names)
         events += no_data.excuse(silent[excused], self._engine.names)

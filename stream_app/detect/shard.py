@@ -10,7 +10,7 @@ import numpy as np
 
 from detectors.core.durations import parse_duration
 from detectors.core.events import Event, rfc3339
-from detectors.core.points import NEVER, Flags, Rows, Times
+from detectors.core.points import NEVER, Declared, Flags, Rows, Times
 from detectors.core.records import StoredArray
 from detectors.core.rules import Rules
 from detectors.core.verdicts import Verdicts
@@ -217,7 +217,9 @@ class Shard:
         verdicts = self.engine.process(
             points.series, points.times, points.values, points.declared, received, explain=True
         )
-        self.forwarder.forward(verdicts, self.engine, out.forwarded)
+        stale = points.declared == Declared.STALE
+        self.roster.no_data.mark_stale(points.series[stale], points.times[stale])
+        self.forwarder.forward(verdicts, stale, self.engine, out.forwarded)
         verdicts = verdicts.unexplained()
         if verdicts.change.any() or (self._config.every_point and verdicts.anomaly.any()):
             out.events += self.engine.events(verdicts, self._config.every_point)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from detectors.core.points import Declarations, Rows, Times, Values
 from stream_app.formats.common.base import (
     MALFORMED,
+    STALE,
     FastPath,
     Limits,
     PointBuffer,
@@ -129,7 +130,7 @@ class Decoder:
             return [], range(len(messages))
         numbers = np.delete(np.arange(len(messages)), rest) if rest else np.arange(len(messages))
         timestamps = [point.timestamp for point in points]
-        return [_Columns(series, timestamps, values, np.zeros(len(points), np.uint8), numbers)] if points else [], rest
+        return [_Columns(series, timestamps, values, fast_path.declared(points), numbers)] if points else [], rest
 
     def _read_each(self, messages: Sequence[bytes], numbers: Sequence[int], out: PointBuffer) -> _Columns:
         read, fields = self._format.read, out.fields
@@ -155,7 +156,7 @@ class Decoder:
     def _finish(self, columns: _Columns, record_times: Times, out: PointBuffer) -> Decoded:
         series, timestamps, values, declared, message = columns
         times, valid = milliseconds(timestamps, record_times[message])
-        values[np.isinf(values)] = np.nan
+        values[np.isinf(values) | (declared == STALE)] = np.nan
         kept = valid & (series >= 0)
         if kept.all() and not out.rejects:
             return Decoded(series, times, values, declared, message, [], 0)

@@ -5,17 +5,16 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from itertools import pairwise
 
-import msgspec
 import numpy as np
 from aiokafka import AIOKafkaProducer
 from aiokafka.partitioner import DefaultPartitioner
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from detectors.core.errors import OutvoteError
-from detectors.core.events import rfc3339
 from detectors.core.points import Points
 from stream_app.clock import now
 from stream_app.connection import KafkaConnection
+from stream_app.formats.native import encode_points
 
 # Points in flight at once: enough to hide the round trip, and few enough that no partition runs far ahead.
 ROUND = 20_000
@@ -23,14 +22,6 @@ ROUND = 20_000
 BATCH_BYTES = 900_000
 # Seconds to wait for an acknowledgement, which outlasts a change of leader. The client would retry for ever.
 ACK_TIMEOUT = 30
-# Readers tell a timestamp's unit by its size. Milliseconds before 1980 could pass for seconds.
-UNMISTAKABLE = 315_532_800_000
-
-
-class _Message(msgspec.Struct, gc=False):
-    series: str
-    timestamp: int | str
-    value: float
 
 
 class Sender:
@@ -68,12 +59,9 @@ class Sender:
         await asyncio.gather(*deliveries)
 
     def _batches(self, points: Points, keys: list[bytes], produced: int) -> Iterator[BatchBuilder]:
-        encode = msgspec.json.Encoder().encode
-        batch = self._producer.create_batch()
-        for series, at, value in zip(
-            points.series.tolist(), points.times.tolist(), points.values.tolist(), strict=True
-        ):
-            message = encode(_Message(points.names[series], at if at >= UNMISTAKABLE else rfc3339(at), value))
+        numbers, batch = points.series.tolist(), self._producer.create_batch()
+        messages = encode_points(map(points.names.__getitem__, numbers), points.times, points.values)
+        for series, message in zip(numbers, messages, strict=True):
             # A full batch refuses the message, and an empty one never does.
             while batch.append(timestamp=produced, key=keys[series], value=message) is None:
                 yield batch

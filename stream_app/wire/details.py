@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detectors.core.numbering import Numbering
+from detectors.core.points import Flags
 from detectors.core.records import Records, StoredArray, joined, record, take
 from detectors.core.verdicts import Verdicts
 
@@ -36,8 +37,8 @@ class Details:
     ensembles: list[tuple[str, ...]]
 
     @classmethod
-    def of(cls, verdicts: Verdicts) -> "Details":
-        """For the points that the engine took in. It must have been asked to explain."""
+    def of(cls, verdicts: Verdicts, stale: Flags | bool = False) -> "Details":
+        """For the same points as `evidence_of`. The engine must have been asked to explain."""
         assert verdicts.member_scores is not None
         points = np.empty(len(verdicts), DETAIL)
         points["above"] = np.minimum(verdicts.upper - verdicts.expected, _LARGEST)
@@ -45,7 +46,7 @@ class Details:
         points["votes"], points["version"], points["ensemble"] = verdicts.votes, verdicts.version, verdicts.ensemble
         logs = np.log1p(verdicts.member_scores[:, :-1], dtype=np.float32)  # the last slot is no member's
         details = cls(points, np.minimum(SCORE_STEPS * logs + 0.5, 255).astype(np.uint8), verdicts.ensembles)
-        return details if (taken_in := verdicts.taken_in).all() else details[taken_in]
+        return details if (kept := verdicts.taken_in | stale).all() else details[kept]
 
     @classmethod
     def join(cls, parts: Sequence["Details"]) -> "Details":

@@ -70,6 +70,7 @@ SIGNALS = record(
     far_points="f4",
     involvement="f4",  # how much the series has to do with any trouble in its pools
     lasting="f4",  # the same, without what a single point can do
+    stale_at=_TIME,  # the time of its latest stale marker
     since=_TIME,  # when it became involved
     displaced=_TIME,  # when it was left at a new normal
     former="f8",  # what was expected before that

@@ -7,8 +7,9 @@ from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
+import numpy as np
 
-from detectors.core.points import Declared
+from detectors.core.points import Declarations, Declared
 
 Timestamp = float | str | None
 """As the producer wrote it: an epoch in any unit, RFC 3339, or nothing."""
@@ -22,7 +23,7 @@ MAX_DETAIL = 200
 MAX_ERRORS = 10_000
 # As plain numbers, which are quicker to look up and to put in a column than an enum's members.
 NOTHING, COUNTER, GAUGE = Declared.NOTHING.value, Declared.COUNTER.value, Declared.GAUGE.value
-INCREMENT, SAMPLE = Declared.INCREMENT.value, Declared.SAMPLE.value
+INCREMENT, SAMPLE, STALE = Declared.INCREMENT.value, Declared.SAMPLE.value, Declared.STALE.value
 
 
 class Reason(StrEnum):
@@ -136,6 +137,7 @@ class FastPath:
 
     parse: Callable[[Any], Any]
     names: Callable[[list[Any]], Iterable[str]]
+    declared: Callable[[list[Any]], Declarations] = lambda points: np.zeros(len(points), np.uint8)
 
 
 @dataclass(frozen=True)

@@ -37,9 +37,13 @@ class Catalogue(dict[str, int]):
             self.epoch += 1
         self._capacity = len(self) + self._limits.max_names
 
+    def number(self, name: str) -> int:
+        """As indexing, for a name that is known to be canonical."""
+        return self[name] if name in self else self._enter(name)
+
     def __missing__(self, written: str) -> int:
         name = written if len(written) > self._limits.max_name_length else canonical_name(written, {})
-        number = self[name] if name in self else self._enter(name)
+        number = self.number(name)
         if name in self and len(self) < self._capacity:
             self[written] = number
         return number
