@@ -40,7 +40,7 @@ class Admin:
 
     def describe(self, names: Collection[str]) -> dict[str, Topic]:
         """Those that exist."""
-        self._client.poll(0)  # drops the client's reports, which would pile up
+        self._client.poll(0)  # drops the client's reports, which would pile up, and lets it ask for a token
         answers = self._client.describe_topics(TopicCollection(list(names)), request_timeout=ANSWER_SECONDS)
         absent = KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.TOPIC_EXCEPTION, KafkaError.LEADER_NOT_AVAILABLE
         found = {

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import KafkaError
 
 from detectors.core.errors import OutvoteError
 from detectors.core.events import Event
@@ -34,13 +35,20 @@ class Watcher(Generic[Told]):
 
     async def attach(self) -> bool:
         """Follow every partition of the topic, if there is one, and fix where each starts."""
-        if self._topic not in await self._consumer.topics():
+        if self._topic not in await self._topics():
             return False
         # With no group, a subscription assigns every partition, also those that are added later.
         self._consumer.subscribe([self._topic])
         while not self._consumer.assignment():
             await asyncio.sleep(POLL_SECONDS / 10)
         return True
+
+    async def _topics(self) -> set[str]:
+        try:
+            return await self._consumer.topics()
+        except KafkaError:
+            # A broker hangs up when a login expires. The client logs in anew, but does not retry this call.
+            return await self._consumer.topics()
 
     async def skip_to_end(self) -> None:
         await self._consumer.seek_to_end()

@@ -45,6 +45,7 @@ class OffsetLookup:
         """Of the first record at or after a time, or negative if there is none. Two special times give the ends."""
         if not partitions:
             return {}
+        self._consumer.poll(0)  # drops the client's reports, which would pile up, and lets it ask for a token
         try:
             asked = [confluent_kafka.TopicPartition(*at, time) for at in partitions]
             answers = checked(self._consumer.offsets_for_times(asked, seconds))
@@ -55,7 +56,6 @@ class OffsetLookup:
 
     def _find_leaders(self, topics: set[str]) -> None:
         """A leader that is frozen does not say that it has been replaced."""
-        self._consumer.poll(0)  # drops the client's reports, which would pile up
         with suppress(KafkaException):
             for topic in topics:
                 self._consumer.list_topics(topic, ANSWER_SECONDS / 2)

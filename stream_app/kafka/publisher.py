@@ -18,9 +18,7 @@ IN_FLIGHT = 50_000  # records, which is within the client's queue
 FLUSH_SECONDS = 0.5
 
 _OPTIONS = {
-    "enable.idempotence": True,
     "message.timeout.ms": 0,  # retry in order until Kafka is back; /healthz tells of a wait that is too long
-    "partitioner": "murmur2_random",  # as Java's client
     "queue.buffering.max.kbytes": 2**31 - 1,
     "topic.metadata.propagation.max.ms": SECOND,
 }
@@ -72,7 +70,7 @@ class Publisher:
     def _send(self, records: Sequence[OutgoingRecord]) -> list[Refusal]:
         while True:
             if self._producer is None:
-                self._producer = Producer(self._connection.librdkafka_options(self._name) | _OPTIONS)
+                self._producer = self._connection.producer(self._name, _OPTIONS)
             with suppress(KafkaException):  # a fatal error of this producer
                 refusals = self._send_once(self._producer, records)
                 if not any(error.code() in _START_AGAIN for _, error in refusals):
