@@ -1,6 +1,7 @@
 """Settings, from flags, then OUTVOTE_* variables, then outvote.toml."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -12,19 +13,28 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from detectors.core.errors import OutvoteError
-from stream_app.config import WorkerConfig
+from stream_app.receive.config import ReceiverConfig
 from training.sources.answers import with_holidays_read
 from training.sources.prometheus_access import PrometheusAccess
 
 DEFAULT_FILE = Path("outvote.toml")
 PREFIX = "OUTVOTE_"
 CONFIG_VARIABLE = f"{PREFIX}CONFIG"
+# What Kubernetes adds for each service. For one named `outvote`, that includes OUTVOTE_PORT=tcp://ADDRESS.
+_SERVICE_LINK = re.compile(
+    r"\w+_(SERVICE_(HOST|PORT(_\w+)?)=.*|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?=.*|PORT=(tcp|udp|sctp)://.*)"
+)
 
 
-class Settings(WorkerConfig, PrometheusAccess, BaseSettings):
+class Settings(ReceiverConfig, PrometheusAccess, BaseSettings):
     """Every setting of every command, so that one file serves a whole deployment."""
 
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid")
+
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, **sources: Any) -> tuple[Any, ...]:
+        """Only what `load_settings` gives, which has sifted the environment."""
+        return (sources["init_settings"],)
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
@@ -54,9 +64,12 @@ def _read_file(config: Path | None) -> dict[str, Any]:
 
 def _read_environment() -> dict[str, Any]:
     known = [CONFIG_VARIABLE, *(PREFIX + name.upper() for name in Settings.model_fields)]
-    _refuse_unknown((name for name in os.environ if name.startswith(PREFIX)), known, "in the environment")
+    links = {name for name, text in os.environ.items() if _SERVICE_LINK.fullmatch(f"{name}={text}")}
+    ours = (name for name in os.environ if name.startswith(PREFIX) and name not in links)
+    _refuse_unknown(ours, known, "in the environment")
     try:
-        return EnvSettingsSource(Settings)()
+        values = EnvSettingsSource(Settings)()
+        return {name: value for name, value in values.items() if PREFIX + name.upper() not in links}
     except SettingsError as error:
         raise OutvoteError(f"{error}: write a list or a table in a variable as JSON") from None
 

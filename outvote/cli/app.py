@@ -16,6 +16,7 @@ from outvote.cli.commands.oncall.feedback import feedback
 from outvote.cli.commands.oncall.mute import mute
 from outvote.cli.commands.oncall.notify import notify
 from outvote.cli.commands.oncall.problems import problems
+from outvote.cli.commands.receive import receive
 from outvote.cli.commands.send import send
 from outvote.cli.commands.serve import serve
 from outvote.cli.commands.train import train
@@ -29,6 +30,7 @@ app.command()(detect)
 app.command()(local)
 app.command()(train)
 app.command()(serve)
+app.command()(receive)
 app.command()(send)
 app.command()(watch)
 app.command()(notify)

@@ -20,6 +20,8 @@ ANSWER_TIMEOUT = 120
 class Worker(Server):
     """Takes the `settings` given, as OUTVOTE_* variables, and none from this process's environment or directory."""
 
+    command = "serve"
+
     def __init__(self, directory: Path, **settings: object) -> None:
         super().__init__(directory)
         self._settings = settings
@@ -27,7 +29,7 @@ class Worker(Server):
         self._http = httpx.Client(base_url=f"http://{self.address}", timeout=ANSWER_TIMEOUT, trust_env=False)
 
     def prepare(self) -> list[str | Path]:
-        return [sys.executable, "-m", "outvote", "serve", "--port", str(self.port)]
+        return [sys.executable, "-m", "outvote", self.command, "--port", str(self.port)]
 
     def environment(self) -> Mapping[str, str]:
         inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith("OUTVOTE_")}

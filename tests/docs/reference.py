@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from outvote.settings import Settings
 from stream_app.monitoring import metrics
+from stream_app.receive import metrics as receiver_metrics
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -29,7 +30,7 @@ def settings_table(wanted):
     )
 
 
-def metrics_table():
+def metrics_table(metrics=metrics):
     page = generate_latest(metrics.REGISTRY).decode()
     declared = {
         each.describe()[0].name: each._labelnames
@@ -46,14 +47,16 @@ def metrics_table():
 def with_tables(page):
     """The page with each table that follows a marker made anew."""
     tables = {
-        "worker settings": lambda: settings_table(lambda name: not name.startswith(("kafka", "prometheus"))),
+        "worker settings": lambda: settings_table(lambda name: not name.startswith(("kafka", "prometheus", "receive"))),
+        "receiver settings": lambda: settings_table(lambda name: name.startswith("receive")),
         "kafka settings": lambda: settings_table(lambda name: name.startswith("kafka")),
         "prometheus settings": lambda: settings_table(lambda name: name.startswith("prometheus")),
         "metrics": metrics_table,
+        "receiver metrics": lambda: metrics_table(receiver_metrics),
     }
     return re.sub(r"(<!-- make docs: (.+) -->\n\n)(?:\|.*\n)*", lambda found: found[1] + tables[found[2]](), page)
 
 
 if __name__ == "__main__":
-    for path in DOCS / "settings.md", DOCS / "monitoring.md":
+    for path in DOCS / "settings.md", DOCS / "monitoring.md", DOCS / "prometheus.md":
         path.write_text(with_tables(path.read_text()))

@@ -17,7 +17,7 @@ def documented(page):
     return set(re.findall(r"^\| `(\w+)` \|", (DOCS / page).read_text(), re.M))
 
 
-@pytest.mark.parametrize("name", ["settings.md", "monitoring.md"])
+@pytest.mark.parametrize("name", ["settings.md", "monitoring.md", "prometheus.md"])
 def test_the_tables_say_what_the_code_says(name):
     page = (DOCS / name).read_text()
     assert page == with_tables(page), "run `make docs`"
@@ -38,6 +38,8 @@ def test_every_metric_is_documented():
 def test_the_examples_are_valid_settings(example, tmp_path, monkeypatch):
     if "kafka_username" in example:
         monkeypatch.setenv("OUTVOTE_KAFKA_PASSWORD", "as the page says")
+    if "kafka_oauth_client_id" in example:
+        monkeypatch.setenv("OUTVOTE_KAFKA_OAUTH_CLIENT_SECRET", "as the page says")
     (tmp_path / "example.toml").write_text(example)
     assert load_settings(tmp_path / "example.toml").model_fields_set >= tomllib.loads(example).keys()
 

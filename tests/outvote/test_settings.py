@@ -59,6 +59,19 @@ def test_a_mistake_in_a_variable_is_named(variable, complaint, monkeypatch):
         load_settings()
 
 
+def test_the_variables_that_kubernetes_adds_for_services_are_no_settings(monkeypatch):
+    for service in "OUTVOTE", "OUTVOTE_RECEIVE", "OUTVOTE_KAFKA", "OUTVOTE_REDIS_MASTER":
+        links = {"SERVICE_HOST": "10.0.0.11", "SERVICE_PORT": "80", "SERVICE_PORT_HTTP_WEB": "80"}
+        links |= {"PORT": "tcp://10.0.0.11:80", "PORT_80_TCP": "tcp://10.0.0.11:80", "PORT_53_UDP_PROTO": "udp"}
+        for name, text in (links | {"PORT_80_TCP_PORT": "80", "PORT_80_TCP_ADDR": "10.0.0.11"}).items():
+            monkeypatch.setenv(f"{service}_{name}", text)
+    Path("outvote.toml").write_text("port = 8100")
+    settings = load_settings()
+    assert (settings.port, settings.receive_port, settings.kafka) == (8100, 9201, "127.0.0.1:9092")
+    monkeypatch.setenv("OUTVOTE_PORT", "8200")
+    assert load_settings().port == 8200
+
+
 def test_a_file_that_was_asked_for_must_exist():
     with pytest.raises(OutvoteError, match="cannot read the settings file absent"):
         load_settings(Path("absent.toml"))

@@ -15,7 +15,7 @@ def test_help_imports_nothing_heavy():
     assert HEAVY & set(imported.split()) == set()
 
 
-@pytest.mark.parametrize("command", ["demo", "local", "train", "serve", "send", "watch", "detect", "models"])
+@pytest.mark.parametrize("command", ["demo", "local", "train", "serve", "receive", "send", "watch", "detect", "models"])
 def test_each_command_explains_itself(command):
     result = CliRunner().invoke(app, [command, "--help"])
     assert result.exit_code == 0

@@ -1,0 +1,1 @@
+"""Prometheus' remote write, into the topic that the workers read."""
