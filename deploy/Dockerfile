@@ -1,6 +1,6 @@
 # Build from the repository's root: docker build --file deploy/Dockerfile --tag outvote .
 FROM python:3.11.13-slim-bookworm AS build
-# For example "neural" or "dask,neural". The first adds torch, which is several GB.
+# For example "msk" or "dask,neural". The last adds torch, which is several GB.
 ARG EXTRAS=""
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
@@ -18,6 +18,6 @@ COPY --from=build /opt/outvote /opt/outvote
 ENV PATH=/opt/outvote/bin:$PATH NUMBA_CACHE_DIR=/var/cache/outvote PYTHONUNBUFFERED=1
 USER 10001
 WORKDIR /home/outvote
-EXPOSE 8000
+EXPOSE 8000 8001 9201
 ENTRYPOINT ["outvote"]
 CMD ["serve", "--host", "0.0.0.0"]

@@ -1,0 +1,3 @@
+{{- if .Values.receiver.enabled }}
+{{ include "outvote.server" (dict "root" . "component" "receiver" "command" "receive" "port" 9201 "ready" "/readyz") }}
+{{- end }}
