@@ -14,6 +14,7 @@ from stream_app.formats.common.documents import LABELS, NO_LABELS, Objects
 # Readers tell a timestamp's unit by its size. Milliseconds before 1980 could pass for seconds.
 UNMISTAKABLE = 315_532_800_000
 
+_DECLARED_KEY = "__declared__"  # one that no producer has among its own extra keys
 _DECLARED: dict[str | None, int] = {"counter": COUNTER, "gauge": GAUGE, "stale": STALE}
 _WORDS = {declared: word for word, declared in _DECLARED.items()}
 
@@ -23,14 +24,14 @@ class Point(msgspec.Struct, gc=False):
     value: float | bool | str | None
     timestamp: Timestamp = None
     labels: msgspec.Raw = NO_LABELS
-    declared: str | None = None
+    declared: str | None = msgspec.field(default=None, name=_DECLARED_KEY)
 
 
 class _Written(msgspec.Struct, gc=False, omit_defaults=True):
     series: str
     timestamp: int | str
     value: float
-    declared: str | None = None
+    declared: str | None = msgspec.field(default=None, name=_DECLARED_KEY)
 
 
 def encode_points(

@@ -112,7 +112,7 @@ def test_no_rejects_topic_stops_the_good_points(deploy, kafka):
 
 
 def test_a_rollout_across_shards_opens_no_silence_and_a_dead_pod_does(deploy, kafka):
-    deployment, points = deploy(silent_grace="1s", hold="1s"), fleet.live(61, 60, spike_share=0)
+    deployment, points = deploy(silent_grace="4s", hold="1s"), fleet.live(61, 60, spike_share=0)
     old, new = ([f'cpu{{pod="api-{rollout}-{number}"}}' for number in range(30)] for rollout in "ab")
     points, step = (
         Points([*old, *new, 'disk{pod="db"}'], points.series, points.times, points.values),

@@ -126,7 +126,9 @@ def test_the_clock_follows_a_whole_fleet_that_was_ahead_back(points_ahead, flow)
 
 def test_a_checkpoint_between_names_and_their_evidence_loses_none(flow):
     flow.stream(*outage())
-    cut = 1 + next(number for number, each in enumerate(flow.reports) if EVIDENCE_RECORD.decode(each).names)
+    cut = 1 + next(
+        number for number, each in enumerate(flow.reports) if getattr(EVIDENCE_RECORD.decode(each), "names", None)
+    )
     flow.events(correlation := flow.correlation(), cut)
     out = Output()
     flow.correlation(correlation.checkpoint()).apply(as_messages(flow.reports[cut:], cut), out)

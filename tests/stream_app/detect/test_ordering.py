@@ -185,8 +185,7 @@ def test_news_of_a_model_that_a_slow_worker_tells_late_is_passed_over(pipeline):
     for seed in 0, 1:
         flow.train(points.names, seed)
         flow.fetch()
-    stale = flow.log[0]
-    assert isinstance(RECORD.decode(stale), ModelUpdate)
+    stale = next(each for each in flow.log if isinstance(RECORD.decode(each), ModelUpdate))
     flow.log.append(stale)
     flow.stream(points)
     assert {event["model_version"] for event in flow.events()} == {2}

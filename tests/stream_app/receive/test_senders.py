@@ -96,7 +96,7 @@ def test_a_model_trained_from_prometheus_judges_its_writes_and_restarts_lose_not
         [down] = [e for e in deployment.events() if e["series"].startswith("up{") and e["event"] == "opened"]
         assert (down["value"], down["model_version"]) == (0, 1)
 
-        declared = {(each["series"].partition("{")[0], each.get("declared")) for each in messages}
+        declared = {(each["series"].partition("{")[0], each.get("__declared__")) for each in messages}
         assert {
             ("node_context_switches_total", "counter"),
             ("node_load1", "gauge"),
@@ -120,4 +120,4 @@ def test_vmagent_writes_samples_and_stale_markers(deploy, tmp_path):
     name = f'node_time_seconds{{instance="{node.address}",job="node"}}'
     *samples, marker = (each for each in messages_of(deployment) if each["series"] == name)
     assert samples and all(abs(each["value"] - each["timestamp"] / 1000) < 60 for each in samples)
-    assert marker["declared"] == "stale"
+    assert marker["__declared__"] == "stale"

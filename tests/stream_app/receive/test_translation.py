@@ -62,7 +62,9 @@ def test_only_prometheus_own_nan_is_a_stale_marker(message):
 
 @pytest.mark.parametrize("together", [False, True])
 def test_any_producer_may_declare_and_a_marker_has_no_value(together):
-    points = [{"series": "a", "value": 1, "declared": word} for word in ("counter", "gauge", "stale", "other", None)]
+    points = [
+        {"series": "a", "value": 1, "__declared__": word} for word in ("counter", "gauge", "stale", "other", None)
+    ]
     messages = [json.dumps(each).encode() for each in ([points] if together else points)]
     read = Decoder().decode(messages, np.full(len(messages), START))
     assert [Declared(kind).name for kind in read.declared] == ["COUNTER", "GAUGE", "STALE", "NOTHING", "NOTHING"]
