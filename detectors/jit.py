@@ -10,6 +10,7 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from detectors.core.calendars import weekday_of
 from detectors.core.records import Records
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -35,6 +36,9 @@ def inline(function: Function) -> Function:
 def inline_and_callable(function: Function) -> Function:
     """A part of a kernel that Python calls too, as it is written."""
     return cast(Function, register_jitable(forceinline=True)(function))
+
+
+inline_and_callable(weekday_of)  # `core` does not import Numba
 
 
 @inline

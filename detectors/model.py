@@ -54,10 +54,18 @@ class Baseline(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     holiday: bytes = b""  # float32 by the hour: what earlier holidays added to the quiet day
 
     @property
+    def knows_holidays(self) -> bool:
+        """Whether it can expect anything else of one than of any day."""
+        return bool(self.holiday or self._week)
+
+    @property
+    def _week(self) -> Season | None:
+        return next((season for season in self.seasons if (season.period, season.clock) == (WEEK, Clock.WALL)), None)
+
+    @property
     def quiet_day(self) -> int:
         """The weekday, from 0 for Monday, that is least like the others. With no weekly season they are all alike."""
-        week = next((season for season in self.seasons if (season.period, season.clock) == (WEEK, Clock.WALL)), None)
-        if not week:
+        if not (week := self._week):
             return 0
         profile, hours = unpack(week.profile), np.arange(0, WEEK, HOUR)  # from a Thursday
         days = profile[np.rint((hours - week.phase) / WEEK * len(profile)).astype(int) % len(profile)].reshape(7, -1)

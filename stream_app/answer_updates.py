@@ -5,6 +5,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from detectors.answers.given import Answer, Mark, Mute
+from detectors.answers.lessons import taught_as
 from stream_app.config import WorkerConfig
 from stream_app.kafka.messages import OutgoingRecord
 from stream_app.redis_calls import RedisCalls
@@ -56,10 +57,12 @@ class AnswerFeed:
         return updates
 
     def _divide(self, answer: Answer) -> dict[int, Answer]:
-        """A shard is told only the feedback on its own series."""
+        """A shard is told only the feedback that may be for its own series."""
         if isinstance(answer, Mute):
             return dict.fromkeys(range(CORRELATOR, self._config.shards), answer)
         marks: defaultdict[int, list[Mark]] = defaultdict(list, {CORRELATOR: list(answer.marks)})
         for mark in answer.marks:
-            marks[shard_of(mark.series, self._config.shards)].append(mark)
-        return {log: replace(answer.at_once(), marks=tuple(own)) for log, own in marks.items()}
+            own = taught_as(mark.series) == mark.series
+            for shard in [shard_of(mark.series, self._config.shards)] if own else range(self._config.shards):
+                marks[shard].append(mark)
+        return {log: replace(answer.at_once(), marks=tuple(each)) for log, each in marks.items()}

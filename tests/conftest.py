@@ -25,6 +25,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.servers)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """The suite's processes must name the tests alike, and compressed bytes hold the time."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def kafka(tmp_path_factory):
     """A broker's address. Set TEST_KAFKA to that of `outvote local` to spare its start while developing."""

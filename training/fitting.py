@@ -21,6 +21,7 @@ from detectors.engine import CHUNK
 from detectors.members import online_members
 from detectors.model import Baseline, Model, pack, unpack
 from detectors.pipeline import Trace, run_pipeline
+from detectors.stages.baseline.hour_of_day import HOURS
 from detectors.stages.baseline.stage import EXPECTED
 from detectors.stages.calibration.stage import LEAST_HISTORY
 from detectors.stages.calibration.tails import WARM_UP
@@ -192,13 +193,14 @@ def _fit_baseline(series: Series, policy: Policy) -> tuple[Model, Times]:
 
 
 def _fit_holidays(series: Series, model: Model, policy: Policy, earlier: Model | None) -> Baseline:
-    history, baseline = extract_features(series, model, policy), model.baseline
+    baseline, blank = model.baseline, replace(model.baseline, holiday=pack(np.zeros(HOURS)))
+    history = extract_features(series, replace(model, baseline=blank), policy)
     points = history.expected[history.expected["holiday"] & (np.arange(len(history.times)) > WARM_UP)]
     errors = points["residual"] * points["scale"] - (1 - points["holiday_share"]) * points["holiday_change"]
     profile = fit_holiday_profile(points["wall"], errors, model.step)
     if profile is None and earlier and (earlier.counter, earlier.rising) == (model.counter, model.rising):
         profile = unpack(earlier.baseline.holiday) * earlier.baseline.unit / baseline.unit
-    return baseline if profile is None else replace(baseline, holiday=pack(profile))
+    return baseline if profile is None or not profile.any() else replace(baseline, holiday=pack(profile))
 
 
 def _fit_noise(baseline: Baseline, history: History) -> Baseline:

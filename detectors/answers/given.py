@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from detectors.core.calendars import check_zone
-from detectors.core.durations import DAY, parse_duration
+from detectors.core.durations import DAY, WEEK, parse_duration
 from detectors.core.errors import OutvoteError
 from detectors.core.points import FOREVER
 from detectors.core.timestamps import from_datetime
@@ -50,8 +50,10 @@ class Mute(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
             raise OutvoteError(f"a mute must last longer than zero and at most a year, not {self.length}")
         if self.every is not None and not parse_duration(self.length) < parse_duration(self.every) <= LONGEST_MUTE:
             raise OutvoteError(f"a mute of {self.length} needs a longer interval, of a year at most, not {self.every}")
-        if self.on and not self.every:
-            raise OutvoteError("only a recurring mute can be kept to some weekdays")
+        if self.on and not parse_duration(self.every or "1w") % WEEK:
+            raise OutvoteError(
+                "only a recurring mute can be kept to some weekdays, and a weekly one has that of its start"
+            )
 
     @property
     def span(self) -> tuple[int, int]:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from detectors.answers.given import WEEKDAYS, Mute
-from detectors.answers.pairs import pairs
 from detectors.core.calendars import Clock, read_clock, weekday_of
 from detectors.core.durations import parse_duration
 from detectors.core.numbering import Numbering
 from detectors.core.points import FOREVER, Flags, Rows, Times
-from detectors.core.records import record, take
+from detectors.core.records import Records, record
 from detectors.core.rules import glob
+from detectors.jit import kernel
 
 _MUTE = record(start="i8", end="i8", length="i8", every="i8", wall_start="i8", weekdays="i8", zone="i4", pattern="i4")
 
@@ -49,15 +49,8 @@ class Mutes:
         if not len(due):
             return covered
         self._arrange(due)
-        points, places = pairs(self._bounds[self._set_of[rows]], self._bounds[self._set_of[rows] + 1])
-        mutes, times = take(self._table, self._mutes_of_sets[places]), times[points]
-        within = (mutes["start"] <= times) & (times < mutes["end"])
-        for zone, number in self._zones.items():
-            if (own := within & (mutes["zone"] == number) & (mutes["every"] != FOREVER)).any():
-                recurring, wall = take(mutes, own), read_clock(Clock.WALL, times[own], zone)
-                into = (wall - recurring["wall_start"]) % recurring["every"]
-                within[own] = (into < recurring["length"]) & (recurring["weekdays"] >> weekday_of(wall - into) & 1 > 0)
-        covered[points[within]] = True
+        walls = np.array([read_clock(Clock.WALL, times, zone) for zone in self._zones])
+        _cover(self._table, self._bounds, self._mutes_of_sets, self._set_of[rows], np.array(times), walls, covered)
         return covered
 
     def _forget_patterns(self) -> None:
@@ -96,3 +89,19 @@ class Mutes:
             known = list(self._sets)
             after = [self._sets[known[each] | {number}] for each in before.tolist()]
             self._set_of[rows] = np.array(after, np.int32)[places]
+
+
+@kernel
+def _cover(
+    table: Records, bounds: Times, mutes_of_sets: Times, sets: Rows, times: Times, walls: Times, covered: Flags
+) -> None:
+    """`walls` has a row for each zone."""
+    for i in range(len(times)):
+        for place in range(bounds[sets[i]], bounds[sets[i] + 1]):
+            mute = table[mutes_of_sets[place]]
+            covered[i] = mute.start <= times[i] < mute.end
+            if covered[i] and mute.every != FOREVER:
+                into = (walls[mute.zone, i] - mute.wall_start) % mute.every
+                covered[i] = into < mute.length and mute.weekdays >> weekday_of(walls[mute.zone, i] - into) & 1 > 0
+            if covered[i]:
+                break

@@ -8,6 +8,7 @@ from detectors.core.verdicts import Kind
 from detectors.groups.fleet import Fleet
 from detectors.groups.relation.in_use import Relations
 from detectors.groups.strength.presence import Presence
+from detectors.groups.strength.signals import FAR_SCORE, OFF_SPREADS
 
 BROKEN_RELATION = len(Kind)
 SILENT_WEIGHT = 1000.0  # above any other, as it is the last thing known of a series
@@ -17,7 +18,7 @@ FINDING = record(
     key="u8",
     against="u8",  # the key of the series that a broken relation is with
     since="i8",
-    until="i8",  # when it was last involved
+    until="i8",  # when it was last off
     value="f8",
     expected="f8",
     score="f8",
@@ -34,7 +35,12 @@ def findings_of(fleet: Fleet, relations: Relations, rows: Rows) -> Records:
     for name in "value", "score", "rate":
         found[name] = signals[name]
     found["since"] = np.where(signals["since"] > 0, signals["since"], signals["time"])
-    found["until"] = signals["time"]
+    off = np.where(
+        places["is_relation"],
+        signals["score"] >= FAR_SCORE,
+        np.abs(signals["residual"]) >= OFF_SPREADS * signals["learned"]["spread"],
+    )
+    found["until"] = np.where(off, signals["time"], found["since"])
     found["weight"] = signals["involvement"] + np.log1p(signals["score"])
     side = np.where(signals["residual"] < 0, Kind.DIP, Kind.SPIKE)
     found["kind"] = np.where(signals["score"] >= 1, signals["kind"], side)

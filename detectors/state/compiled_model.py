@@ -86,7 +86,7 @@ class SharedTables:
         calendar = next((season.clock for season in baseline.seasons if season.clock > Clock.WALL), None)
         names = tuple(member.name for member in members)
         inherited = bool(model and model.family)
-        holidays = self.holidays[policy.holidays, policy.timezone] if policy.holidays else 0
+        holidays = self.holidays[policy.holidays, policy.timezone] if policy.holidays and baseline.knows_holidays else 0
         numbers = self.ensembles[names], self.calendars[baseline.timezone, calendar], holidays
         silence = -1 if policy.silent_after is None else policy.silent_after, model.usual_gap if model else 0
         fixed = {

@@ -9,8 +9,9 @@ import msgspec
 import numpy as np
 
 from detectors.answers.given import Answer, Feedback, Mute
+from detectors.answers.lessons import taught_as
 from detectors.answers.mutes import Mutes
-from detectors.core.durations import DAY, HOUR, MINUTE
+from detectors.core.durations import DAY, HOUR, MINUTE, format_duration
 from detectors.core.errors import NotFound
 from detectors.core.events import rfc3339
 from detectors.core.rules import Policy, Rules, glob
@@ -22,6 +23,7 @@ from outvote.oncall.journal import Entries, Point
 from outvote.oncall.problems import problems_with
 
 REACHES = (2 * MINUTE, HOUR, 3 * DAY)  # on either side of a time, in which its nearest point is looked for
+GAP_STEPS = 2
 
 
 class Explanation(msgspec.Struct, frozen=True):
@@ -32,6 +34,7 @@ class Explanation(msgspec.Struct, frozen=True):
     alert: str  # why it did or did not
     page: str
     problem: ProblemEvent | None
+    gap: str | None = None  # if the series was silent at the time asked for
 
 
 def explain_stream(desk: Desk, series: str, time: int) -> Explanation:
@@ -39,8 +42,9 @@ def explain_stream(desk: Desk, series: str, time: int) -> Explanation:
     for reach in REACHES:
         if entries := desk.journal([series], time - reach, time + reach):
             point = nearest(entries, time)
-            problems = list(problems_with(desk, series, parse_iso(point.timestamp)))
-            return explain(series, point, desk.rules, desk.answers.answers(), problems)
+            times = parse_iso(point.timestamp), time
+            problems = [each for at in dict.fromkeys(times) for each in problems_with(desk, series, at)]
+            return with_gap(explain(series, point, desk.rules, desk.answers.answers(), problems), entries, time)
     raise NotFound(
         f"the workers have judged no point of {series!r} near {rfc3339(time)}, or Kafka no longer has it. "
         "Give the series' whole name, or name a source of its points to replay"
@@ -49,6 +53,15 @@ def explain_stream(desk: Desk, series: str, time: int) -> Explanation:
 
 def nearest(entries: Entries, time: int) -> Point:
     return entries.point(int(np.abs(entries.evidence["time"] - time).argmin()))
+
+
+def with_gap(explanation: Explanation, entries: Entries, time: int) -> Explanation:
+    """Say so if the point is not that of the time asked for."""
+    gap, steps = parse_iso(explanation.point.timestamp) - time, np.diff(entries.evidence["time"])
+    if abs(gap) <= (GAP_STEPS * np.median(steps) if len(steps) else REACHES[0]):
+        return explanation
+    nearest = f"This is its nearest, {format_duration(abs(gap))} {'later' if gap > 0 else 'earlier'}"
+    return msgspec.structs.replace(explanation, gap=f"The series has no point near {rfc3339(time)}. {nearest}.")
 
 
 def explain(
@@ -129,5 +142,5 @@ def _by_mute(series: str, point: Point, answers: Sequence[Answer]) -> str:
 
 def _by_feedback(series: str, word: str, answers: Sequence[Answer]) -> str:
     given = (each for each in answers if isinstance(each, Feedback) and each.word == word and each.id)
-    ids = [each.id for each in given if any(mark.series == series for mark in each.marks)]
+    ids = [each.id for each in given if any(taught_as(mark.series) == taught_as(series) for mark in each.marks)]
     return f" (feedback {', '.join(ids[-3:])})" if ids else ""

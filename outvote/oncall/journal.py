@@ -14,6 +14,7 @@ from detectors.core.names import keys_of
 from detectors.core.records import Records, joined, take
 from detectors.core.verdicts import Kind, Remark, Verdicts
 from detectors.groups.evidence import EVIDENCE, UNTRAINED, evidence_of
+from detectors.model import NOT_AWAITED, Model
 from stream_app.config import WorkerConfig
 from stream_app.kafka.history_reader import extents_from, read_extents
 from stream_app.kafka.messages import LogsChanged
@@ -43,6 +44,7 @@ class Point(msgspec.Struct, frozen=True):
     rate: bool
     remarks: list[str]
     model_version: int | None
+    inherited: bool  # that is a version of its family's model
     members: dict[str, Vote]
 
 
@@ -61,8 +63,9 @@ class Entries:
         return entries[~stale] if (stale := entries.evidence["stale"]).any() else entries
 
     @classmethod
-    def of_verdicts(cls, series: str, verdicts: Verdicts) -> "Entries":
-        return cls(evidence_of(verdicts, keys_of([series]), UNTRAINED), Details.of(verdicts))
+    def of_verdicts(cls, series: str, verdicts: Verdicts, model: Model | None) -> "Entries":
+        gaps = np.where(verdicts.trained, model.usual_gap if model else 0, UNTRAINED)
+        return cls(evidence_of(verdicts, keys_of([series]), gaps), Details.of(verdicts))
 
     @classmethod
     def join(cls, parts: Sequence["Entries"]) -> "Entries":
@@ -95,6 +98,7 @@ class Entries:
             rate=bool(evidence["rate"]),
             remarks=[each.name.lower() for each in Remark if evidence["remarks"] & each],
             model_version=int(detail["version"]) or None,
+            inherited=bool(evidence["usual_gap"] == NOT_AWAITED),
             members={name: Vote(*vote) for name, vote in self.details.members(index).items() if np.isfinite(expected)},
         )
 

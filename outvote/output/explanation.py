@@ -18,6 +18,9 @@ def print_explanation(explanation: "Explanation", model: "Summary | None") -> No
     )
     settings = ", ".join(f"{key} = {setting}" for key, setting in explanation.policy.items())
     trained = f", trained on {rfc3339(model.start)} to {rfc3339(model.end)}" if model else ""
+    whose = " of its family's" * point.inherited
+    if explanation.gap:
+        print(explanation.gap + "\n")
     facts = {
         "series": explanation.series,
         "time": point.timestamp + " (a holiday)" * ("holiday" in point.remarks),
@@ -25,7 +28,9 @@ def print_explanation(explanation: "Explanation", model: "Summary | None") -> No
         "expected": expected,
         "band": f"{lower} to {upper}",
         "score": f"{point.score:.3g}",
-        "model": f"version {point.model_version}{trained}" if point.model_version else "none: the online members",
+        "model": f"version {point.model_version}{whose}{trained}"
+        if point.model_version
+        else "none: the online members",
         "rule": f"{' and '.join(explanation.rules)}: {settings}" if settings else "none: the defaults",
         "alert": explanation.alert,
         "page": explanation.page,

@@ -86,4 +86,6 @@ def test_the_stream_a_replay_after_a_crash_and_detect_agree(deploy, tmp_path):
     assert "(load test)" in outvote(
         "explain", POD.replace("checkout-1", "cart-0").replace("checkout", "cart"), "--at", at(90)
     )
+    silent = explain(POD.replace("checkout-1", "cart-1").replace("checkout", "cart"), 250)
+    assert "50m later" in silent["gap"] and "stopped sending" in silent["page"]
     assert "no point of 'typo'" in only_error(run_outvote("explain", "typo", cwd=tmp_path, **settings))

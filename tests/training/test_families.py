@@ -7,16 +7,20 @@ import msgspec
 import numpy as np
 import pytest
 
+from detectors.answers.given import Mute
 from detectors.core.durations import DAY, HOUR, MINUTE
 from detectors.core.names import family_model_name
 from detectors.core.points import Points
 from detectors.core.rules import Rules
+from detectors.core.timestamps import to_datetime
 from detectors.core.verdicts import Change
 from detectors.model import Model
 from tests.stream_app.test_problems import write
 from tests.support.problems import fit_all, pages, problems_in, time_of
 from tests.support.shell import run_outvote
 from training.evaluation.backtest import Backtest
+from training.job.hindsight import Hindsight
+from training.job.tasks import plan
 from training.store.registry import GroupRegistry, Registry, connect
 
 START, STEP, PODS = 1_767_571_200_000, 5 * MINUTE, 3  # a Monday
@@ -28,7 +32,7 @@ def name(metric, day, pod):
     return f'{metric}{{pod="api-{day}-{pod}",service="api"}}'
 
 
-def service(days=range(21), spread=0.0, seed=0, fault=None):
+def service(days=range(21), spread=0.0, seed=0, fault=None, start_up=0.0):
     """Each pod lives for a day. `spread` is that of the pods' levels, and `fault` a time and a factor."""
     random, names, columns = np.random.default_rng(seed), [], []
     for day, pod in ((day, pod) for day in days for pod in range(PODS)):
@@ -36,6 +40,7 @@ def service(days=range(21), spread=0.0, seed=0, fault=None):
         busy = np.where((times - START) // DAY % 7 < 5, 1.0, 0.3)
         load = 100 + spread * random.normal() + 300 * busy * np.exp(-(((times % DAY / HOUR - 13) / 3.5) ** 2))
         load *= np.where(fault and (fault[0] <= times) & (times < fault[0] + HOUR), fault and fault[1], 1).astype(float)
+        load += start_up * np.exp(-np.arange(len(times)) / 2)
         for metric in METRICS:
             values = load + random.normal(0, 4, len(times))
             columns.append(
@@ -86,6 +91,39 @@ def test_a_fault_in_a_pods_first_minutes_alerts_at_once_and_pages(trained, sprea
     assert alert_times(live, trained[spread])[0] == onset
     [page] = pages(problems_in(live, trained[spread]))
     assert time_of(page) - onset <= 2 * STEP
+
+
+def test_the_start_up_that_pods_always_have_raises_nothing():
+    points = service(start_up=400)
+    models = fit_all(before(points, TRAINED), expiry=3 * DAY)
+    assert alert_times(after(points, TRAINED), models) == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [lambda load: load / 10, lambda load: 5 * load, lambda load: 20 + load % 3],
+    ids=["a canary", "busier", "flat"],
+)
+@pytest.mark.parametrize("spread", [0.0, 30.0])
+def test_a_newcomer_that_is_unlike_its_family_pages_nobody(trained, spread, change):
+    live = before(after(service(spread=spread), TRAINED), START + 19 * DAY + ROLLOUT)
+    for metric in METRICS:
+        own = live.series == live.names.index(name(metric, 18, 0))
+        load = live.values[live.series == live.names.index(name("cpu", 18, 1))]
+        live.values[own] = change(load).cumsum() * 300 if "total" in metric else change(load)
+    assert pages(problems_in(live, trained[spread])) == []
+
+
+def test_only_a_series_that_was_replaced_is_gone():
+    points, day = service(range(12)), START + 2 * DAY
+
+    def gone(points, *mutes):
+        tasks = plan(points, Rules(), {}, lambda _: None, Hindsight(mutes), 3 * DAY)
+        return name("cpu", 0, 0) in {task.series.name for task in tasks if task.stopped_for}
+
+    assert gone(points) and not gone(points, Mute("*api-0-0*", to_datetime(day), "30d"))
+    hosts = Points(points.names, points.series % (PODS * len(METRICS)), points.times, points.values)
+    assert not gone(hosts[(hosts.series != 0) | (hosts.times < day)])
 
 
 def test_series_that_are_unlike_share_nothing():

@@ -92,7 +92,7 @@ def train_one(task: Task, options: TrainingOptions, with_evidence: bool = False)
     series = without_reported(task.series, task.spans, task.current, task.policy)
     outcome = _fit(series, task, options)
     if task.same_level is not None and outcome.model and outcome.result == Result.FITTED:
-        outcome = replace(outcome, model=for_heirs(outcome.model, series, task.policy, task.same_level))
+        outcome = replace(outcome, model=for_heirs(outcome.model, series, task.policy, task.same_level, task.start_up))
     if with_evidence:
         return replace(outcome, evidence=history_evidence(series[task.inherited :], outcome.model, task.policy))
     return outcome

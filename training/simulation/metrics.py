@@ -7,10 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy.ndimage import uniform_filter1d
 
-from detectors.core.calendars import MONTH, Clock, read_clock
+from detectors.core.calendars import MONTH, Clock, read_clock, weekday_of
 from detectors.core.durations import DAY, HOUR, MINUTE, WEEK
 from detectors.core.points import Times, Values
-from detectors.stages.baseline.seasonality import weekday_of
 from training.simulation.draws import chance, log_uniform, noise, pulse, wandering
 
 

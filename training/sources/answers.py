@@ -19,7 +19,8 @@ def read_answers(path: Path) -> list[Answer]:
     try:
         if path.stat().st_size > MOST_BYTES:
             raise OutvoteError(f"it is larger than {MOST_BYTES >> 20} MB")
-        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=list[Answer])
+        read = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=list[Answer] | Answer)
+        return read if isinstance(read, list) else [read]
     except (OSError, ValueError, msgspec.DecodeError, OutvoteError) as error:
         raise OutvoteError(f"cannot read mutes or feedback from {path}: {error}") from None
 

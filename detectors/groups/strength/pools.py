@@ -109,7 +109,7 @@ def weigh_pool(pool: Record, bar: Record) -> float:
         pool.step = np.exp(pool.sums[Part.LOG_STEP.value] / pool.sums[Part.ACTIVE.value])
     # Less what one series can give, as these two ask for breadth.
     leaning = max(total(pool, Part.LEANING) - MOST_LEANING, 0.0)
-    alarming = max(total(pool, Part.ALARMING) - MOST_ALARMING, 0.0)
+    alarming = max(total(pool, Part.ALARMING) + pool.is_cohort * total(pool, Part.BORN_ALARMING) - MOST_ALARMING, 0.0)
     active = total(pool, Part.ACTIVE)
     least = CHANCE_SHARE * active + (LEAST_COUNT if pool.is_cohort else min(max(active / 4, 1.0), LEAST_COUNT))
     lasting = max(

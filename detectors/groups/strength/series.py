@@ -7,6 +7,7 @@ import numpy as np
 from detectors.core.points import NEVER
 from detectors.core.records import record, starting_at
 from detectors.groups.strength.precedent import PRECEDENT
+from detectors.groups.strength.probation import PROBATION
 
 
 class Part(IntEnum):
@@ -25,6 +26,7 @@ class Part(IntEnum):
     ALWAYS_PAGE = 10
     NEVER_PAGE = 11
     NEWLY_SILENT = 12
+    BORN_ALARMING = 13  # counts in a cohort only
 
 
 PARTS = len(Part)
@@ -49,6 +51,7 @@ LEARNED = record(
 """What a series has learned, and what training passes on."""
 SIGNALS = record(
     learned=LEARNED,
+    probation=PROBATION,
     parts=("i4", PARTS),
     time=_TIME,  # the latest point, from here to `rate`
     value="f8",

@@ -17,6 +17,7 @@ from detectors.groups.strength.precedent import (
     memory,
     observe,
 )
+from detectors.groups.strength.probation import Credit, credit_of
 from detectors.groups.strength.series import BLIP, Part
 from detectors.jit import inline
 
@@ -57,6 +58,7 @@ def read_point(series: Record, watch: Record, point: Record, parts: NDArray[np.f
     _follow_step(series, point.time)
     parts[:] = 0.0
     residual, score = _as_watched(series, watch, point)
+    credit = Credit.FULL.value if np.isnan(point.residual) else credit_of(series, point)
     series.time, series.value, series.usual_gap = point.time, value, point.usual_gap
     series.residual, series.score, series.kind, series.rate = residual, score, point.kind, point.rate
     # A score stays high for a while after a spike, although the series is back.
@@ -70,8 +72,11 @@ def read_point(series: Record, watch: Record, point: Record, parts: NDArray[np.f
             learned.low = learned.high = value
         parts[Part.ACTIVE.value], parts[Part.LOG_STEP.value] = 1.0, np.log(max(learned.step, 1.0))
         _accumulate(series)
-        if learned.points >= WARM_UP and not watch.never_page:
+        if learned.points >= WARM_UP and not watch.never_page and credit != Credit.NONE:
             _weigh(series, last_alarm, parts)
+        if credit == Credit.WITH_COHORT:
+            parts[Part.BORN_ALARMING.value] = parts[Part.ALARMING.value]
+            parts[Part.NOVELTY.value : Part.INVOLVED.value] = 0.0
         _learn(series, abs(point.residual))
     breach = value > watch.above or value < watch.below or point.remarks & Remark.INSISTED.value > 0
     if score >= 1 and (watch.never_page or watch.always_page or breach):

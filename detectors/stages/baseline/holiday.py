@@ -15,9 +15,10 @@ from detectors.stages.interpolation import blend, place
 HOLIDAY_NOISE = 1.5  # times the usual, as its shape is known less well
 PRIOR = 4.0  # squared spreads of change, for which the day is taken to be a whole holiday
 MEMORY = 12.0  # points
+STEP_SPREADS = 4.0
 
-HOLIDAY = record(day="i8", lacking="f8", weight="f8")
-"""The day's number, the share of the change that it lacks, and the squared spreads of change that this rests on."""
+HOLIDAY = record(day="i8", lacking="f8", weight="f8", change="f8")
+"""The day's number, the share of the change that it lacks, the squared spreads behind that, and the last change."""
 
 
 @inline
@@ -33,9 +34,13 @@ def holiday_change(baseline: Record, numbers: Numbers, moment: Moment, offset: i
 
 
 @inline
-def share_today(state: Record, day: int) -> float:
+def share_today(state: Record, day: int, change: float, shown: float, spread: float) -> float:
+    """`shown` is the change that the point shows. It decides where the change steps, as it does for a job."""
     if day != state.day:
-        state.day, state.lacking, state.weight = day, 0.0, PRIOR
+        state.day, state.lacking, state.weight, state.change = day, 0.0, PRIOR, 0.0
+    stepped, state.change = abs(change - state.change) > max(abs(change) / 2, STEP_SPREADS * spread), change
+    if stepped and abs(change) > STEP_SPREADS * spread:
+        state.lacking = min(max(1 - shown / change, 0.0), 1.0)
     return 1 - state.lacking
 
 

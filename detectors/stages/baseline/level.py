@@ -65,6 +65,11 @@ def span_scale_of(usual_step: float) -> float:
 
 
 @inline
+def shift_points_of(span_scale: float, usual_step: float) -> float:
+    return min(SHIFT_POINTS * span_scale, max(SHIFT_TIME / usual_step, UNCLIPPED_POINTS))
+
+
+@inline
 def clip(levels: Record, error: float, spread: float) -> float:
     if not spread or levels.settled <= UNCLIPPED_POINTS:
         return error
@@ -82,7 +87,7 @@ def advance_level(levels: Record, deseasoned: float, zero: float, span_scale: fl
 
     `zero` is the level at which the series' value is 0.
     """
-    shift_points = min(SHIFT_POINTS * span_scale, max(SHIFT_TIME / usual_step, UNCLIPPED_POINTS))
+    shift_points = shift_points_of(span_scale, usual_step)
     shift, unrest = levels.run_mean - levels.run_level, deseasoned - levels.run_mean
     # A day on which the seasons fail is far from any one level, and is given the time to end.
     steady = max(abs(unrest), 2 * (levels.run_unrest - levels.run_spread)) < NEAR * abs(shift)

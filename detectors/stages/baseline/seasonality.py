@@ -1,8 +1,8 @@
 """Reading a model's stored trend and seasons by time."""
 
-from detectors.core.calendars import Clock, weekday_of
+from detectors.core.calendars import Clock
 from detectors.core.records import Record, record
-from detectors.jit import Numbers, inline, inline_and_callable
+from detectors.jit import Numbers, inline
 from detectors.model import MAX_SEASONS
 from detectors.stages.interpolation import blend, place
 
@@ -29,9 +29,6 @@ BASELINE = record(
 )
 Moment = tuple[int, int, int]
 """A point's time on the absolute clock, the wall clock and the calendar."""
-
-
-inline_and_callable(weekday_of)
 
 
 @inline

@@ -36,6 +36,7 @@ from detectors.stages.baseline.level import (
     follow_run,
     learn_levels,
     may_be_usual,
+    shift_points_of,
     span_scale_of,
 )
 from detectors.stages.baseline.seasonality import Moment, find_bins, read_seasons
@@ -45,6 +46,7 @@ GAIN_POINTS = 80.0  # the seasons' strength is learned over this many points
 GAIN_TIME = 2 * DAY  # and at least this long, so that it sees whole cycles
 DST_SPREADS = 2.7  # a larger miss may be a clock change
 SETTLING_HASTE = 4.0  # times as fast, just after a shift
+SHIFTING = 0.8  # share of the points that make a shift
 LEAST_GROWTH = 0.01  # of seasons that multiply, so that they can still be learned
 SEVERITY_RATE = 0.6  # the latest residual's share in the severity
 MOST_SEVERITY = 30.0  # so that one wild value is soon forgotten
@@ -103,6 +105,7 @@ EXPECTED = record(
     run="i8",  # points for which the series has stayed to one side
     holiday="?",
     fresh="?",  # the level has just been set anew
+    shifting="?",  # the run will soon be accepted as the level
     settling="?",  # a shift was accepted lately
     leak="i1",  # the direction of a leak that has just become clear
 )
@@ -160,17 +163,18 @@ def _read(baseline: Record, numbers: Numbers, state: Record, moment: Moment, sam
     """Place the point on its clock, and return what the stored seasons say of it."""
     levels, trend, offset = state.levels, baseline.slope * (moment[0] - baseline.origin), 0
     point.detrended = (sample.value - baseline.centre) / baseline.unit - trend
+    gain = (1 + state.extra_gain) * _growth(baseline, trend + levels.level)
     if point.holiday:
         offset = state.dst.offset
     elif baseline.power and sample.step <= HOUR:
-        gain = (1 + state.extra_gain) * _growth(baseline, trend + levels.level)
         swing, tolerance = (point.detrended - levels.level) / gain, DST_SPREADS * levels.spread / abs(gain)
         offset = track_dst(state.dst, baseline, numbers, moment, swing, tolerance, sample.step)
     point.wall, point.span_scale = moment[1] + offset, span_scale_of(sample.step)
     season = read_seasons(baseline, numbers, moment, offset)
     if point.holiday:
         point.holiday_change = holiday_change(baseline, numbers, moment, offset, season)
-        point.holiday_share = share_today(state.holiday, point.wall // DAY)
+        shown = (point.detrended - levels.level) / gain - season
+        point.holiday_share = share_today(state.holiday, point.wall // DAY, point.holiday_change, shown, levels.spread)
     return season + point.holiday_share * point.holiday_change
 
 
@@ -229,6 +233,7 @@ def _measure(baseline: Record, state: Record, extremes: Record, time: int, sampl
         point.residual *= baseline.holdout_ratio
     point.spread, point.anchor_spread = levels.spread, levels.anchor_spread
     point.run, point.settling = levels.run * moving, levels.settling > 0
+    point.shifting = point.run > SHIFTING * shift_points_of(point.span_scale, sample.step)
     point.lowest = state.lowest = min(state.lowest, sample.value)
     point.resolution = state.resolution
     if abs(point.trend) < sample.quantum:

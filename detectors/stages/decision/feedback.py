@@ -6,7 +6,7 @@ from detectors.core.verdicts import NO_INCIDENT, Kind, Remark
 from detectors.jit import inline
 from detectors.stages.decision.classify import OVERRULED
 
-ECHO_POINTS, ECHO_SHARE = 4, 0.5  # after an excused point, the way back is excused too, up to this share of its size
+ECHO_POINTS, ECHO_SHARE = 8, 0.5  # after an excused point, the way back is excused too, up to this share of its size
 
 ECHO = record(points="i8", size="f8")
 

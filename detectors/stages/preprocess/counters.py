@@ -95,7 +95,7 @@ def take_value(timeline: Record, point: Record, value: float, declared: int, nam
 
 @inline
 def pass_value(timeline: Record, point: Record, value: float) -> None:
-    """For a muted point, which teaches nothing. The next rate starts from it, so that it holds nothing of the mute."""
+    """For a point that teaches nothing. The next rate starts from it, so that it holds nothing of a mute."""
     rise, timeline.last_value, point.rate = value - timeline.last_value, value, is_counter(timeline.type)
     if point.rate:
         point.reported = rise / point.gap * SECOND if point.gap and rise >= 0 else np.nan

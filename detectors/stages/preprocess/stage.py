@@ -52,9 +52,10 @@ def preprocess(
         point.value, point.reported, point.status = values[i], values[i], Status.MISSING.value
         if np.isfinite(values[i]):
             point.status = place_in_time(timeline, point, times[i], received[i])
-        if point.status == Status.SCORED and muted[i]:
+        if point.status == Status.SCORED and (muted[i] or times[i] < timeline.settled_at):
             pass_value(timeline, point, min(max(values[i], -LARGEST), LARGEST))
-            point.status, point.motion = Status.MUTED.value, Motion.IDLE.value
+            point.status, point.value = Status.MUTED.value if muted[i] else Status.WARMING.value, np.nan
+            point.motion = Motion.IDLE.value
         if point.status == Status.SCORED:
             take_value(timeline, point, min(max(values[i], -LARGEST), LARGEST), declared[i], named[rows[i]])
         if point.status == Status.SCORED:

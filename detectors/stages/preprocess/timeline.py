@@ -18,6 +18,8 @@ TIMELINE = record(
     last_value="f8",
     step="f8",
     before_jump=starting_at(NEVER, "i8"),
+    start_up="i8",  # the time that a new series takes to settle, in a family's model
+    settled_at=starting_at(NEVER, "i8"),
     points="i8",
     since_jump="i4",
     rises="i4",  # since the last fall
@@ -41,7 +43,7 @@ def place_in_time(timeline: Record, point: Record, time: int, received: int) -> 
     usual, lead = timeline.step or float(MINUTE), float(timeline.last_time) - received
     point.rewound = time < timeline.last_time and lead > max(usual, CLOCK_TOLERANCE, 2 * abs(float(time) - received))
     if point.rewound:
-        timeline.last_time = timeline.before_jump = NEVER
+        timeline.last_time = timeline.before_jump = timeline.settled_at = NEVER
     if time == timeline.last_time:
         return Status.REPEATED.value
     if time < timeline.last_time:
@@ -59,6 +61,8 @@ def place_in_time(timeline: Record, point: Record, time: int, received: int) -> 
     timeline.last_time = time
     if first:
         point.gap = 0
+        if timeline.start_up:
+            timeline.settled_at, timeline.start_up = time + timeline.start_up, 0
     elif not timeline.step:
         timeline.step = point.gap
     elif point.gap > max(WEEK, WILD_STEPS * usual):

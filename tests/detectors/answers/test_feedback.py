@@ -1,7 +1,10 @@
 """False quiets the like of an episode, real keeps it loud, and missed makes it page."""
 
+import dataclasses
+
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from detectors.core.rules import Policy, Rules
 from detectors.core.verdicts import Reason, Remark
@@ -146,3 +149,30 @@ def test_a_missed_incident_pages_the_next_time():
     series = next(shop.points().by_series())
     [page] = pages(shop.problems(answers=[word_on_steps("missed", judged(series), 48, 52)]))
     assert (time_of(page), page.top[0].series) == (at(200), "cpu")
+
+
+def test_a_shift_that_never_ends_is_told_however_long_the_false_one_was():
+    series = one_series(1600)
+    series.values[100:250] += 30
+    series.values[900:] += 30
+    answered = judged(series, word_on_steps("false", judged(series), 100, 260))
+    assert next(row for row in alerts(answered) if row >= 900) in range(950, 1090)
+
+
+def test_a_problem_is_marked_with_its_own_length(shop):
+    shop.values[40:52, shop.where("checkout-7")] += 40
+    lengths = [mark.seconds / 300 for mark in word_on_problem("false", first_record(shop), 99).marks]
+    assert 10 <= np.median(lengths) <= 12
+
+
+def test_feedback_on_pods_holds_for_the_pods_that_replace_them_and_that_on_hosts_does_not():
+    series = with_deploys([30, 30])
+    false = word_on_steps("false", judged(series), 230, 235)
+
+    def is_quieted(called_false, name):
+        marks = tuple(replace(mark, series=called_false) for mark in false.marks)
+        return alerts(judged(dataclasses.replace(series, name=name), replace(false, marks=marks))) == [230]
+
+    assert is_quieted('cpu{pod="a-1",service="a"}', 'cpu{pod="a-2",service="a"}')
+    assert not is_quieted('cpu{pod="a-1",service="a"}', 'cpu{pod="b-1",service="b"}')
+    assert not is_quieted('cpu{host="web1"}', 'cpu{host="web2"}')

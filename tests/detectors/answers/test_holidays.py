@@ -75,6 +75,18 @@ def test_an_outage_on_a_holiday_alerts_at_once(change):
     assert alert_days(series, AMERICAN) == [THANKSGIVING + 0.5]
 
 
+def test_a_weekday_job_that_runs_on_the_holiday_too_raises_nothing():
+    series = office({THANKSGIVING: 0.25})
+    wall = read_clock(Clock.WALL, series.times, ZONE)
+    series.values[(weekday_of(wall) < 5) & (wall % DAY // HOUR == 2)] += 400
+    assert alert_days(series, only(THANKSGIVING)) == []
+
+
+def test_a_series_with_no_week_to_go_by_takes_a_holiday_for_any_day():
+    series = office({})
+    assert replay(series, None, AMERICAN).score.tolist() == replay(series, None, Policy(timezone=ZONE)).score.tolist()
+
+
 def test_regions_dates_and_zones():
     def days(*holidays, zone="UTC"):
         times = from_datetime(datetime(2026, 1, 1, 23, 30, tzinfo=UTC)) + DAY * np.arange(8)

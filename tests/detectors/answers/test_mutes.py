@@ -49,7 +49,7 @@ def test_the_index_agrees_with_the_plain_way_while_mutes_and_names_change(seed):
             to_datetime(start + int(random.integers(10 * DAY))),
             f"{random.integers(1, 400)}m",
             every,
-            tuple(random.choice(WEEKDAYS, 3).tolist()) if every and random.random() < 0.5 else (),
+            tuple(random.choice(WEEKDAYS, 3).tolist()) if every in ("1d", "7h") and random.random() < 0.5 else (),
             str(random.choice(["UTC", "Europe/Berlin", "Asia/Kolkata"])),
             to_datetime(start + int(random.integers(30 * DAY))) if random.random() < 0.3 else None,
         )

@@ -40,7 +40,7 @@ def explain(
     It shows what the workers decided, which Kafka keeps for three days. For an older point, replay a source through the
     stored models, mutes and feedback.
     """
-    from detectors.core.names import canonical_name
+    from detectors.core.names import canonical_name, family_model_name
     from outvote.oncall.desk import open_desk
     from outvote.oncall.explanation import explain_stream
     from outvote.output.explanation import print_explanation
@@ -56,15 +56,15 @@ def explain(
             explanation = _replayed(desk, read_history(sources, selection, table_options, settings), series, time)
         else:
             explanation = explain_stream(desk, series, time)
-        version = explanation.point.model_version
-        summary = desk.registry.summaries([(series, version)])[0] if version else None
+        version, owner = explanation.point.model_version, explanation.point.inherited and family_model_name(series)
+        summary = desk.registry.summaries([(owner or series, version)])[0] if version else None
     print_json(explanation) if as_json else print_explanation(explanation, summary)
 
 
 def _replayed(desk: "Desk", source: "SourcePoints", series: str, time: int) -> "Explanation":
     from detectors.core.errors import NotFound
     from detectors.core.timestamps import parse_iso
-    from outvote.oncall.explanation import explain, nearest
+    from outvote.oncall.explanation import explain, nearest, with_gap
     from outvote.oncall.journal import Entries
     from outvote.oncall.problems import ended_at
     from outvote.oncall.stored import stored_backtest
@@ -73,11 +73,12 @@ def _replayed(desk: "Desk", source: "SourcePoints", series: str, time: int) -> "
 
     if series not in source.points.names:
         raise NotFound(f"the source has no series {series!r}, but for example {source.points.names[0]!r}")
-    backtest = stored_backtest(desk, source.points, desk.rules, source.declared)
-    verdicts = next(each for each in break_down(backtest) if each.series.name == series).explained()
-    if not (entries := Entries.of_verdicts(series, verdicts)):
+    backtest = stored_backtest(desk, source.points, desk.rules, source.declared, of_interest=time)
+    own = next(each for each in break_down(backtest) if each.series.name == series)
+    if not (entries := Entries.of_verdicts(series, own.explained(), own.model)):
         raise NotFound(f"the source has no usable point of {series!r}")
     point, (_, records) = nearest(entries, time), correlate(backtest, desk.config.paging())
-    own = (record.latest for record in records if any(each.worst.series == series for each in record.series))
-    problems = [each for each in own if parse_iso(each.started) <= parse_iso(point.timestamp) <= ended_at(each)]
-    return explain(series, point, desk.rules, backtest.answers, [each for each in problems if each.reason != "merged"])
+    latest = (record.latest for record in records if any(each.worst.series == series for each in record.series))
+    problems = [each for each in latest if parse_iso(each.started) <= parse_iso(point.timestamp) <= ended_at(each)]
+    problems = [each for each in problems if each.reason != "merged"]
+    return with_gap(explain(series, point, desk.rules, backtest.answers, problems), entries, time)

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from typer import Argument, Option
 
+from detectors.core.durations import DAY, parse_duration
 from detectors.core.errors import OutvoteError
 from detectors.core.rules import glob
 from detectors.core.timestamps import to_datetime
@@ -52,6 +53,7 @@ def mute(
     """
     from detectors.answers.given import Mute
     from detectors.core.calendars import check_zone
+    from detectors.core.names import canonical_name
     from outvote.oncall.answering import end_mute
     from outvote.oncall.desk import open_desk
     from outvote.output.answers import describe_mute, print_mutes
@@ -63,9 +65,14 @@ def mute(
         raise OutvoteError("name the series to mute with a glob: '*' is all of them")
     if match is not None and length is None:
         raise OutvoteError("a mute needs an end: give --for, as in --for 2h")
+    if on and not every and parse_duration(length or "") >= DAY:
+        raise OutvoteError(
+            "--on is for a mute of under a day: give a longer one its first day in --from, and --every 1w"
+        )
     check_zone(timezone)
     with open_desk(load_settings(config, redis=redis, name=name)) as desk:
         if match is not None and length is not None:
+            match = match if set("*?") & set(match) else canonical_name(match, {})
             first, last = _start(start, timezone), None if until is None else to_datetime(parse_time(until, timezone))
             new = Mute(match, first, length, every or ("1d" if on else None), _days(on), timezone, last, reason)
             if last and last <= first:
