@@ -254,7 +254,7 @@ class Tracker:
 
     def _event(self, problem: Problem, paging: bool) -> ProblemEvent:
         told, description = problem.told, describe(self._fleet, problem.findings)
-        identity = told.problem if told else digest(f"{self._time} {description.top[0].series}")
+        identity = told.problem if told else digest(f"problem {self._time} {description.top[0].series}")
         return ProblemEvent(
             id=digest(f"{identity} {self._time} {paging} {len(problem.findings)}"),
             problem=identity,

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from detectors.core.durations import DAY
+from detectors.core.events import incident_id
 from detectors.core.rules import Paging, Rule, Rules
 from tests.support.groups import Plain, at, pods
 from tests.support.problems import pages, problems_in, time_of
@@ -28,6 +29,12 @@ def test_an_outage_of_a_service_is_one_page_with_the_labels_that_its_series_shar
     assert (opened.series_count, opened.group_count, len(opened.top)) == (8, 8, 8)
     assert opened.top[0].value / opened.top[0].expected == pytest.approx(6, rel=0.1)
     assert (resolved.problem, resolved.event, resolved.reason) == (opened.problem, "resolved", "recovered")
+
+
+def test_a_problem_never_has_the_id_of_an_incident_that_opens_with_it(shop):
+    shop.values[30:40, shop.where("latency", "checkout")] *= 6
+    opened = shop.problems()[0]
+    assert opened.problem != incident_id(opened.top[0].series, time_of(opened))
 
 
 def test_unrelated_outages_at_one_time_stay_apart(shop):
