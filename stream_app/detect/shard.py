@@ -25,8 +25,8 @@ from stream_app.detect.manifest import MANIFEST, Manifest
 from stream_app.detect.reorder_buffer import ReorderBuffer
 from stream_app.detect.roster import NO_ROW, Roster
 from stream_app.detect.shard_models import ShardModels
+from stream_app.detect.skipped import note_skipped
 from stream_app.detect.sources import Horizon
-from stream_app.detect.time_warnings import warn_of_wrong_times
 from stream_app.kafka.messages import Messages, OutgoingRecord
 from stream_app.monitoring import metrics
 from stream_app.wire.answers import AnswerUpdate
@@ -226,7 +226,7 @@ class Shard:
         out.verdicts.append(verdicts)
         out.produced.append(points.produced)
         self.latest.note(verdicts)
-        warn_of_wrong_times(verdicts, self.engine.names)
+        note_skipped(verdicts, self.engine.names)
 
 
 def _columns(sums: Sums, produced: Times) -> Columns:

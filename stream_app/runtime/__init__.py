@@ -1,1 +1,1 @@
-"""A worker as a process: its start and end, its rebalances, and its HTTP endpoints."""
+"""A worker as a process: its start and end, its rebalances, its HTTP endpoints, and its heartbeats."""

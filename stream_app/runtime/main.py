@@ -12,6 +12,8 @@ from stream_app.config import WorkerConfig
 from stream_app.kafka.faust_driver import App
 from stream_app.kafka.topics import prepare_topics
 from stream_app.redis_calls import RedisCalls
+from stream_app.runtime.health import HealthStore
+from stream_app.runtime.heartbeats import Heartbeats
 from stream_app.runtime.probes import serving
 from stream_app.runtime.worker import Worker
 from training.members import resolve
@@ -40,14 +42,14 @@ def run_worker(config: WorkerConfig) -> None:
     stages = add_agents(app, redis)
     try:
         with config.explained("serve this worker"):
-            loop.run_until_complete(_run(Worker(app, stages)))
+            loop.run_until_complete(_run(Worker(app, stages), HealthStore(redis.client, config.name)))
     finally:
         redis.abandon()
         for stage in stages:
             stage.publisher.close()
 
 
-async def _run(worker: Worker) -> None:
+async def _run(worker: Worker, health: HealthStore) -> None:
     asked_to_stop = asyncio.Event()
     for number in signal.SIGINT, signal.SIGTERM:
         asyncio.get_running_loop().add_signal_handler(number, asked_to_stop.set)
@@ -58,11 +60,13 @@ async def _run(worker: Worker) -> None:
         gc.freeze()
         gc.set_threshold(YOUNG_OBJECTS)
         await worker.app.start()
+        heartbeats = Heartbeats(worker, health, port)
         await worker.app.wait(asked_to_stop.wait())
         try:
             # After a crash the state may be half applied, so nothing is saved.
             if not worker.app.crashed:
                 await _leave(worker)
+                await heartbeats.end()
         finally:
             with suppress(TimeoutError):
                 await asyncio.wait_for(asyncio.shield(worker.app.stop()), LEAVE_SECONDS)

@@ -18,10 +18,7 @@ async def serving(worker: Worker) -> AsyncIterator[int]:
     config = worker.config
 
     async def scrape(_: web.Request) -> web.Response:
-        for stage in worker.stages:
-            await stage.update_metrics()
-        metrics.READY.set(worker.ready)
-        metrics.HEALTHY.set(not worker.stalled)
+        await worker.update_metrics()
         return metrics_page(metrics.REGISTRY)
 
     async def health(_: web.Request) -> web.Response:

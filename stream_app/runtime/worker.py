@@ -43,6 +43,12 @@ class Worker:
         since = time.monotonic() - parse_duration(self.config.stall_timeout) / SECOND
         return [each.stage.name for each in self._poll_loops if each.moved is not None and each.moved < since]
 
+    async def update_metrics(self) -> None:
+        for stage in self.stages:
+            await stage.update_metrics()
+        metrics.READY.set(self.ready)
+        metrics.HEALTHY.set(not self.stalled)
+
     async def leave(self) -> None:
         self._leaving = True
         await self._hand_over()

@@ -112,7 +112,7 @@ def test_what_a_producer_retries_long_after_a_broker_froze_is_not_late_and_other
 
 
 def test_a_corrected_clock_is_heard_again_and_named(pipeline, caplog, monkeypatch):
-    monkeypatch.setattr("stream_app.detect.time_warnings._quiet_until", {})
+    monkeypatch.setattr("stream_app.detect.skipped._quiet_until", {})
     flow = pipeline()
     for second in range(300):
         ahead = 365 * 86_400_000 * (100 <= second < 120)
