@@ -135,7 +135,7 @@ def detect(
     Output:
         report: The path of an HTML report to write as well.
     """
-    result = _Run(locals()).backtest(frame, history, split, models, labels)
+    result = _Run(locals(), None if report is None else Paging()).backtest(frame, history, split, models, labels)
     if report is not None:
         from training.report import write_report
 

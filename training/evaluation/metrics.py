@@ -46,19 +46,37 @@ class EventCounts:
         return _share(2 * self.caught, self.events + self.caught + self.false_alerts)
 
 
-def count_events(labels: Flags, alert: Flags, times: Times, first: int = 0) -> EventCounts:
+@dataclass(frozen=True)
+class Judgement:
+    """Of one series' events and alerts, by their rows."""
+
+    starts: NDArray[np.intp]  # of the events
+    stops: NDArray[np.intp]
+    caught: Flags  # for each event
+    catches: NDArray[np.intp]  # the first alert of each event that was caught
+    false_alerts: NDArray[np.intp]
+
+
+def judge(labels: Flags, alert: Flags, first: int = 0) -> Judgement:
     """For one series in time order. Alerts before the row `first`, and events that start before it, are not judged."""
     alerts = np.flatnonzero(alert[first:]) + first
     starts, stops = runs(labels)
     # How many alerts come before each event's start, its end, and the end of its slack.
     before, during, in_time = (np.searchsorted(alerts, edges) for edges in (starts, stops, stops + SLACK_POINTS))
-    judged = starts >= first
-    caught = judged & (in_time > before)
-    excused = np.minimum(in_time, np.append(before[1:], len(alerts))) - before
-    surplus = np.maximum(during - before - ALERTS_PER_EVENT, 0)[judged]
-    delays = times[alerts[before[caught]]] - times[starts[caught]]
-    false_alerts = len(alerts) - excused.sum() + surplus.sum()
-    return EventCounts(int(judged.sum()), int(caught.sum()), int(false_alerts), tuple(delays.tolist()))
+    judged, caught = starts >= first, in_time > before
+    false = ~_within(len(alerts), before, in_time)
+    false |= _within(len(alerts), np.minimum(before + ALERTS_PER_EVENT, during)[judged], during[judged])
+    return Judgement(starts[judged], stops[judged], caught[judged], alerts[before[judged & caught]], alerts[false])
+
+
+def _within(length: int, starts: NDArray[np.intp], stops: NDArray[np.intp]) -> Flags:
+    return np.cumsum(np.bincount(starts, minlength=length + 1) - np.bincount(stops, minlength=length + 1))[:-1] > 0
+
+
+def count_events(labels: Flags, alert: Flags, times: Times, first: int = 0) -> EventCounts:
+    found = judge(labels, alert, first)
+    delays = times[found.catches] - times[found.starts[found.caught]]
+    return EventCounts(len(found.starts), len(found.catches), len(found.false_alerts), tuple(delays.tolist()))
 
 
 @dataclass

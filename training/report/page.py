@@ -2,41 +2,52 @@
 
 import base64
 import hashlib
-from importlib.resources import files
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import numpy as np
+import pandas as pd
 
 from detectors.core.errors import OutvoteError
+from detectors.core.rules import Paging
+from detectors.core.timestamps import parse_iso
 from detectors.core.verdicts import Change
+from detectors.problems.record import ProblemRecord
 from training.evaluation.backtest import Backtest
 from training.evaluation.breakdown import break_down
-from training.report.columns import COLUMNS, packed_series, points_to_show
-from training.report.summary import summarise
-
-if TYPE_CHECKING:
-    import pandas as pd
+from training.evaluation.problems import correlate
+from training.report.bundle import asset, script_of, style_of
+from training.report.columns import COLUMNS, packed_series
+from training.report.summary import judged, summarise
+from training.report.thinning import thinned
+from training.report.timeline import affected_groups, lanes_of, places_of
 
 # With these the page stays near 40 MB, and opens in seconds, whatever the input.
 MAX_POINTS = 2_000_000
 MAX_SERIES = 5_000
+MAX_PROBLEMS = 2_000
+MAX_GROUPS = 200  # of a problem
 
 # In the order in which they build on one another.
-SCRIPTS = ("text.js", "data.js", "scales.js", "painter.js", "panels.js", "chart.js", "tables.js", "main.js")
+SCRIPTS = ("unpacking.js", "address.js", "findings.js", "views.js", "main.js")
 
 
-def write_report(backtest: Backtest, path: str | Path, evaluation: "pd.DataFrame | None" = None) -> None:
-    """`evaluation` is what `training.evaluation.metrics.evaluate` gave."""
+def write_report(
+    backtest: Backtest, path: str | Path, evaluation: pd.DataFrame | None = None, paging: Paging | None = None
+) -> None:
+    """`evaluation` is what `training.evaluation.metrics.evaluate` gave. `paging` is the deployment's."""
+    page = _page(backtest, evaluation, _in_order(correlate(backtest, paging or Paging())[1]))
     try:
-        Path(path).write_text(_page(backtest, evaluation), encoding="utf-8")
+        Path(path).write_text(page, encoding="utf-8")
     except OSError as error:
         raise OutvoteError(f"cannot write the report to {path}: {error.strerror}") from error
 
 
-def _page(backtest: Backtest, evaluation: "pd.DataFrame | None") -> str:
+def _page(backtest: Backtest, evaluation: pd.DataFrame | None, problems: list[ProblemRecord]) -> str:
     points, verdicts = backtest.points, backtest.verdicts
     sizes = np.bincount(points.series, minlength=len(points.names))
     opened = np.bincount(points.series[verdicts.change == Change.OPENED], minlength=len(sizes))
@@ -45,11 +56,18 @@ def _page(backtest: Backtest, evaluation: "pd.DataFrame | None") -> str:
     chosen = np.lexsort((-peaks, sizes == 0))[:MAX_SERIES]
     names, allowance = {points.names[number] for number in chosen}, _allowance(sizes[chosen])
 
+    kept, problems_of = problems[:MAX_PROBLEMS], defaultdict(list)
+    for number, record in enumerate(kept):
+        for each in record.series:
+            problems_of[each.worst.series].append(number)
+
     series, blobs = [], []
     for breakdown in (breakdown for breakdown in break_down(backtest) if breakdown.series.name in names):
-        shown = points_to_show(breakdown, allowance)
-        series.append(summarise(breakdown) | {"shown": len(shown)})
-        blobs.append(f'<script type="application/octet-stream">{packed_series(breakdown, shown)}</script>')
+        own, judgement = breakdown.verdicts, judged(breakdown)
+        shown = thinned(np.arange(len(own)), own.value, own.score, allowance)
+        more = {"shown": len(shown), "problems": problems_of[breakdown.series.name]}
+        series.append(summarise(breakdown, judgement) | more)
+        blobs.append(f'<script type="application/octet-stream">{packed_series(breakdown, shown, judgement)}</script>')
     report = {
         "start": int(points.times[0]),
         "end": int(points.times[-1]),
@@ -61,12 +79,21 @@ def _page(backtest: Backtest, evaluation: "pd.DataFrame | None") -> str:
         "evaluation": None if evaluation is None else evaluation.reset_index().to_dict("records"),
         "columns": COLUMNS,
         "series": series,
+        "problemCount": len(problems),
+        "problems": [{"course": each.events, "groups": affected_groups(each)[:MAX_GROUPS]} for each in kept],
+        "lanes": lanes_of(((each.latest, places_of(each)) for each in kept), int(points.times[-1])),
     }
-    style, script = _asset("report.css"), "\n".join(map(_asset, SCRIPTS))
+    style, script = style_of(__package__, "report.css"), script_of(__package__, *SCRIPTS)
     policy = f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}"
-    return Template(_asset("report.html")).substitute(
+    return Template(asset(__package__, "report.html")).substitute(
         policy=policy, style=style, script=script, report=_inert_json(report), blobs="\n".join(blobs)
     )
+
+
+def _in_order(problems: Iterable[ProblemRecord]) -> list[ProblemRecord]:
+    """Pages first. One that was merged lives on in another."""
+    whole = (each for each in problems if each.latest.reason != "merged")
+    return sorted(whole, key=lambda each: (each.latest.severity != "page", parse_iso(each.latest.started)))
 
 
 def _allowance(sizes: np.ndarray) -> int:
@@ -74,10 +101,6 @@ def _allowance(sizes: np.ndarray) -> int:
     sizes = np.sort(sizes)
     shares = (MAX_POINTS - (np.cumsum(sizes) - sizes)) // np.arange(len(sizes), 0, -1)
     return int(shares.max())
-
-
-def _asset(name: str) -> str:
-    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
 
 def _digest(text: str) -> str:

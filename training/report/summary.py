@@ -4,15 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from detectors.core.verdicts import Status, Verdicts
+from detectors.core.verdicts import Status
 from training.evaluation.breakdown import Breakdown
+from training.evaluation.metrics import Judgement, judge
+from training.report.columns import usual_step
+from training.report.thinning import sparkline
 
-SPARKLINE_BINS = 40
-SPARKLINE_LEVELS = 20
+
+def judged(breakdown: Breakdown) -> Judgement:
+    """As the evaluation does it. With no labels, nothing is missed or false."""
+    labels, alert = breakdown.series.labels, breakdown.verdicts.alert
+    return judge(alert[:0], alert[:0]) if labels is None else judge(np.asarray(labels, bool), alert)
 
 
-def summarise(breakdown: Breakdown) -> dict[str, Any]:
-    verdicts = breakdown.verdicts
+def summarise(breakdown: Breakdown, judgement: Judgement) -> dict[str, Any]:
+    verdicts, times = breakdown.verdicts, breakdown.series.times
     statuses = np.bincount(verdicts.status, minlength=len(Status))
     return {
         "name": breakdown.series.name,
@@ -21,22 +27,9 @@ def summarise(breakdown: Breakdown) -> dict[str, Any]:
         "incidents": len(np.unique(verdicts.incident[verdicts.alert])),
         "rate": bool(verdicts.rate.any()),
         "peak": float(verdicts.score.max()),
-        "sparkline": _sparkline(verdicts),
+        "step": usual_step(times),
+        "missed": np.column_stack([times[judgement.starts], times[judgement.stops - 1]])[~judgement.caught].tolist(),
+        "falseAlerts": times[judgement.false_alerts].tolist(),
+        "sparkline": sparkline(verdicts.value, verdicts.anomaly),
         "model": breakdown.model and breakdown.model.describe(),
     }
-
-
-def _sparkline(verdicts: Verdicts) -> list[list[int]]:
-    """For each stretch of the series: its lowest and highest level, and whether it had an alert."""
-    finite = np.isfinite(verdicts.value)
-    values, alert = verdicts.value[finite] / 2, verdicts.alert[finite]  # halved, so that ranges are finite
-    if not len(values):
-        return []
-    levels = np.rint((values - values.min()) / (np.ptp(values) or 1) * SPARKLINE_LEVELS).astype(int)
-    starts = np.unique(np.arange(SPARKLINE_BINS) * len(values) // SPARKLINE_BINS)
-    stretches = (
-        np.minimum.reduceat(levels, starts),
-        np.maximum.reduceat(levels, starts),
-        np.maximum.reduceat(alert, starts),
-    )
-    return np.column_stack(stretches).tolist()

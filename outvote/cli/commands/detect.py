@@ -162,7 +162,7 @@ def detect(
     if report:
         from training.report import write_report
 
-        write_report(result, report, evaluation)
+        write_report(result, report, evaluation, settings.paging())
     if as_json:
         print_json(describe(result, events, evaluation) | {"training": training or None})
     else:

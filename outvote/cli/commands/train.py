@@ -116,7 +116,8 @@ def train(
                         shown.append(model)
                     if outcome.stopped_for > expiry:
                         retired.append(outcome.series)
-                tally.count_groups(publish_groups(groups.models(), group_registry, force))
+                group_models = list(groups.models())
+                tally.count_groups(publish_groups(group_models, group_registry, force))
                 tally.deleted = delete_retired(retired, registry, group_registry)
             except KeyboardInterrupt:
                 note(f"Stopped. {tally} Those are stored whole, and the other series are as they were.")
@@ -126,7 +127,8 @@ def train(
             from training.evaluation.backtest import Backtest
             from training.report import write_report
 
-            write_report(Backtest.run(points, shown, rules, True, history.declared, answers), report)
+            result = Backtest.run(points, [*shown, *group_models], rules, True, history.declared, answers)
+            write_report(result, report, paging=settings.paging())
         failed = tally.results[Result.FAILED] or tally.results[Result.ONLINE] == len(points.names)
         if failed and interval is None:
             raise Exit(1)

@@ -4,12 +4,12 @@ from datetime import datetime
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from detectors.core.errors import OutvoteError
 from detectors.core.rules import Rules
 from tests.support.backtests import SPIKE, labelled_backtest, points_of
-from tests.support.shell import system_program
+from tests.training.report.browsing import chart_at, drag, terms
 from training.evaluation.backtest import Backtest
 from training.evaluation.metrics import evaluate
 from training.report import page as page_module
@@ -24,33 +24,6 @@ HOSTILE = [
     'cpu{host="wéb 1",path="C:\\\\"}',
 ]
 WHOLE_RANGE = "2026-01-08 00:00 to 2026-01-14 23:55 UTC"
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=system_program("chromium", "chromium-browser", "google-chrome")
-        )
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a report, and afterwards holds it to having had no error and having fetched nothing."""
-    page, trouble = browser.new_page(viewport={"width": 1500, "height": 1000}, offline=True), []
-    page.on("pageerror", trouble.append)
-    page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-    page.on("request", lambda request: request.is_navigation_request() or trouble.append(request.url))
-
-    def visit(path):
-        page.goto(path.as_uri())
-        expect(page.locator("#range")).to_contain_text("UTC")
-        return page
-
-    yield visit
-    page.close()
-    assert not trouble
 
 
 @pytest.fixture(scope="module")
@@ -68,12 +41,6 @@ def report(backtest, tmp_path_factory):
 def online_report(folder, names, values):
     write_report(Backtest.run(points_of(names, values), [], Rules()), folder / "report.html")
     return folder / "report.html"
-
-
-def chart_at(page, share):
-    """The place of this share of the range in view."""
-    strip, chart = page.locator("#overview").bounding_box(), page.locator("#chart").bounding_box()
-    return strip["x"] + share * strip["width"], chart["y"] + 100
 
 
 def pixels(page, colour):
@@ -107,8 +74,8 @@ def test_names_stay_text_and_each_can_be_linked_to(visit, report):
 
 
 def test_an_incident_leads_to_its_point_and_its_voters(visit, report, backtest):
-    page = visit(report)
-    own = backtest.verdicts[backtest.points.series == HOSTILE.index(page.locator("#name").text_content())]
+    page = visit(report, HOSTILE[2])
+    own = backtest.verdicts[backtest.points.series == 2]
     spike = np.flatnonzero(own.value == SPIKE)[0]
     codes, texts = own.voters()
 
@@ -117,8 +84,8 @@ def test_an_incident_leads_to_its_point_and_its_voters(visit, report, backtest):
     start, end = map(datetime.fromisoformat, page.locator("#range").inner_text().removesuffix(" UTC").split(" to "))
     page.mouse.move(*chart_at(page, (datetime(2026, 1, 10) - start) / (end - start)))
 
-    told = dict(zip(*(page.locator(f"#tooltip {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True))
-    assert (told["Time"], told["Value"], told["Label"]) == ("2026-01-10 00:00 UTC", "400", "anomalous")
+    told = terms(page.locator("#tooltip"))
+    assert (told["Time"], told["Value"], told["Label"]) == ("2026-01-10 00:00 UTC", "400", "caught")
     assert told["Votes"].split(", ") == texts[codes[spike]].split("+")
     assert float(told["Expected"].split()[0]) == pytest.approx(own.expected[spike], abs=1)
     assert float(told["Trend"]) == pytest.approx(100, abs=3)
@@ -126,18 +93,15 @@ def test_an_incident_leads_to_its_point_and_its_voters(visit, report, backtest):
 
 
 def test_the_chart_zooms_and_moves_by_mouse_and_by_key(visit, report):
-    page = visit(report)
+    page = visit(report, HOSTILE[2])
     shown = page.locator("#range")
     expect(shown).to_have_text(WHOLE_RANGE)
 
-    page.mouse.move(*chart_at(page, 1.5 / 7))
-    page.mouse.down()
-    page.mouse.move(*chart_at(page, 2.5 / 7))
-    page.mouse.up()
+    drag(page, chart_at(page, 1.5 / 7), chart_at(page, 2.5 / 7))
     expect(shown).to_contain_text("2026-01-09 1")
     expect(shown).to_contain_text("to 2026-01-10 1")
     for _ in range(4):
-        page.keyboard.press("ArrowRight")
+        page.keyboard.press("Shift+ArrowRight")
     expect(shown).to_contain_text("to 2026-01-11 1")
     page.locator("#overview").click(position={"x": 2, "y": 10})
     expect(shown).to_contain_text("2026-01-08 00:00 to 2026-01-08 2")
@@ -153,8 +117,8 @@ def test_the_chart_zooms_and_moves_by_mouse_and_by_key(visit, report):
 
 
 def test_the_model_and_the_evaluation_are_shown(visit, report, backtest):
-    page = visit(report)
-    model, figures = backtest.models[page.locator("#name").text_content()], evaluate(backtest)
+    page = visit(report, HOSTILE[2])
+    model, figures = backtest.models[HOSTILE[2]], evaluate(backtest)
     expect(page.locator("#model")).to_contain_text("1d (UTC)")
     for member in model.members:
         row = page.locator("#members tr", has=page.get_by_role("cell", name=member.name, exact=True)).inner_text()
@@ -189,7 +153,7 @@ def test_a_thousand_series_are_searched_sorted_and_paged(visit, tmp_path):
     values[777, 380] = 1e4
     page = visit(online_report(tmp_path, [f"web{number}.cpu" for number in range(1000)], values))
     names = page.locator("#series .name")
-    expect(page.locator("#name")).to_have_text("web777.cpu")
+    expect(page.locator(".row-heading a").first).to_have_text("web777.cpu")
 
     page.locator("#sort").select_option("name")
     assert names.all_inner_texts() == [f"web{number}.cpu" for number in range(200)]
@@ -216,7 +180,7 @@ def test_past_its_limits_the_page_keeps_the_worst_and_says_so(visit, tmp_path, m
     monkeypatch.setattr(page_module, "MAX_SERIES", 2)
     values = np.tile(np.random.default_rng(0).normal(size=5000), (4, 1))
     values[3, 2500] = -999.5
-    page = visit(online_report(tmp_path, "abcd", values))
+    page = visit(online_report(tmp_path, "abcd", values), "d")
     expect(page.locator("#matches")).to_have_text("2 of 2 series with the top scores")
     expect(page.locator("#totals")).to_contain_text("4 series · 20,000 points")
     assert 200 <= int(page.locator("#facts").inner_text().split("thinned to ")[1].split()[0]) <= 300
@@ -230,7 +194,7 @@ def test_degenerate_series_are_drawn(visit, tmp_path, length):
     shapes["narrow"] = [1e15, 1e15 + 0.125]
     page = visit(online_report(tmp_path, shapes, np.array([np.resize(each, length) for each in shapes.values()])))
     for name in shapes:
-        page.get_by_title(name, exact=True).click()
+        page.locator("#series").get_by_title(name, exact=True).click()
         expect(page.locator("#name")).to_have_text(name)
         page.mouse.move(*chart_at(page, 0.5))
         expect(page.locator("#tooltip")).to_contain_text("2026-01-01")

@@ -1,11 +1,12 @@
 // The strokes that panels are made of.
 
-const GUTTER = 78; // pixels left of the panels, for their scales
-const COLOURS = ["rule", "text", "quiet", "value", "band", "expected", "anomaly", "incident", "label", "label-edge", "part"];
+const GUTTER = 68; // pixels left of the panels, for their scales
+const COLOURS = ["rule", "text", "quiet", "value", "band", "expected", "anomaly", "incident", "label", "label-edge",
+  "part", "wrong", "missed", "muted"];
 
 /** A canvas cannot read the style sheet's variables, so they are resolved through an element. */
 function palette() {
-  const probe = document.body.appendChild(element("i", {}));
+  const probe = document.body.appendChild(element("i"));
   const colours = COLOURS.map((name) => {
     probe.style.color = `var(--${name})`;
     return [name, getComputedStyle(probe).color];
@@ -15,7 +16,7 @@ function palette() {
 }
 
 class Painter {
-  constructor(canvas, height, series, range, left) {
+  constructor(canvas, height, series, scale, colours) {
     canvas.style.height = `${height}px`;
     canvas.width = canvas.clientWidth * devicePixelRatio;
     canvas.height = height * devicePixelRatio;
@@ -24,10 +25,9 @@ class Painter {
     this.pen.font = `11px ${getComputedStyle(canvas).fontFamily}`;
     this.pen.textBaseline = "middle";
     this.pen.lineJoin = this.pen.lineCap = "round";
-    this.colours = palette();
+    this.colours = colours;
     this.series = series;
-    // A window or a frame can be narrower than the gutter, and time must still run to the right.
-    this.scale = timeScale(range, left, Math.max(canvas.clientWidth, left + 1));
+    this.scale = scale;
     this.runs = pixelRuns(series, this.scale);
   }
 
@@ -95,7 +95,7 @@ class Painter {
   }
 
   /** Stretches of time, as one shape, so that many on one pixel are no darker than one. */
-  stretches(colour, stretches, top, height) {
+  stretches(colour, stretches = [], top, height) {
     const { pen, scale } = this;
     pen.beginPath();
     for (const { start, end } of stretches) {
@@ -107,14 +107,26 @@ class Painter {
     pen.fill();
   }
 
-  /** A dot on the worst point of each pixel, if that is anomalous. */
+  crosses(colour, times = [], y) {
+    const { pen } = this;
+    pen.beginPath();
+    for (const x of times.map(this.scale.x)) {
+      for (const side of [-3.5, 3.5]) {
+        pen.moveTo(x - side, y - 3.5);
+        pen.lineTo(x + side, y + 3.5);
+      }
+    }
+    Object.assign(pen, { strokeStyle: this.colours[colour], lineWidth: 2 });
+    pen.stroke();
+  }
+
+  /** A dot on the worst anomalous point of each pixel. */
   anomalies(y) {
     const { pen, series } = this;
     pen.beginPath();
     for (const { x, from, to } of this.runs) {
-      let worst = from;
-      for (let i = from; i < to; i++) if (series.score[i] > series.score[worst]) worst = i;
-      if (series.score[worst] < 1) continue;
+      const worst = worstAnomaly(series, from, to);
+      if (worst === null) continue;
       pen.moveTo(x, y(series.value[worst]));
       pen.arc(x, y(series.value[worst]), 2.75, 0, 2 * Math.PI);
     }

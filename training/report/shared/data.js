@@ -1,34 +1,9 @@
-// Unpacking what columns.py packed, and reducing it to what a row of pixels can show.
+// Reducing a series to what a row of pixels can show.
+//
+// A series has a `name`, a usual `step`, and the columns time, value, expected, lower, upper, score, votes and anomaly.
+// It has `members`, and stretches of time in `incidents`. Trend, seasonal, labels, falseAlerts and mutes are optional.
 
 const GAP_STEPS = 10; // a line is broken where points are this many times their usual distance apart
-
-const report = JSON.parse(byId("report").textContent);
-const blobs = [...byId("blobs").children];
-report.series.forEach((summary, index) => (summary.blob = blobs[index]));
-
-async function inflate(base64) {
-  const text = atob(base64);
-  const packed = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
-  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Uint8Array(await new Response(stream).arrayBuffer());
-}
-
-/** A series with a Float64Array for each column, and its members, incidents and labels. */
-async function unpack(summary) {
-  const bytes = await inflate(summary.blob.textContent);
-  const series = {};
-  let read = 0;
-  for (const name of report.columns) {
-    const column = new Uint8Array(summary.shown * 8);
-    for (let plane = 0; plane < 8; plane++) {
-      for (let at = plane; at < column.length; at += 8) column[at] = bytes[read++];
-    }
-    series[name] = new Float64Array(column.buffer);
-  }
-  for (let i = 1; i < summary.shown; i++) series.time[i] += series.time[i - 1];
-  return { ...series, ...JSON.parse(new TextDecoder().decode(bytes.subarray(read))) };
-}
 
 /** The index of the first point at or after `time`. */
 function firstFrom(times, time) {
@@ -82,4 +57,21 @@ function extent(marks) {
   return [Math.min(...seen.map((mark) => mark.low)), Math.max(...seen.map((mark) => mark.high))];
 }
 
+/** Among the points `from`..`to`, or null. */
+function worstAnomaly({ anomaly, score }, from, to) {
+  let worst = null;
+  for (let i = from; i < to; i++) if (anomaly[i] && (worst === null || score[i] > score[worst])) worst = i;
+  return worst;
+}
+
 const votersAt = (series, point) => series.members.filter((_, slot) => (series.votes[point] >>> slot) & 1);
+
+/** From the first to the last point of each run of set flags. */
+function stretchesOf(time, flags) {
+  const found = [];
+  flags.forEach((set, at) => {
+    if (set && flags[at - 1]) found.at(-1).end = time[at];
+    else if (set) found.push({ start: time[at], end: time[at] });
+  });
+  return found;
+}

@@ -8,11 +8,13 @@ const TICK_STEPS = [
   ...[1, 2, 7, 14].map((count) => count * DAY),
   ...[1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200].map((count) => count * MONTH),
 ];
-const PIXELS_PER_TIME_TICK = 90;
-const PIXELS_PER_VALUE_TICK = 36;
+const PIXELS_PER_TIME_TICK = 70;
+const PIXELS_PER_VALUE_TICK = 30;
 const FIRST_MONDAY = 4 * DAY;
 
+/** A window can be narrower than the gutter, and time must still run to the right. */
 function timeScale([start, end], left, right) {
+  right = Math.max(right, left + 1);
   const perPixel = (end - start) / (right - left);
   return {
     start, end, left, right,
@@ -33,6 +35,12 @@ function timeTicks({ start, end, left, right }) {
   return ticks;
 }
 
+/** The labels of a time axis, placed from the left of an element. */
+function tickLabels(scale) {
+  const ticks = timeTicks(scale).filter(({ time }) => scale.x(time) < scale.right - 20 && scale.x(time) > 16);
+  return ticks.map(({ time, text }) => element("span", { style: { left: `${scale.x(time)}px` } }, text));
+}
+
 function formatTick(time, months) {
   if (time % DAY) return formatTime(time).slice(11);
   const parts = months ? { year: "numeric", month: months < 12 ? "short" : undefined } : { month: "short", day: "numeric" };
@@ -45,7 +53,7 @@ function valueScale([low, high], top, bottom) {
   const middle = low / 2 + high / 2;
   const y = (value) => (top + bottom) / 2 - Math.max(-50, Math.min(50, (value - middle) / half)) * ((bottom - top) / 2);
 
-  const count = Math.max((bottom - top) / PIXELS_PER_VALUE_TICK, 3);
+  const count = Math.max((bottom - top) / PIXELS_PER_VALUE_TICK, bottom - top > 60 ? 4.5 : 3);
   const least = half / (count / 2);
   const step = [1, 2, 5, 10].map((each) => each * 10 ** Math.floor(Math.log10(least))).find((each) => each >= least);
   const first = Math.ceil((middle - half) / step);
