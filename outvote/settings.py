@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from detectors.core.errors import OutvoteError
+from outvote.console_settings import ConsoleSettings
 from stream_app.receive.config import ReceiverConfig
 from training.sources.answers import with_holidays_read
 from training.sources.prometheus_access import PrometheusAccess
@@ -26,7 +27,7 @@ _SERVICE_LINK = re.compile(
 )
 
 
-class Settings(ReceiverConfig, PrometheusAccess, BaseSettings):
+class Settings(ReceiverConfig, PrometheusAccess, ConsoleSettings, BaseSettings):
     """Every setting of every command, so that one file serves a whole deployment."""
 
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, extra="forbid")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from detectors.core.errors import OutvoteError
+from outvote.cli.commands.console import console
 from outvote.cli.commands.demo import demo
 from outvote.cli.commands.detect import detect
 from outvote.cli.commands.generate import generate
@@ -35,6 +36,7 @@ app.command()(send)
 app.command()(watch)
 app.command()(notify)
 app.command()(generate)
+app.command()(console)
 app.command()(problems)
 app.command()(explain)
 app.command()(mute)

@@ -20,7 +20,7 @@ ANSWER_TIMEOUT = 120
 class Worker(Server):
     """Takes the `settings` given, as OUTVOTE_* variables, and none from this process's environment or directory."""
 
-    command = "serve"
+    command, probe = "serve", "/readyz"
 
     def __init__(self, directory: Path, **settings: object) -> None:
         super().__init__(directory)
@@ -37,7 +37,7 @@ class Worker(Server):
 
     def is_ready(self, process: Process) -> bool:
         try:
-            return self._http.get("/readyz").is_success
+            return self._http.get(self.probe).is_success
         except httpx.TransportError:
             return False
 

@@ -68,17 +68,24 @@ def explain(
     series: str, point: Point, rules: Rules, answers: Sequence[Answer], problems: Sequence[ProblemEvent]
 ) -> Explanation:
     """`problems` are those that the series had a part in at the time."""
-    policy, defaults = rules.policy(series), asdict(Policy())
+    policy, (globs, settings) = rules.policy(series), rules_for(series, rules)
     problem = max(problems, key=lambda each: each.severity == "page", default=None)
     return Explanation(
         series=series,
         point=point,
-        rules=[rule.match for rule in rules.rules if glob(rule.match)(series)],
-        policy={key.rstrip("_"): value for key, value in asdict(policy).items() if value != defaults[key]},
+        rules=globs,
+        policy=settings,
         alert=_why_alert(series, point, policy, answers),
         page=_why_page(point, policy, problem),
         problem=problem,
     )
+
+
+def rules_for(series: str, rules: Rules) -> tuple[list[str], dict[str, Any]]:
+    """The globs of those that match, and what they set."""
+    policy, defaults = asdict(rules.policy(series)), asdict(Policy())
+    changed = {key.rstrip("_"): value for key, value in policy.items() if value != defaults[key]}
+    return [rule.match for rule in rules.rules if glob(rule.match)(series)], changed
 
 
 def _why_alert(series: str, point: Point, policy: Policy, answers: Sequence[Answer]) -> str:

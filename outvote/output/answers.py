@@ -16,14 +16,14 @@ _EFFECTS = {
 
 
 def describe_mute(mute: Mute) -> str:
-    return f"{mute.match}, {_schedule(mute)}. Its id is {mute.id}."
+    return f"{mute.match}, {mute_schedule(mute)}. Its id is {mute.id}."
 
 
 def print_mutes(mutes: Sequence[Mute]) -> None:
     if not mutes:
         note("There are no mutes.")
         return
-    rows = ((each.id, _state(each), each.match, _schedule(each), each.reason) for each in mutes)
+    rows = ((each.id, mute_state(each), each.match, mute_schedule(each), each.reason) for each in mutes)
     print_table(("id", "state", "series", "when", "reason"), rows)
 
 
@@ -43,12 +43,12 @@ def print_feedback(feedback: Sequence[Feedback]) -> None:
     print_table(("id", "word", "started", "about", "what", "note"), rows)
 
 
-def _state(mute: Mute) -> str:
+def mute_state(mute: Mute) -> str:
     start, end = mute.span
     return "ended" if end <= now() else "recurring" if mute.every else "coming" if now() < start else "active"
 
 
-def _schedule(mute: Mute) -> str:
+def mute_schedule(mute: Mute) -> str:
     recurrence = f" every {mute.every}" + (f" on {','.join(mute.on)}" if mute.on else "") if mute.every else ""
     until = f" until {_time(mute.end, mute.timezone)}" if mute.end else ""
     return f"for {mute.length}{recurrence} from {_time(mute.start, mute.timezone)}{until}"

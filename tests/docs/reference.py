@@ -47,8 +47,11 @@ def metrics_table(metrics=metrics):
 def with_tables(page):
     """The page with each table that follows a marker made anew."""
     tables = {
-        "worker settings": lambda: settings_table(lambda name: not name.startswith(("kafka", "prometheus", "receive"))),
+        "worker settings": lambda: settings_table(
+            lambda name: not name.startswith(("kafka", "prometheus", "receive", "console"))
+        ),
         "receiver settings": lambda: settings_table(lambda name: name.startswith("receive")),
+        "console settings": lambda: settings_table(lambda name: name.startswith("console")),
         "kafka settings": lambda: settings_table(lambda name: name.startswith("kafka")),
         "prometheus settings": lambda: settings_table(lambda name: name.startswith("prometheus")),
         "metrics": metrics_table,

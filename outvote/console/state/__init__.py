@@ -1,0 +1,1 @@
+"""What the console knows of its deployment. Threads keep it up to date, so that no request waits for Kafka."""
