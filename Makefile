@@ -7,6 +7,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 
 help:
 	@echo "make demo         install Outvote in $(VENV) and run the whole pipeline on this machine"
+	@echo "                  with DEMO_OPTIONS=--keep, leave it and its console running"
 	@echo "make test         install every extra (torch is several GB) and run the tests"
 	@echo "make quick        run the tests that need no server and no browser"
 	@echo "make upgrade-check  let this worker take over from the last release, on real servers"

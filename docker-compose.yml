@@ -1,5 +1,6 @@
 # Outvote with all that it needs, on one machine. See docs/deploy.md.
 #   echo "GRAFANA_PASSWORD=$(openssl rand -hex 16)" > .env
+#   echo "CONSOLE_TOKEN=$(openssl rand -hex 16)" >> .env
 #   docker compose up --build --detach
 name: outvote
 
@@ -71,6 +72,18 @@ services:
       test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/healthz')"]
     # Time for the last checkpoints.
     stop_grace_period: 1m
+
+  # In a container it must listen beyond loopback, so it does not start without a token.
+  console:
+    <<: *outvote
+    command: [console, --host, 0.0.0.0, --port, "8001"]
+    environment:
+      OUTVOTE_CONFIG: /etc/outvote/outvote.toml
+      OUTVOTE_CONSOLE_TOKEN: "${CONSOLE_TOKEN:-}"
+    ports: ["127.0.0.1:8001:8001"]
+    healthcheck:
+      <<: *checks
+      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8001/healthz')"]
 
   trainer:
     <<: *outvote

@@ -54,7 +54,7 @@ def faults_at(elapsed: int, start: int) -> list[Planted]:
     return [one for one in planted if start + elapsed < one.stop]
 
 
-async def produce(connection: KafkaConnection, topic: str, notify: Callable[[str], object]) -> None:
+async def produce(connection: KafkaConnection, topic: str, notify: Callable[[str], object], shift: int = 0) -> None:
     start = _this_step()
     async with open_sender(connection, topic) as sender:
         notify(f"Sending to the topic {topic} every {format_duration(STEP)}")
@@ -64,7 +64,7 @@ async def produce(connection: KafkaConnection, topic: str, notify: Callable[[str
             for fault in (one.fault for one in planted if one.start == at):
                 notify(f"{fault.story}: {fault.series}, for {format_duration(fault.duration)}")
             # A fault shapes its values from its own start on.
-            points = plant(normal_metrics(min([at, *(one.start for one in planted)]), at + STEP), planted)
+            points = plant(normal_metrics(min([at, *(one.start for one in planted)]), at + STEP, shift), planted)
             await sender.send(points[points.times == at])
 
 

@@ -20,15 +20,16 @@ HOSTS = {"web1": (55, 48), "web2": (60, 52), "web3": (45, 44)}
 CART_PODS = 12
 
 
-def normal_metrics(start: int, stop: int) -> Points:
-    """Every series at each step from `start` up to `stop`, in time order."""
+def normal_metrics(start: int, stop: int, shift: int = 0) -> Points:
+    """Every series at each step from `start` up to `stop`, in time order, of a shop that opened `shift` later."""
+    start, stop = start - shift, stop - shift
     days = [dict(_day(day)) for day in range(start // DAY, (stop - 1) // DAY + 1)]
     names = list(days[0])
     values = np.concatenate([np.stack(list(day.values()), axis=1) for day in days])
     times = start // DAY * DAY + STEP * np.arange(len(values))
     series = np.tile(np.arange(len(names), dtype=np.int32), len(values))
-    points = Points(names, series, np.repeat(times, len(names)), values.ravel().round(3))
-    return points[(points.times >= start) & (points.times < stop)]
+    points = Points(names, series, np.repeat(times + shift, len(names)), values.ravel().round(3))
+    return points[(points.times >= start + shift) & (points.times < stop + shift)]
 
 
 def _day(day: int) -> Iterator[tuple[str, Values]]:

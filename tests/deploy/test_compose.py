@@ -19,12 +19,12 @@ from tests.deploy.files import DASHBOARD, ROOT
 
 COMPOSE = Program("docker-compose", "docker-compose", (2, 20))
 DOCKERFILE = (ROOT / "deploy/Dockerfile").read_text()
-OURS = ["worker", "trainer", "demo-history", "demo-producer"]
+OURS = ["worker", "console", "trainer", "demo-history", "demo-producer"]
 
 
 def compose_config(password):
     command = [COMPOSE.find(), "--env-file", os.devnull, "config", "--format", "json"]
-    environment = os.environ | {"GRAFANA_PASSWORD": password}
+    environment = os.environ | {"GRAFANA_PASSWORD": password, "CONSOLE_TOKEN": password * 3}
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 
 
@@ -51,6 +51,13 @@ def test_grafana_has_no_default_password(services):
     refusal = compose_config("")
     assert refusal.returncode != 0
     assert "GRAFANA_PASSWORD" in refusal.stderr
+
+
+def test_the_console_has_the_chosen_token_and_its_port_is_published_and_checked(services):
+    console, port = services["console"], parse(services["console"]["command"])["port"]
+    assert console["environment"]["OUTVOTE_CONSOLE_TOKEN"] == "chosen" * 3
+    assert [each["target"] for each in console["ports"]] == [port]
+    assert f":{port}/healthz" in console["healthcheck"]["test"][-1]
 
 
 def test_ports_are_on_loopback_and_workers_can_be_scaled(services):

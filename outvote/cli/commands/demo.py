@@ -12,6 +12,7 @@ from outvote.cli.targets import check_targets
 def demo(
     seconds: Annotated[int, Option(min=1, metavar="N", help="How long the generated day takes to stream.")] = 30,
     report: Annotated[Path, Option(metavar="FILE", help="Where to write the report.")] = Path("outvote-demo.html"),
+    keep: Annotated[bool, Option("--keep", help="Then go on in real time, with the console, until Ctrl-C.")] = False,
 ) -> None:
     """Run everything on this machine: start Kafka and Redis, train, serve, stream, and clean up.
 
@@ -24,4 +25,4 @@ def demo(
 
     check_targets([report], [])
     stop_on_signals()
-    run_demo(seconds, report, Console(highlight=False, markup=False))
+    run_demo(seconds, report, Console(highlight=False, markup=False), keep)

@@ -3,13 +3,16 @@ import subprocess
 import time
 import uuid
 from dataclasses import replace
+from functools import partial
 
+import httpx
 import psutil
 import pytest
 from rich.console import Console
 
 from detectors.core.durations import HOUR
 from detectors.core.errors import OutvoteError
+from detectors.core.timestamps import parse_iso
 from outvote.demo import run
 from outvote.demo.day import last_wednesday
 from outvote.demo.faults import FAULTS, Fault, Planted
@@ -18,29 +21,45 @@ from outvote.demo.shop import STEP, normal_metrics
 from stream_app.config import WorkerConfig
 from stream_app.kafka.history_reader import read_topic
 from stream_app.kafka.point_producer import send_points
+from tests.support.deployment import wait_for
 from tests.support.shell import OUTVOTE, environment, run_outvote, survivors
 
 pytestmark = pytest.mark.servers
 
 
-def test_the_demo_shows_every_planted_fault_and_cleans_up(tmp_path, dead_address):
+def console_is_up_to_date(address):
+    status, pages = (
+        httpx.get(f"{address}/api/v1/{path}", trust_env=False, timeout=60).json()
+        for path in ("status", "problems?q=cart")
+    )
+    return parse_iso(status["now"]) - parse_iso(status["clock"]) < 3 * STEP and pages["total"] and not status["faults"]
+
+
+def test_the_demo_shows_every_planted_fault_keeps_its_console_running_and_cleans_up(tmp_path, dead_address):
     # Settings that would break it, if it read them.
     (tmp_path / "outvote.toml").write_text('exclude = ["*"]')
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     variables = environment(kafka=dead_address, name="not allowed") | {"TMPDIR": str(scratch)}
-    command, lines, family = [*OUTVOTE, "demo", "--seconds", "2"], [], []
+    command, lines, family = [*OUTVOTE, "demo", "--seconds", "2", "--keep"], [], []
     with subprocess.Popen(command, cwd=tmp_path, env=variables, stdout=subprocess.PIPE, text=True) as demo:
         for line in demo.stdout:
             lines.append(line)
+            if line.startswith("The console is at"):
+                address = line.split()[4]
             if line.startswith("Streaming"):
                 family = psutil.Process(demo.pid).children(recursive=True)
+            if line.startswith("Sending"):
+                try:
+                    wait_for(partial(console_is_up_to_date, address), "the console to reach the present")
+                finally:
+                    demo.terminate()
     output = "".join(lines)
     assert demo.returncode == 0, output
     assert f"{len(FAULTS)} of {len(FAULTS)} planted faults came back" in output
     assert all(fault.story in output for fault in FAULTS)
     assert f"Scored {len(last_wednesday().live):,} points" in output
-    assert lines[-1] == f"Report: {tmp_path / 'outvote-demo.html'}\n"
+    assert f"Report: {tmp_path / 'outvote-demo.html'}\n" in lines
     assert "order_queue_depth" in (tmp_path / "outvote-demo.html").read_text()
     assert family
     assert survivors(family) == []

@@ -4,7 +4,7 @@ from detectors.core.durations import DAY, HOUR, MINUTE
 from detectors.core.events import events
 from detectors.core.rules import Paging, Rules
 from outvote.demo.board import Board
-from outvote.demo.day import last_wednesday
+from outvote.demo.day import last_wednesday, up_to_now
 from outvote.demo.faults import FAULTS
 from outvote.demo.producer import FIRST_FAULT, faults_at
 from outvote.demo.shop import OPENING, normal_metrics
@@ -26,6 +26,14 @@ def test_the_board_credits_only_the_faults_that_are_in_the_points():
     models = fit_all(day.history)
     assert board_of(day, day.live, models).missed() == []
     assert board_of(day, day.live[~day.live.labels], models).missed() == day.planted
+
+
+def test_the_days_since_follow_on_with_no_gap_and_have_faults_in_the_last_only(monkeypatch):
+    day = last_wednesday()
+    monkeypatch.setattr("outvote.demo.day.now", lambda: day.start + 3 * DAY + 1)
+    since = up_to_now(day)
+    assert (since.times[0], since.times[-1]) == (day.start + DAY, day.start + 3 * DAY - MINUTE)
+    np.testing.assert_array_equal(since.times[since.labels] - 2 * DAY, day.live.times[day.live.labels])
 
 
 def test_a_minute_has_the_same_values_however_it_is_asked_for():
