@@ -131,6 +131,9 @@ def test_the_keyboard_reads_points(visit, report, backtest):
         page.keyboard.press(key)
         assert float(terms(page.locator("#tooltip"))["Value"]) == pytest.approx(values[step])
     expect(page.locator(".chart [role=status]")).to_contain_text(f"Value {values[599]:g}")
+    for key in "+", "+", "Shift+ArrowLeft", "Shift+ArrowLeft", "ArrowRight":
+        page.keyboard.press(key)
+    assert terms(page.locator("#tooltip"))["Time"].startswith("2025-01-02 13:")  # the middle of the view
     assert_usable(page)
 
 

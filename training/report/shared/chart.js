@@ -145,10 +145,10 @@ class Chart extends TimeView {
 
   /** Move the cursor, which starts in the middle of the view, and keep it in sight. */
   walk(toPoint, rows = 0) {
-    const from = this.cursor ?? { row: -rows, time: (this.range[0] + this.range[1]) / 2 };
+    const [start, end] = this.range, half = (end - start) / 2, isInView = start <= this.cursor?.time && this.cursor.time <= end;
+    const from = isInView ? this.cursor : { row: this.cursor?.row ?? -rows, time: start + half };
     const row = Math.min(Math.max(from.row + rows, 0), this.all.length - 1), series = this.all[row];
     const time = series.time[toPoint(series, nearestPoint(series.time, from.time))] ?? from.time;
-    const [start, end] = this.range, half = (end - start) / 2;
     this.cursor = { row, time };
     if (time < start || time > end) this.view(time - half, time + half);
     if (rows) this.rows.children[row].scrollIntoView({ block: "nearest" });
