@@ -21,7 +21,7 @@ demo: $(VENV)/.outvote
 
 test: $(VENV)/.extras
 	.ci/install-system-programs
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(TEST_OPTIONS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(TEST_OPTIONS)
 
 quick: $(VENV)/.dev
 	$(BIN)/pytest -m 'not servers' $(TEST_OPTIONS)

@@ -12,7 +12,7 @@ import pytest
 
 import outvote
 from detectors.core.rules import Policy
-from outvote.api import Names
+from outvote.api import Holidays, Names
 from tests.support import history
 from tests.support.history import DAY, long_frame
 from training.job.options import TrainingOptions
@@ -105,6 +105,7 @@ def test_the_signature_the_docstring_and_the_dataclasses_agree(function, own):
     assert sorted(re.findall(r"^    (\w+): \S", function.__doc__, re.MULTILINE)) == sorted(parameters)
     # Where a field holds a tuple of names, the caller may give one name or any sequence.
     widened = {tuple[str, ...]: Names, tuple[str, ...] | None: Names | None}
+    widened[outvote.Rule.__dataclass_fields__["holidays"].type] = Holidays | None
     for field in OPTIONS:
         parameter = parameters[field.name]
         assert parameter.kind == parameter.KEYWORD_ONLY

@@ -4,8 +4,10 @@ import json
 import signal
 
 import numpy as np
+from msgspec.structs import replace
 
 from detectors.core.events import rfc3339
+from detectors.model import pack
 from tests.stream_app.test_problems import write
 from tests.support import fleet
 from tests.support.deployment import metric, wait_for
@@ -41,6 +43,8 @@ def test_the_stream_a_replay_after_a_crash_and_detect_agree(deploy, tmp_path):
         return outvote("explain", series, "--at", rfc3339(at(step)), "--json", *more)
 
     outvote("train", "history.csv")
+    model = deployment.registry.get(POD)  # its history is too short to have had a holiday
+    deployment.registry.publish(replace(model, baseline=replace(model.baseline, holiday=pack(np.full(24, 0.1)))))
     worker = deployment.start()
     outvote("mute", '*"cart-0"*', "--from", rfc3339(at(80)), "--for", "100m", "--reason", "load test")
     deployment.send(points[points.times < at(60)])
