@@ -35,6 +35,7 @@ from outvote.console.api.routing import (
 from outvote.console.state.deployment import Deployment
 from outvote.console.state.journal import sparkline_of
 from outvote.console.state.series import Order
+from outvote.console.state.stops import Stop
 from outvote.oncall.explanation import Explanation, explain_stream, rules_for
 from outvote.oncall.problems import problem_record
 from stream_app.clock import now
@@ -58,8 +59,11 @@ class Latest(msgspec.Struct, frozen=True):
 
 
 class Series(msgspec.Struct, frozen=True, omit_defaults=True):
+    """`stopped` says why no point has come since `latest`: `silent`, `muted`, `retired` or `stale`."""
+
     series: str
     latest: Latest | None
+    stopped: str | None
     sparkline: Sparkline | None = None
 
 
@@ -84,6 +88,7 @@ class SeriesInFull(msgspec.Struct, frozen=True):
 
     series: str
     latest: Latest | None
+    stopped: str | None
     model: dict[str, Any] | None
     versions: list[Version]
     rules: list[str]
@@ -111,11 +116,11 @@ def search_series(
     """The series that have a model or have been heard from."""
 
     def show(names: Sequence[str]) -> list[Series]:
-        latest, clock = map(_latest, deployment.series.latest(keys_of(names))), deployment.problems.clock or now()
+        (latest, stopped), clock = _standings(deployment, names), deployment.problems.clock or now()
         if not sparklines:
-            return list(map(Series, names, latest))
+            return list(map(Series, names, latest, stopped))
         recent = deployment.journal.read(names, clock - SPARKLINE_SPAN, FOREVER)
-        return list(map(Series, names, latest, (sparkline_of(recent.of_series(name)) for name in names)))
+        return list(map(Series, names, latest, stopped, (sparkline_of(recent.of_series(name)) for name in names)))
 
     return paging.of(deployment.series.search(q, match, order), show)
 
@@ -128,8 +133,8 @@ def get_series(deployment: Followed, series: SeriesName) -> SeriesInFull:
         registry = stores.desk.registry
         owner = next(filter(registry.versions, filter(None, (series, family_model_name(series)))), None)
         model, versions = (registry.get(owner).describe(), _versions(registry, owner)) if owner else (None, [])
-    latest = _latest(deployment.series.latest(keys_of([series]))[0])
-    return SeriesInFull(series, latest, model, versions, *rules_for(series, stores.desk.rules))
+    [latest], [stopped] = _standings(deployment, [series])
+    return SeriesInFull(series, latest, stopped, model, versions, *rules_for(series, stores.desk.rules))
 
 
 @route("GET", "/series/chart")
@@ -188,6 +193,11 @@ def _versions(registry: Registry, series: str) -> list[Version]:
         for number, each in zip(numbers, registry.summaries((series, number) for number in numbers), strict=True)
         if each
     ]
+
+
+def _standings(deployment: Deployment, names: Sequence[str]) -> tuple[list[Latest | None], list[str | None]]:
+    verdicts, stops = deployment.series.latest(keys_of(names))
+    return list(map(_latest, verdicts)), [Stop(each).name.lower() if each else None for each in stops]
 
 
 def _latest(verdict: Record) -> Latest | None:

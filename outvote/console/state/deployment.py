@@ -15,6 +15,7 @@ from outvote.console.state.journal import RecentJournal
 from outvote.console.state.loops import Loop
 from outvote.console.state.problems import ProblemIndex
 from outvote.console.state.series import SeriesIndex
+from outvote.console.state.stops import IncidentFollower
 from outvote.console.state.topics import EvidenceFollower, KafkaWatch
 from outvote.oncall.desk import Desk
 from outvote.oncall.journal import Entries, read_journal
@@ -50,6 +51,7 @@ class Deployment:
         self.workers: list[tuple[Heartbeat, int]] = []
         self.answers: list[Answer] = []
         self._answers_revision, self._models_cursor = b"", 0
+        self._incidents = IncidentFollower()
         self._reading_answers = threading.Lock()
         self._redis_loop = Loop("Redis", self._poll_redis, POLL_SECONDS)
         self._kafka_loop = Loop(f"Kafka at {settings.kafka}", self.kafka.look, 1)
@@ -57,6 +59,7 @@ class Deployment:
             Loop("Following the verdicts", self.follower.follow, POLL_SECONDS),
             Loop("Reading earlier verdicts", self.follower.go_back, POLL_SECONDS / 4),
             Loop("Listing the models", self._list_models, 1),
+            Loop("Following the incidents", self._follow_incidents, 1),
             Loop("Keeping the points of problems", self._keep_excerpts, 1),
         ]
 
@@ -124,6 +127,11 @@ class Deployment:
             self.series.add_names(
                 [series for series, (version, _) in changes.items() if version and not is_family_model(series)]
             )
+
+    def _follow_incidents(self) -> None:
+        if self.problems.loaded.is_set():
+            with self.stores() as stores:
+                self.series.add_stops(self._incidents.new_stops(stores.desk.archive))
 
     def _keep_excerpts(self) -> None:
         if self.follower.has_past and self.problems.loaded.is_set():

@@ -9,11 +9,12 @@ import numpy as np
 
 from detectors.core.names import Keys, keys_of
 from detectors.core.points import NEVER
-from detectors.core.records import Records, joined, raw, take
+from detectors.core.records import Records, RecordType, joined, raw, take
 from detectors.core.rules import glob
 from detectors.core.verdicts import Remark
 from detectors.groups.evidence import EVIDENCE
 from outvote.console.state.search import matching, searchable
+from outvote.console.state.stops import STOP, Stop
 
 ROOM, KEPT = 2, 1.5  # times `max_series`: the most series, and those that are kept when there are more
 
@@ -38,12 +39,46 @@ class _Columns(NamedTuple):
         return cls(np.array(names, object), texts, np.array(keys, np.uint64))
 
 
+class _LatestByKey:
+    """Of records that have a key and a time, and that come in any order."""
+
+    def __init__(self, kind: RecordType) -> None:
+        self.records: Records = np.zeros(0, kind)  # by key
+
+    def add(self, records: Records) -> None:
+        order = np.lexsort((records["time"], records["key"]))
+        keys = records["key"][order]
+        latest = take(records, order[np.append(keys[1:] != keys[:-1], True)])
+        places, known = self._find(latest["key"])
+        later = np.flatnonzero(known)[latest["time"][known] >= self.records["time"][places[known]]]
+        raw(self.records)[places[later]] = raw(latest)[later]
+        if not known.all():
+            whole = joined([self.records, take(latest, ~known)])
+            self.records = take(whole, np.argsort(whole["key"], kind="stable"))
+
+    def of(self, keys: Keys) -> Records:
+        latest, (places, known) = np.zeros(len(keys), self.records.dtype), self._find(keys)
+        latest["time"] = NEVER
+        raw(latest)[known] = raw(self.records)[places[known]]
+        return latest
+
+    def keep(self, keys: Keys) -> None:
+        self.records = take(self.records, np.isin(self.records["key"], keys))
+
+    def _find(self, keys: Keys) -> tuple[np.ndarray, np.ndarray]:
+        order, places = np.argsort(keys), np.zeros(len(keys), np.intp)  # in order, they are found in the cache
+        places[order] = self.records["key"].searchsorted(keys[order])
+        known = places < len(self.records)
+        known[known] = self.records["key"][places[known]] == keys[known]
+        return places, known
+
+
 class SeriesIndex:
     def __init__(self, max_series: int) -> None:
         self._max_series = max_series
         self._named: dict[str, _Named] = {}
         self._by_name: _Columns | None = None
-        self._latest = np.zeros(0, EVIDENCE)  # by key
+        self._verdicts, self._stops = _LatestByKey(EVIDENCE), _LatestByKey(STOP)
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -64,51 +99,44 @@ class SeriesIndex:
 
     def add_verdicts(self, evidence: Records) -> None:
         """In any order, and before or after their names."""
-        order = np.lexsort((evidence["time"], evidence["key"]))
-        keys = evidence["key"][order]
-        latest = take(evidence, order[np.append(keys[1:] != keys[:-1], True)])
         with self._lock:
-            places, known = self._find(latest["key"])
-            later = np.flatnonzero(known)[latest["time"][known] >= self._latest["time"][places[known]]]
-            raw(self._latest)[places[later]] = raw(latest)[later]
-            if not known.all():
-                whole = joined([self._latest, take(latest, ~known)])
-                self._latest = take(whole, np.argsort(whole["key"], kind="stable"))
+            self._verdicts.add(evidence)
+
+    def add_stops(self, stops: Records) -> None:
+        """In any order, and before or after the series' verdicts."""
+        if not len(stops):
+            return
+        with self._lock:
+            self._stops.add(stops)
+            if len(held := self._stops.records) > ROOM * self._max_series:
+                self._stops.keep(held["key"][self._newest(held["time"])])
 
     def search(self, query: str, pattern: str | None, order: Order) -> list[str]:
-        """By score, the series in an incident come first."""
+        """By score, the series in an incident come first, and those that have ended last."""
         with self._lock:
             self._by_name = columns = self._by_name or _Columns.of(self._named.values())
         places = np.array(matching(range(len(columns.texts)), query, columns.texts.__getitem__), np.intp)
         if pattern is not None:
             places = places[np.fromiter(map(bool, map(glob(pattern), columns.names[places])), bool, len(places))]
         if order == "score":
-            latest = self.latest(columns.keys[places])
-            calm = latest["remarks"] & Remark.IN_INCIDENT == 0
-            places = places[np.lexsort((-latest["score"], calm, latest["time"] == NEVER))]
+            latest, stops = self.latest(columns.keys[places])
+            calm = (latest["remarks"] & Remark.IN_INCIDENT == 0) & (stops != Stop.SILENT)
+            absent = (stops != Stop.SILENT) & ((stops != Stop.NONE) | (latest["time"] == NEVER))
+            places = places[np.lexsort((-latest["score"], calm, absent))]
         return columns.names[places].tolist()
 
-    def latest(self, keys: Keys) -> Records:
-        """The time is `NEVER` for a series with no verdict."""
+    def latest(self, keys: Keys) -> tuple[Records, np.ndarray]:
+        """Each series' verdict, whose time is `NEVER` if it has none, and its `Stop`."""
         with self._lock:
-            return self._latest_of(keys)
+            verdicts, stops = self._verdicts.of(keys), self._stops.of(keys)
+        return verdicts, np.where(stops["time"] >= verdicts["time"], stops["stop"], Stop.NONE)
 
-    def _latest_of(self, keys: Keys) -> Records:
-        latest, (places, known) = np.zeros(len(keys), EVIDENCE), self._find(keys)
-        latest["time"] = NEVER
-        raw(latest)[known] = raw(self._latest)[places[known]]
-        return latest
-
-    def _find(self, keys: Keys) -> tuple[np.ndarray, np.ndarray]:
-        order, places = np.argsort(keys), np.zeros(len(keys), np.intp)  # in order, they are found in the cache
-        places[order] = self._latest["key"].searchsorted(keys[order])
-        known = places < len(self._latest)
-        known[known] = self._latest["key"][places[known]] == keys[known]
-        return places, known
+    def _newest(self, times: np.ndarray) -> np.ndarray:
+        return np.argsort(times, kind="stable")[-int(KEPT * self._max_series) :]
 
     def _forget_oldest(self) -> None:
         named = list(self._named.values())
         keys = np.array([each.key for each in named], np.uint64)
-        kept = np.argsort(self._latest_of(keys)["time"], kind="stable")[-int(KEPT * self._max_series) :]
+        kept = self._newest(self._verdicts.of(keys)["time"])
         self._named = {named[place].name: named[place] for place in kept.tolist()}
-        self._latest = take(self._latest, np.isin(self._latest["key"], keys[kept]))
+        self._verdicts.keep(keys[kept])

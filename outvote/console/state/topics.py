@@ -4,8 +4,11 @@ import confluent_kafka
 import msgspec
 
 from detectors.core.events import rfc3339
+from detectors.core.records import records_of, take
+from detectors.groups.evidence import EVIDENCE
 from outvote.console.state.journal import Pile, RecentJournal, end_to_end
 from outvote.console.state.series import SeriesIndex
+from outvote.console.state.stops import STOP, Stop
 from outvote.oncall.journal import Entries
 from stream_app.config import WorkerConfig
 from stream_app.kafka.history_reader import FETCH_BYTES, extents_from, read_extents
@@ -84,6 +87,9 @@ class EvidenceFollower:
             entries = end_to_end(parts)
             self._journal.add(pile, entries, (self._readings, messages.end))
             self._series.add_verdicts(entries.evidence)
+        for evidence in (each.evidence.load(EVIDENCE, "evidence") for each in reports if each.evidence):
+            markers = take(evidence, evidence["stale"])
+            self._series.add_stops(records_of(STOP, (markers["key"], markers["time"], Stop.STALE)))
         self._series.add_names([name for report in reports for name in report.names])
         return sum(map(len, filter(None, messages.values)))
 

@@ -20,6 +20,7 @@ from schemathesis.specs.openapi.checks import response_schema_conformance, statu
 from detectors.core.durations import MINUTE
 from detectors.core.events import rfc3339
 from detectors.core.names import family_model_name, keys_of
+from detectors.problems.events import TopSeries
 from outvote.local import Kafka, Redis, WebConsole
 from stream_app.config import WorkerConfig
 from stream_app.kafka.topics import prepare_topics
@@ -30,7 +31,7 @@ from tests.support import fleet
 from tests.support.deployment import wait_for
 from tests.support.groups import pods
 from tests.training.report.browsing import assert_usable
-from training.store.archive import Archive
+from training.store.archive import Archive, Ending, Opening
 from training.store.registry import Registry, connect
 
 NAMES, MINUTES = pods(["cart", "checkout"], 20), 400
@@ -49,6 +50,7 @@ def crowded(directory, kafka, redis_url, **more):
     for minute in range(MINUTES):
         off = NAMES[:12] * (110 <= minute < 120)
         evidence, details = verdicts(keys_of(NAMES), fleet.START + minute * MINUTE, random, off)
+        evidence["stale"][-1] = minute == MINUTES - 1
         for value in encode_reports(Forwarded(NAMES * (minute % 10 == 0), [evidence], [details]), {}):
             producer.produce(config.evidence_topic, value, partition=0)
     producer.flush()
@@ -57,7 +59,7 @@ def crowded(directory, kafka, redis_url, **more):
         for names, severity in [(NAMES[:11], "page"), (NAMES[11:12], "notice")]
     )
     past = [record(NAMES[age : age + 1], fleet.START - (age + 200) * MINUTE, MINUTE, "notice") for age in range(120)]
-    store(Archive(connect(redis_url), name), [page, notice, *past], CLOCK)
+    store(archive := Archive(connect(redis_url), name), [page, notice, *past], CLOCK)
     for series in NAMES[0], family_model_name(NAMES[1]):
         Registry(connect(redis_url), name).publish(fleet.model(series, step=MINUTE))
     console = WebConsole(directory, kafka=kafka, redis=redis_url, name=name, **topics, **more)
@@ -68,7 +70,9 @@ def crowded(directory, kafka, redis_url, **more):
 
         wait_for(lambda: http.get("/health").json().get("journal", {}).get("since"), "the journal")
         wait_for(lambda: not get("/health")["journal"]["loading"], "the whole journal")
-        yield SimpleNamespace(console=console, http=http, get=get, page=page.latest, notice=notice.latest)
+        yield SimpleNamespace(
+            console=console, http=http, get=get, archive=archive, page=page.latest, notice=notice.latest
+        )
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +99,26 @@ def test_lists_are_paged_ordered_and_filtered(api):
     models = [api.get("/series/details", series=name)["model"] for name in NAMES[:3]]
     assert [each and each["series"] for each in models] == [NAMES[0], family_model_name(NAMES[1]), None]
     assert api.get("/series")["total"] == len(NAMES)
+
+
+def test_a_series_that_has_stopped_is_not_shown_as_its_last_point_was(api, browser):
+    silent, retired, marked = NAMES[20], NAMES[21], NAMES[-1]
+    opened, page = rfc3339(CLOCK + 5 * MINUTE), browser.new_page()
+    page.goto(f"http://{api.console.address}/series")
+    api.archive.incidents.write(
+        {
+            "a": Opening(opened, TopSeries(silent, "silent", None, None, 1)),
+            "b": Opening(rfc3339(CLOCK - MINUTE), TopSeries(retired, "spike", 310, 50, 7)),
+        },
+        {"b": Ending(rfc3339(CLOCK), "retired")},
+    )
+    expect(page.locator("td[data-label=State]").first).to_have_text("silent")
+    stopped = {each["series"]: each["stopped"] for each in api.get("/series", limit=500)["items"] if each["stopped"]}
+    assert stopped == {silent: "silent", retired: "retired", marked: "stale"}
+    assert api.get("/series/details", series=marked)["latest"]["timestamp"] == rfc3339(CLOCK - MINUTE)
+    api.archive.incidents.write({}, {"a": Ending(opened, "recovered")})
+    wait_for(lambda: not api.get("/series/details", series=silent)["stopped"], "the silence to end")
+    page.close()
 
 
 @pytest.mark.parametrize(

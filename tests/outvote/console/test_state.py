@@ -5,9 +5,11 @@ import pytest
 
 from detectors.core.names import keys_of
 from detectors.core.points import FOREVER, NEVER
+from detectors.core.records import records_of
 from outvote.console.api.charts import chart_of
 from outvote.console.state.journal import Pile, RecentJournal, thin
 from outvote.console.state.series import SeriesIndex
+from outvote.console.state.stops import STOP, Stop
 from outvote.oncall.journal import Entries
 from stream_app.wire.details import Details
 from tests.outvote.console.archives import MEMBERS, verdicts
@@ -65,6 +67,19 @@ def test_a_flood_of_names_is_bounded_and_pushes_out_no_series_that_sends():
     index.add_verdicts(verdicts(keys_of(NAMES), 0, np.random.default_rng(0))[0])
     index.add_names([f"once{number}" for number in range(1000)])
     assert len(index) <= 2 * len(NAMES) and all(name in index for name in NAMES)
+
+
+def test_a_stop_holds_until_a_later_point_and_a_flood_of_stops_is_bounded():
+    random, index, names = np.random.default_rng(0), SeriesIndex(10), NAMES[:4]
+    index.add_names(names)
+    index.add_stops(records_of(STOP, (keys_of(names[:3]), [11, 15, 9], [Stop.STALE, Stop.SILENT, Stop.SILENT])))
+    index.add_verdicts(verdicts(keys_of(names), 10, random, off=names[:1])[0])
+    assert index.latest(keys_of(names))[1].tolist() == [Stop.STALE, Stop.SILENT, Stop.NONE, Stop.NONE]
+    assert index.search("", None, "score")[::3] == [names[1], names[0]]
+    index.add_verdicts(verdicts(keys_of(names), 16, random)[0])
+    assert not index.latest(keys_of(names))[1].any()
+    index.add_stops(records_of(STOP, (keys_of(NAMES), 20, Stop.STALE)))
+    assert 0 < np.count_nonzero(index.latest(keys_of(NAMES))[1]) <= 20
 
 
 def test_a_long_course_keeps_its_extremes_and_a_vote_stays_with_its_member_through_a_change_of_model():

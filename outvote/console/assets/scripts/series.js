@@ -1,7 +1,11 @@
 // The search for series, and one series with its points, its models and its rules.
 
-const CALM_STATES = { normal: "good", warming: "plain", muted: "plain" };
-const stateBadge = (latest) => (latest ? badge(CALM_STATES[latest.state] ?? "bad", latest.state) : badge("plain", "no points"));
+const CALM_STATES = { normal: "good", warming: "plain", muted: "plain", retired: "plain", stale: "plain", "no points": "plain" };
+
+function stateBadge({ latest, stopped }) {
+  const state = stopped ?? latest?.state ?? "no points";
+  return badge(CALM_STATES[state] ?? "bad", state);
+}
 
 function seriesListScreen() {
   const count = element("p.quiet", { role: "status" });
@@ -14,7 +18,7 @@ function seriesListScreen() {
     render: (items) => table(items, [
       ["Series", (each) => element("a", { href: seriesLink(each.series) }, wrappable(each.series)), "lead wrap"],
       ["Last 3 hours", (each) => each.sparkline && sparkline(each.sparkline), "bare glance"],
-      ["State", (each) => stateBadge(each.latest), "bare"],
+      ["State", stateBadge, "bare"],
       ["Value", ofLatest((each) => formatBeside(each.value, each.expected, each.rate)), "number"],
       ["Expected", ofLatest((each) => formatBeside(each.expected, each.value, each.rate)), "number"],
       ["Score", ofLatest((each) => formatScore(each.score)), "number"],
@@ -86,11 +90,11 @@ function seriesScreen(written) {
     element("aside.stack", explanation, card("Model", model), card("Rule", rule)));
   const inView = () => (chartParts.hidden ? [clock() - HOUR, clock()] : chart.range);
 
-  function header({ latest }) {
+  function header({ latest, stopped }) {
     const facts = latest && `${formatBeside(latest.value, latest.expected, latest.rate)} at ${formatNear(Date.parse(latest.timestamp), clock())} UTC` +
       (latest.expected === null ? "" : `, where ${formatBeside(latest.expected, latest.value, latest.rate)} was expected`);
     return element("div.heading",
-      element("div", element("h1", { id: "name" }, wrappable(name)), element("p.quiet.facts", stateBadge(latest), " ", facts)),
+      element("div", element("h1", { id: "name" }, wrappable(name)), element("p.quiet.facts", stateBadge({ latest, stopped }), " ", facts)),
       element("div.controls.actions", element("button", { onclick: () => askRangeFeedback(name, inView()) }, "Missed, false or real"),
         element("button", { onclick: () => askMute([name]) }, "Mute")));
   }
