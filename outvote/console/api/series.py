@@ -17,6 +17,7 @@ from detectors.core.points import FOREVER, NEVER
 from detectors.core.records import Record
 from detectors.core.verdicts import Kind, Remark
 from detectors.groups.evidence import UNTRAINED
+from detectors.model import NOT_AWAITED
 from outvote.console.api.charts import Chart, chart_of
 from outvote.console.api.routing import (
     LONGEST_NAME,
@@ -47,7 +48,10 @@ SPARKLINE_SPAN = 3 * HOUR
 
 
 class Latest(msgspec.Struct, frozen=True):
-    """A series' latest verdict. `state` is its open incident's kind, or `muted`, `warming` or `normal`."""
+    """A series' latest verdict. `state` is its open incident's kind, or `muted`, `warming` or `normal`.
+
+    `inherited` is whether the model that judged it is its family's.
+    """
 
     timestamp: str
     value: float | None
@@ -55,6 +59,7 @@ class Latest(msgspec.Struct, frozen=True):
     score: float
     rate: bool
     trained: bool
+    inherited: bool
     state: str
 
 
@@ -210,5 +215,6 @@ def _latest(verdict: Record) -> Latest | None:
         state = Kind(verdict["kind"]).name.lower()
     else:
         state = "warming" if np.isnan(expected) else "normal"
-    timestamp, trained = rfc3339(int(verdict["time"])), bool(verdict["usual_gap"] != UNTRAINED)
-    return Latest(timestamp, value, expected, float(verdict["score"]), bool(verdict["rate"]), trained, state)
+    timestamp, score, rate = rfc3339(int(verdict["time"])), float(verdict["score"]), bool(verdict["rate"])
+    trained, inherited = bool(verdict["usual_gap"] != UNTRAINED), bool(verdict["usual_gap"] == NOT_AWAITED)
+    return Latest(timestamp, value, expected, score, rate, trained, inherited, state)

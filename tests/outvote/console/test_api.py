@@ -20,6 +20,7 @@ from schemathesis.specs.openapi.checks import response_schema_conformance, statu
 from detectors.core.durations import MINUTE
 from detectors.core.events import rfc3339
 from detectors.core.names import family_model_name, keys_of
+from detectors.model import NOT_AWAITED
 from detectors.problems.events import TopSeries
 from outvote.local import Kafka, Redis, WebConsole
 from stream_app.config import WorkerConfig
@@ -50,6 +51,7 @@ def crowded(directory, kafka, redis_url, **more):
     for minute in range(MINUTES):
         off = NAMES[:12] * (110 <= minute < 120)
         evidence, details = verdicts(keys_of(NAMES), fleet.START + minute * MINUTE, random, off)
+        evidence["usual_gap"][1] = NOT_AWAITED
         evidence["stale"][-1] = minute == MINUTES - 1
         for value in encode_reports(Forwarded(NAMES * (minute % 10 == 0), [evidence], [details]), {}):
             producer.produce(config.evidence_topic, value, partition=0)
@@ -60,7 +62,7 @@ def crowded(directory, kafka, redis_url, **more):
     )
     past = [record(NAMES[age : age + 1], fleet.START - (age + 200) * MINUTE, MINUTE, "notice") for age in range(120)]
     store(archive := Archive(connect(redis_url), name), [page, notice, *past], CLOCK)
-    for series in NAMES[0], family_model_name(NAMES[1]):
+    for series in NAMES[0], *[family_model_name(NAMES[1])] * 2:
         Registry(connect(redis_url), name).publish(fleet.model(series, step=MINUTE))
     console = WebConsole(directory, kafka=kafka, redis=redis_url, name=name, **topics, **more)
     with console, httpx.Client(base_url=f"http://{console.address}/api/v1", trust_env=False, timeout=60) as http:
@@ -118,6 +120,18 @@ def test_a_series_that_has_stopped_is_not_shown_as_its_last_point_was(api, brows
     assert api.get("/series/details", series=marked)["latest"]["timestamp"] == rfc3339(CLOCK - MINUTE)
     api.archive.incidents.write({}, {"a": Ending(opened, "recovered")})
     wait_for(lambda: not api.get("/series/details", series=silent)["stopped"], "the silence to end")
+    page.close()
+
+
+def test_an_inherited_model_is_named_as_the_familys_and_so_is_its_rollback(api, browser):
+    page = browser.new_page()
+    page.goto(f"http://{api.console.address}/series?order=name")
+    page.locator("tbody tr", has_text="inherited").get_by_role("link").click()
+    expect(page.locator("#name")).to_have_text(NAMES[1])
+    page.locator("#chart canvas").click()
+    expect(page.locator("#explanation")).to_contain_text("its family's, version 1")
+    page.get_by_role("button", name="Roll back to version 1").click()
+    expect(page.get_by_role("dialog")).to_contain_text("This changes every series that inherits")
     page.close()
 
 

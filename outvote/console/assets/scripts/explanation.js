@@ -17,7 +17,7 @@ function explanationParts({ series, point, alert, page, problem }) {
       Value: amount("value"),
       Expected: point.expected !== null && `${amount("expected")} (${amount("lower")} to ${amount("upper")})`,
       Score: point.expected !== null && formatScore(point.score),
-      Model: point.model_version ? `version ${point.model_version}` : "online members",
+      Model: point.model_version ? `${point.inherited ? "its family's, " : ""}version ${point.model_version}` : "online members",
     })),
     element("h3", "Did it alert?"), element("p", alert),
     element("h3", "Did it page?"), element("p", page, " ", isElsewhere && element("a", { href: problemLink(problem.problem) }, "Open the problem")),

@@ -22,7 +22,7 @@ function seriesListScreen() {
       ["Value", ofLatest((each) => formatBeside(each.value, each.expected, each.rate)), "number"],
       ["Expected", ofLatest((each) => formatBeside(each.expected, each.value, each.rate)), "number"],
       ["Score", ofLatest((each) => formatScore(each.score)), "number"],
-      ["Model", ofLatest((each) => (each.trained ? "trained" : "online")), "number"],
+      ["Model", ofLatest((each) => (each.inherited ? "inherited" : each.trained ? "trained" : "online")), "number"],
       ["Latest (UTC)", ofLatest((each) => formatNear(Date.parse(each.timestamp), clock())), "number"],
     ]),
   });
@@ -45,16 +45,17 @@ function spliced(whole, part) {
   return { ...whole, ...Object.fromEntries(columns.map(([name, column]) => [name, [...whole[name].slice(0, from), ...column, ...whole[name].slice(to)]])) };
 }
 
-function askRollback(series, version) {
+function askRollback(series, version, isShared) {
   const effect = `Workers will use version ${version.version}, which was trained on the points up to ${formatTime(Date.parse(version.end))} UTC.`;
-  ask("Change the model", [element("code", series), element("p", effect)], `Use version ${version.version}`, async () => {
+  const reach = isShared && element("p", element("b", "This changes every series that inherits the family's model."));
+  ask("Change the model", [element("code", series), element("p", effect), reach], `Use version ${version.version}`, async () => {
     await send("POST", "/series/rollback", { series, version: version.version });
-    return `The series now has version ${version.version}.`;
+    return `The ${isShared ? "family" : "series"} now has version ${version.version}.`;
   });
 }
 
-function versionTable(series, versions) {
-  const use = (each) => element("button", { ariaLabel: `Roll back to version ${each.version}`, onclick: () => askRollback(series, each) }, "Roll back to it");
+function versionTable(series, versions, isShared) {
+  const use = (each) => element("button", { ariaLabel: `Roll back to version ${each.version}`, onclick: () => askRollback(series, each, isShared) }, "Roll back to it");
   const made = table(versions, [
     ["Version", (each) => `${each.version}`],
     ["Published (UTC)", (each) => formatTime(Math.floor(Date.parse(each.published) / MINUTE) * MINUTE)],
@@ -117,8 +118,9 @@ function seriesScreen(written) {
       const full = await get("/series/details", { series: written });
       name = full.series;
       patch(head, header(full));
-      patch(model, element("dl", modelFacts(full.model)), full.model && versionTable(full.model.series, full.versions),
-        full.model && full.model.series !== name && element("p.quiet", "It inherits this model, which its whole family shares: ", element("code", full.model.series)));
+      const isShared = full.model && full.model.series !== name;
+      patch(model, element("dl", modelFacts(full.model)), full.model && versionTable(full.model.series, full.versions, isShared),
+        isShared && element("p.quiet", "It inherits this model, which its whole family shares: ", element("code", full.model.series)));
       patch(rule, ruleParts(full));
       body.hidden = false;
       const [series] = await Promise.all([showChart(), problems.refresh()]);
