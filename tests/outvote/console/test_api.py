@@ -5,6 +5,7 @@ import signal
 import uuid
 from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
+from urllib.parse import quote
 
 import httpx
 import numpy as np
@@ -132,6 +133,21 @@ def test_an_inherited_model_is_named_as_the_familys_and_so_is_its_rollback(api, 
     expect(page.locator("#explanation")).to_contain_text("its family's, version 1")
     page.get_by_role("button", name="Roll back to version 1").click()
     expect(page.get_by_role("dialog")).to_contain_text("This changes every series that inherits")
+    page.close()
+
+
+def test_a_screen_that_fails_to_update_says_so_until_it_has(api, browser):
+    page, charts = browser.new_page(), re.compile("/api/.*/chart")
+    page.clock.install()
+    for path in f"/problems/{api.page.problem}", f"/series?name={quote(NAMES[0])}":
+        page.goto(f"http://{api.console.address}{path}")
+        expect(page.locator("#range")).to_contain_text("UTC")
+        page.route(charts, lambda route: route.fulfill(status=502))
+        page.clock.fast_forward(6000)
+        expect(warning := page.get_by_text("may be out of date: The console answered 502")).to_be_visible()
+        page.unroute(charts)
+        page.clock.fast_forward(6000)
+        expect(warning).to_be_hidden()
     page.close()
 
 

@@ -49,7 +49,8 @@ const labelLink = (key, value) => address("/", { q: labelWord(key, value), last:
 const withCode = (text = "") => text.split("`").map((part, at) => (at % 2 ? element("code", part) : part));
 const errorLine = (error) => element("p.banner.bad", withCode(error.message));
 /** A fault that the page's banner tells of is not told again. */
-const loadFailure = (error) => (Object.values(status?.faults ?? {}).includes(error.message) ? nothing("This cannot be shown for now.") : errorLine(error));
+const isInBanner = (error) => Object.values(status?.faults ?? {}).includes(error.message);
+const loadFailure = (error) => (isInBanner(error) ? nothing("This cannot be shown for now.") : errorLine(error));
 
 /** A function that runs `work`, never twice at once, and once more if it was called meanwhile. */
 function oneAtATime(work) {

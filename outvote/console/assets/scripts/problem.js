@@ -17,7 +17,7 @@ function problemScreen(id) {
   const linkTo = (name) => seriesLink(name, problem.reason && around());
   const explanation = explanationPanel(id);
   const chart = new Chart({ onRange: (range) => setParameters(rangeParameters(range)), onPick: explanation.explain });
-  const head = element("div.stack"), course = element("div"), chartNote = element("div"), chartParts = element("div", { hidden: true }, chart.element, chartHint());
+  const head = element("div.stack"), failure = element("div", { hidden: true }), course = element("div"), chartNote = element("div"), chartParts = element("div", { hidden: true }, chart.element, chartHint());
   const groups = pagedList(`${path}/groups`, {
     limit: 12,
     render: (items) => groupTable(items, problem, clock(), linkTo),
@@ -69,12 +69,20 @@ function problemScreen(id) {
       body.hidden = false;
       showCharts(charts, full.course);
       await refreshAll(groups, series);
+      failure.hidden = true;
     } catch (error) {
-      if (!problem) patch(head, ...failedScreen("No such problem", error));
+      if (problem) showOutdated(failure, error);
+      else patch(head, ...failedScreen("No such problem", error));
     }
   });
-  const screen = { title: "Problem", refresh, parts: [head, body] };
+  const screen = { title: "Problem", refresh, parts: [head, failure, body] };
   return screen;
+}
+
+/** For a screen that keeps what it last loaded. */
+function showOutdated(place, error) {
+  place.hidden = isInBanner(error);
+  patch(place, errorLine(new Error(`What is shown may be out of date: ${error.message}`)));
 }
 
 const failedScreen = (unknown, error) => [element("h1", error.status === 404 ? unknown : "Not available"), loadFailure(error)];

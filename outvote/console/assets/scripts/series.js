@@ -79,6 +79,7 @@ function seriesScreen(written) {
   };
   const chart = new Chart({ onRange, onPick: explanation.explain });
   const [head, chartNote, model, members, rule] = ["div.stack", "div", "div", "div", "div"].map((each) => element(each));
+  const failure = element("div", { hidden: true });
   const chartParts = element("div", { hidden: true }, chart.element, chartHint());
   const problems = pagedList("/problems", {
     parameters: () => ({ series: name }),
@@ -125,9 +126,11 @@ function seriesScreen(written) {
       body.hidden = false;
       const [series] = await Promise.all([showChart(), problems.refresh()]);
       patch(members, series.members.length ? memberTable(series.members, full.model) : nothing("No votes are held."));
+      failure.hidden = true;
     } catch (error) {
-      if (!name) patch(head, ...failedScreen("No such series", error));
+      if (name) showOutdated(failure, error);
+      else patch(head, ...failedScreen("No such series", error));
     }
   });
-  return { title: written, refresh, parts: [head, body] };
+  return { title: written, refresh, parts: [head, failure, body] };
 }
