@@ -21,6 +21,7 @@ from schemathesis.specs.openapi.checks import response_schema_conformance, statu
 from detectors.core.durations import MINUTE
 from detectors.core.events import rfc3339
 from detectors.core.names import family_model_name, keys_of
+from detectors.core.timestamps import parse_iso
 from detectors.model import NOT_AWAITED
 from detectors.problems.events import TopSeries
 from outvote.local import Kafka, Redis, WebConsole
@@ -148,6 +149,19 @@ def test_a_screen_that_fails_to_update_says_so_until_it_has(api, browser):
         page.unroute(charts)
         page.clock.fast_forward(6000)
         expect(warning).to_be_hidden()
+    page.close()
+
+
+def test_choosing_a_time_zone_does_not_move_the_start_of_a_mute(api, browser):
+    page = browser.new_page()
+    page.goto(f"http://{api.console.address}/answers")
+    page.get_by_role("button", name="New mute").click()
+    page.get_by_role("dialog").get_by_label("Series").fill("in New York")
+    page.get_by_label("Time zone").fill("America/New_York")
+    page.get_by_role("dialog").get_by_role("button", name="Mute").click()
+    expect(page.locator("#toast")).to_contain_text("Muted in New York")
+    [mute] = [each["mute"] for each in api.get("/mutes")["items"] if each["mute"]["match"] == "in New York"]
+    assert (parse_iso(mute["start"]), mute["timezone"]) == (CLOCK, "America/New_York")
     page.close()
 
 

@@ -75,6 +75,15 @@ function askTakeBack(feedback) {
   });
 }
 
+/** To the minute, or null if there is no such zone. Sweden writes a time as ISO 8601 does. */
+function timeIn(timeZone, time) {
+  try {
+    return new Date(time).toLocaleString("sv-SE", { timeZone }).slice(0, 16);
+  } catch {
+    return null;
+  }
+}
+
 /** The first of the `globs` is filled in, and the others are offered. */
 function askMute(globs = []) {
   const preview = loaded(async () => {
@@ -89,9 +98,12 @@ function askMute(globs = []) {
   zone.setAttribute("list", zones.id);
   // Mutes go by the points' own times, which may be behind the clock.
   const start = Math.floor(Math.min(clock(), Date.parse(status.now)) / MINUTE) * MINUTE;
+  const from = input("start", { value: formatTime(start), required: true, oninput: () => (zone.oninput = null) });
+  // Until a start is typed, it stays the same moment in whatever zone is chosen.
+  zone.oninput = () => (from.value = timeIn(zone.value, start) ?? from.value);
   ask("Mute series", [
     field("Series", match), globs.length > 1 && element("div", globs.map(offer)), preview,
-    element("div.pair", field("From", input("start", { value: formatTime(start), required: true })), field("For", input("length", { value: "2h", required: true }))),
+    element("div.pair", field("From", from), field("For", input("length", { value: "2h", required: true }))),
     element("div.pair", field("Repeat", element("select", { name: "repeat" }, options(Object.keys(RECURRENCES)))), field("Time zone", zone)),
     zones, field("Reason", input("reason", { maxLength: 2000, placeholder: "For whoever finds it later" })),
   ], "Mute", async ({ repeat, ...fields }) => {
