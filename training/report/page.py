@@ -37,10 +37,13 @@ SCRIPTS = ("unpacking.js", "address.js", "findings.js", "views.js", "main.js")
 
 
 def write_report(
-    backtest: Backtest, path: str | Path, evaluation: pd.DataFrame | None = None, paging: Paging | None = None
+    backtest: Backtest,
+    path: str | Path,
+    evaluation: pd.DataFrame | None = None,
+    problems: Iterable[ProblemRecord] | None = None,
 ) -> None:
-    """`evaluation` is what `training.evaluation.metrics.evaluate` gave. `paging` is the deployment's."""
-    page = _page(backtest, evaluation, _in_order(correlate(backtest, paging or Paging())[1]))
+    """`evaluation` is what `evaluate` gave. Without `problems`, they are found with the default paging."""
+    page = _page(backtest, evaluation, _in_order(correlate(backtest, Paging())[1] if problems is None else problems))
     try:
         Path(path).write_text(page, encoding="utf-8")
     except OSError as error:

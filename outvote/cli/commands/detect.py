@@ -94,7 +94,7 @@ def detect(
     from outvote.settings import load_settings
     from training.evaluation.backtest import backtest
     from training.evaluation.output import STANDARD_OUTPUT, copy_options, write_output
-    from training.evaluation.problems import find_problems, write_problems
+    from training.evaluation.problems import correlate, write_problems
     from training.sources.answers import read_answers
     from training.sources.labels import label, read_ranges
 
@@ -151,7 +151,7 @@ def detect(
         result = backtest(sets[0], trainer, rules, sets[1] if history else None, split, declared, answers)
     if output:
         write_output(result, output)
-    events = find_problems(result, settings.paging())
+    events, records = correlate(result, settings.paging())
     if problems:
         write_problems(events, problems)
     evaluation = None
@@ -162,7 +162,7 @@ def detect(
     if report:
         from training.report import write_report
 
-        write_report(result, report, evaluation, settings.paging())
+        write_report(result, report, evaluation, records)
     if as_json:
         print_json(describe(result, events, evaluation) | {"training": training or None})
     else:

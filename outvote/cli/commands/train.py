@@ -125,10 +125,11 @@ def train(
         print_json(tally.describe()) if as_json else print(tally, flush=True)
         if report:
             from training.evaluation.backtest import Backtest
+            from training.evaluation.problems import correlate
             from training.report import write_report
 
             result = Backtest.run(points, [*shown, *group_models], rules, True, history.declared, answers)
-            write_report(result, report, paging=settings.paging())
+            write_report(result, report, problems=correlate(result, settings.paging())[1])
         failed = tally.results[Result.FAILED] or tally.results[Result.ONLINE] == len(points.names)
         if failed and interval is None:
             raise Exit(1)

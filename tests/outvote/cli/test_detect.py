@@ -2,12 +2,14 @@ import io
 import json
 import shlex
 import subprocess
+from unittest.mock import Mock
 
 import duckdb
 import pandas as pd
 import pytest
 
 from detectors.core.errors import OutvoteError
+from detectors.correlator import Correlator
 from tests.support.history import DAY, START, STEP, long_frame, outvote
 from tests.support.shell import OUTVOTE
 from training.sources.files import read_tables
@@ -110,6 +112,15 @@ def test_labels_bring_an_evaluation_and_a_report_but_do_not_change_an_in_sample_
     assert found["evaluation"]["ensemble"]["event_f1"] == 1
     assert "<html" in (tmp_path / "r.html").read_text()
     pd.testing.assert_frame_equal(detect("all.csv", "--labels", "labels.csv"), detect("all.csv"))
+
+
+def test_the_report_has_the_summarys_problems_from_one_run_of_the_correlator(tmp_path, monkeypatch):
+    made = Mock(wraps=Correlator)
+    monkeypatch.setattr("training.evaluation.problems.Correlator", made)
+    outvote("detect", "all.csv", "--split", "0.5", "--problems", "p.jsonl", "--report", "r.html")
+    ids = {json.loads(line)["problem"] for line in (tmp_path / "p.jsonl").read_text().splitlines()}
+    assert ids and all(id in (tmp_path / "r.html").read_text() for id in ids)
+    assert made.call_count == 1
 
 
 @pytest.mark.parametrize(("time", "measured"), [(SPIKE_TIME, True), ("2026-01-02T00:00:00Z", False)])
