@@ -20,7 +20,7 @@ from training.sources.tabular.delimited import unescape_formula
 from training.sources.tabular.options import TableOptions
 from training.sources.tabular.sql import NotATable, Table, database, explained
 from training.sources.tabular.structured import open_frame
-from training.sources.tabular.times import holds_times, read_times
+from training.sources.tabular.times import holding_times, read_times
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,7 @@ def read_dates(path: Path) -> list[int]:
 
 
 def _dates(table: Table) -> list[int]:
-    column = named(table.columns, START_NAMES)[:1] or [each for each in table.columns if holds_times(table, each)][:1]
+    column = named(table.columns, START_NAMES)[:1] or holding_times(table, table.columns)[:1]
     column = column or table.columns[:1]
     if re.search(r"\d{1,2}\D+\d{4}", column[0].name):
         raise OutvoteError(f"{table.origin} starts with {column[0].name!r}: put a header such as `date` above it")

@@ -279,3 +279,15 @@ def test_what_pandas_writes_is_read_back(tmp_path_factory, rows, separator):
     frame.to_csv(path, sep=separator, index=False)
     points = read_tables([path], TableOptions(decimal="."))
     assert list(zip([points.names[row] for row in points.series], points.values.tolist(), strict=True)) == rows
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("date,time", "20250301,2025-03-01 09:30:00"),
+        ("date,epoch", "20250301,1740821400"),
+        ("order,when", "20240101,2025-03-01 09:30:00"),
+    ],
+)
+def test_a_date_of_digits_alone_gives_way_to_a_plain_time(read, header, cells):
+    assert read(f"{header},value\n{cells},1\n").times.tolist() == [at("2025-03-01T09:30")]

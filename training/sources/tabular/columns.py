@@ -12,7 +12,7 @@ from training.sources.tabular.delimited import unescape_formula
 from training.sources.tabular.numbers import holds_numbers
 from training.sources.tabular.options import TableOptions
 from training.sources.tabular.sql import Column, NotATable, Table
-from training.sources.tabular.times import holds_times
+from training.sources.tabular.times import holding_times
 from training.sources.tabular.vocabulary import plain
 
 TELLS_APART = 1.2  # a column names series if it turns repeated timestamps into this many times more distinct points
@@ -138,7 +138,7 @@ def _find_time(table: Table) -> list[Column]:
     known = named(table.columns, vocabulary.TIME_NAMES)
     clocks = [c for c in known if table.samples[c] and all(re.match(r"\d\d?:\d\d", cell) for cell in table.samples[c])]
     dates = [column for column in known if column not in clocks]
-    plainly = [column for column in dates or table.columns if holds_times(table, column)]
+    plainly = holding_times(table, dates or table.columns)
     if not plainly and len(parts := named(dates, ("year", "month", "day"))) > 1:
         flags = " ".join(f"--time-column {column.name}" for column in parts)
         raise OutvoteError(f"{table.origin} has its dates in parts: give {flags} and a --time-format such as '%Y %m'")

@@ -1,7 +1,7 @@
 """SQL that parses a table's times. An expression here gives milliseconds, or null for a cell that it cannot read."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from detectors.core.durations import DAY
@@ -48,12 +48,15 @@ def read_times(table: Table, columns: list[Column], time_format: str | None) -> 
     return _of_dates(table, text, sample)
 
 
-def holds_times(table: Table, column: Column) -> bool:
-    """Whether a column of an unusual name is plainly one of times."""
-    sample = table.samples[column][:5]
+def holding_times(table: Table, columns: Sequence[Column]) -> list[Column]:
+    """Those that plainly hold times. Dates of digits alone come last, as order numbers and partitions look the same."""
+    samples = {column: sample for column in columns if (sample := table.samples[column][:5])}
     dated = re.compile(r"\d{1,4}([-/. ])\w{1,9}\1\d{1,4}([ T,]|$)|\d{4}-\d\d$|1\d{9}(\d{3}){0,3}(\.\d*)?$")
-    compact = (len(cell) >= 8 and _is_compact(cell, _COMPACT.get(len(cell), "")) for cell in sample)
-    return bool(sample) and (all(map(dated.match, sample)) or all(compact))
+
+    def compact(cell: str) -> bool:
+        return len(cell) >= 8 and _is_compact(cell, _COMPACT.get(len(cell), ""))
+
+    return [column for fits in (dated.match, compact) for column, cells in samples.items() if all(map(fits, cells))]
 
 
 def _named(time_format: str) -> Parser:
