@@ -56,3 +56,9 @@ def test_a_mark_that_reads_two_ways_needs_a_flag_with_units_too(read):
 def test_names_that_start_with_digits_are_not_measurements(read):
     rows = "".join(f"2025-03-0{day},{status},1\n" for day in (1, 2) for status in ("2xx", "5xx"))
     assert read(f"time,status,count\n{rows}").names == ["2xx", "5xx"]
+
+
+@pytest.mark.parametrize("names", [("4G", "5G"), ("1m", "5m"), ("1A", "2B"), ("200 OK", "410 Gone")])
+def test_cells_that_tell_rows_apart_are_names_although_they_look_like_quantities(read, names):
+    rows = "".join(f"2025-03-0{day},{name},{day + n} s\n" for day in (1, 2) for n, name in enumerate(names))
+    assert values(read(f"time,kind,wait\n{rows}")) == {names[0]: [1, 2], names[1]: [2, 3]}

@@ -96,6 +96,8 @@ def assign_roles(table: Table, options: TableOptions) -> Roles:
         dimensions = named(free, vocabulary.DIMENSION_NAMES)
         series += take([plain(c.name) for c in dimensions if values or _identifies(table, c)]) + label_sets
         doubtful = [c for c in free if values or _identifies(table, c) or plain(c.name) == "id"]
+        # Cells such as 4G or 5m pass for quantities, but are names if they tell rows apart.
+        doubtful += [c for c in free if c not in doubtful and not holds_numbers(table.samples[c])]
         series += _telling_apart(table, [*time, *series], doubtful)
     if not values:
         others = {*series, *named(free, (*vocabulary.ASIDE_NAMES, *vocabulary.TIME_NAMES))}
@@ -150,7 +152,7 @@ def _find_time(table: Table) -> list[Column]:
 
 def _identifies(table: Table, column: Column) -> bool:
     """Whether a column holds names or codes rather than measurements."""
-    return plain(column.name).endswith("_id") or not holds_numbers(table.samples[column])
+    return plain(column.name).endswith("_id") or not holds_numbers(table.samples[column], with_units=True)
 
 
 def _is_binary(table: Table, column: Column) -> bool:

@@ -12,10 +12,12 @@ _GAPS = r"['\x{2019}\x{a0}\x{202f} ]"  # between thousands, whatever the decimal
 _YES, _NO = "'true', 't', 'yes', 'y', 'x', 'anomaly', 'anomalous'", "'', 'false', 'f', 'no', 'n', 'normal'"
 
 
-def holds_numbers(cells: list[str]) -> bool:
+def holds_numbers(cells: list[str], *, with_units: bool = False) -> bool:
     """Whether a column is mostly numeric. Any other cell in it is then an error, not a reason to skip the column."""
     given = [cell for cell in cells if not MISSING.fullmatch(cell.lower())]
-    return 2 * sum(bool(_NUMBER_LIKE.fullmatch(cell) or split_unit(cell)) for cell in given) >= len(given)
+    return 2 * sum(bool(_NUMBER_LIKE.fullmatch(cell) or (with_units and split_unit(cell))) for cell in given) >= len(
+        given
+    )
 
 
 def read_number(cell: str, decimal: str) -> str:

@@ -115,3 +115,11 @@ def test_influxql_as_csv_and_as_json(read):
 def test_what_cannot_be_read_names_the_cause(read, text, cause):
     with pytest.raises(OutvoteError, match=cause):
         read(text)
+
+
+def test_a_tag_is_no_quantity_with_a_unit(read):
+    rows = f",,0,{A},link,4G,1\n,,1,{A},link,5G,2\n"
+    assert values(read(f",result,table,_time,_measurement,net,wait\n{rows}")) == {
+        'link_wait{net="4G"}': [1],
+        'link_wait{net="5G"}': [2],
+    }
