@@ -75,9 +75,11 @@ def _rows(file: File, annotations: dict[str, list[str]], header: list[str], line
         if (fields := known.get(key := key_of(cells))) is None:
             row = {name: cells[header.index(name)] or defaults.get(name, "") for name in keys}
             labels = {name: row[name] for name in tags} | {"result": row.get("result", "").removeprefix("_result")}
-            own = {name: row.get("_field", "") if name == "_value" else name for name in values}
+            # Beside _field, a lone column of values is _value by another name.
+            field = row.get("_field", "")
+            own = {name: (field, "" if name == "_value" or (field and len(values) == 1) else name) for name in values}
             fields = known[key] = tuple(
-                field_of(name, row.get("_measurement", ""), own[name], labels) for name in values
+                field_of(name, row.get("_measurement", ""), _joined(*own[name]), labels) for name in values
             )
         if doubtful:
             row = dict(zip(header, cells, strict=False))
@@ -114,7 +116,11 @@ def _roles(
 
 def field_of(column: str, measurement: str, field: str, labels: dict[str, str]) -> Field:
     parts = (field,) if measurement == "prometheus" else (measurement, field)
-    return Field(column, series_name("_".join(filter(None, parts)) or UNNAMED, labels))
+    return Field(column, series_name(_joined(*parts) or UNNAMED, labels))
+
+
+def _joined(*parts: str) -> str:
+    return "_".join(filter(None, parts))
 
 
 def row_of(line: int, fields: Fields, time: str | int, cells: list[str]) -> Row:

@@ -123,3 +123,11 @@ def test_a_tag_is_no_quantity_with_a_unit(read):
         'link_wait{net="4G"}': [1],
         'link_wait{net="5G"}': [2],
     }
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "names"),
+    [("mean", "1", {"bar", "rpm"}), ("min,max", "1,2", {"bar_min", "bar_max", "rpm_min", "rpm_max"})],
+)
+def test_fields_stay_apart_when_their_values_are_renamed(read, columns, cells, names):
+    assert set(read(f"_time,_field,{columns}\n{A},bar,{cells}\n{A},rpm,{cells}\n").names) == names
