@@ -19,13 +19,8 @@ from training.sources.tabular.sql import SAMPLE_ROWS
 _TAG = re.compile(r"((?:[^,=\\]|\\.)++)=((?:[^,\\]|\\.)*+)")
 
 
-def _series_rows(name: str, tags: dict[str, str], columns: list[str], lines: Lines) -> Iterator[Row]:
-    """`SELECT *` without `GROUP BY` gives the tags as columns of text."""
-    rows = list(lines)
-    texts = [
-        not holds_numbers([BOOLEANS.get(cells[place], cells[place]) for _, cells in rows[:SAMPLE_ROWS]])
-        for place in range(1, len(columns))
-    ]
+def _series_rows(name: str, tags: dict[str, str], columns: list[str], texts: list[bool], rows: Lines) -> Iterator[Row]:
+    """`texts` is of the columns after the time. `SELECT *` without `GROUP BY` gives the tags as columns of text."""
     numbers = [not text for text in texts]
 
     @cache
@@ -45,8 +40,10 @@ def read_csv(file: File) -> Points:
                 header = list(lines)[-1][1]
                 continue
             labels = {key: re.sub(r"\\([ ,=])", r"\1", text) for key, text in _TAG.findall("".join(tags))}
-            own = ((line, cells[2 : len(header)]) for line, cells in lines if file.fits(line, cells, len(header)))
-            yield from _series_rows(name, labels, header[2:], own)
+            own = [(line, cells[2 : len(header)]) for line, cells in lines if file.fits(line, cells, len(header))]
+            sample = zip(*(cells[1:] for _, cells in own[:SAMPLE_ROWS]), strict=True)
+            texts = [not holds_numbers([BOOLEANS.get(cell, cell) for cell in cells]) for cells in sample]
+            yield from _series_rows(name, labels, header[2:], texts, own)
 
     return read_rows(file, rows(), file.options.time_format)
 
@@ -80,7 +77,8 @@ def read_json(file: File) -> Points:
                     if each.columns[:1] != ["time"] or any(len(row) != len(each.columns) for row in each.values):
                         raise OutvoteError(f"{file.origin}: the rows of {each.name!r} are not a time and its values")
                     lines = ((0, list(map(text, row))) for row in each.values)
-                    yield from _series_rows(each.name, each.tags, each.columns, lines)
+                    texts = [str in map(type, cells) for cells in zip(*each.values, strict=True)][1:]
+                    yield from _series_rows(each.name, each.tags, each.columns, texts, lines)
 
     return read_rows(file, rows())
 

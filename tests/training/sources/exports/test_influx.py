@@ -131,3 +131,9 @@ def test_a_tag_is_no_quantity_with_a_unit(read):
 )
 def test_fields_stay_apart_when_their_values_are_renamed(read, columns, cells, names):
     assert set(read(f"_time,_field,{columns}\n{A},bar,{cells}\n{A},rpm,{cells}\n").names) == names
+
+
+def test_a_tag_of_digits_in_influxqls_json_is_a_tag(read):
+    series = {"name": "pump", "columns": ["time", "bar", "line"], "values": [[A, 1.5, "7"], [A, 3.5, "12"]]}
+    text = json.dumps({"results": [{"statement_id": 0, "series": [series]}]})
+    assert values(read(text)) == {'pump_bar{line="7"}': [1.5], 'pump_bar{line="12"}': [3.5]}
