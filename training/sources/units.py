@@ -7,8 +7,9 @@ LONGEST_WORD = 5  # letters in a unit that is not known here, such as rpm. A lon
 _METRIC = {"p": 1e-12, "n": 1e-9, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "": 1.0, "k": 1e3, "K": 1e3}
 _METRIC |= {prefix: 1000.0**power for power, prefix in enumerate("MGTPE", 2)}
 _BINARY = {f"{prefix}i": 1024.0**power for power, prefix in enumerate("KMGTPE", 1)}
+_DATA = ("B", "b", "bit", "B/s", "b/s", "Bs", "Bps", "bps")  # never in thousandths: `mb` is someone's MB, Mb or mbar
 _PREFIXED = (
-    *("B", "b", "bit", "B/s", "b/s", "Bs", "Bps", "bps", "p/s", "pps", "H/s", "FLOPS", "Hz", "s", "g", "L", "m", "N"),
+    *("p/s", "pps", "H/s", "FLOPS", "Hz", "s", "g", "L", "m", "N"),
     *("Nm", "W", "Wh", "VA", "VAr", "var", "J", "eV", "A", "Ah", "V", "Ω", "F", "H", "Pa", "bar", "Sv", "Sv/h", "Lm"),
 )
 _SECONDS = {"sec": 1, "second": 1, "min": 60, "minute": 60, "hr": 3600, "hour": 3600, "day": 86_400}
@@ -18,6 +19,7 @@ _WORDS = {"Mil": 1e6, "Bil": 1e9, "Tri": 1e12, "Quadr": 1e15, "Quint": 1e18}
 
 _UNITS = {
     **{prefix + base: (base, factor) for base in _PREFIXED for prefix, factor in (_METRIC | _BINARY).items()},
+    **{prefix + base: (base, size) for base in _DATA for prefix, size in (_METRIC | _BINARY).items() if size >= 1},
     **{prefix: ("", factor) for prefix, factor in (_METRIC | _BINARY | _WORDS).items() if factor >= 1},
     **{word + plural: ("s", float(factor)) for word, factor in _SECONDS.items() for plural in ("", "s")},
     "h": ("s", 3600.0),

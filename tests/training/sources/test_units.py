@@ -62,3 +62,9 @@ def test_names_that_start_with_digits_are_not_measurements(read):
 def test_cells_that_tell_rows_apart_are_names_although_they_look_like_quantities(read, names):
     rows = "".join(f"2025-03-0{day},{name},{day + n} s\n" for day in (1, 2) for n, name in enumerate(names))
     assert values(read(f"time,kind,wait\n{rows}")) == {names[0]: [1, 2], names[1]: [2, 3]}
+
+
+def test_there_are_no_thousandths_of_a_bit(read):
+    assert read(table("512 mb", "640 mb")).values.tolist() == [512, 640]
+    with pytest.raises(OutvoteError, match=r"'900 kb' .* does not have the unit"):
+        read(table("1 mb", "2 mb", "900 kb"))
