@@ -291,3 +291,14 @@ def test_what_pandas_writes_is_read_back(tmp_path_factory, rows, separator):
 )
 def test_a_date_of_digits_alone_gives_way_to_a_plain_time(read, header, cells):
     assert read(f"{header},value\n{cells},1\n").times.tolist() == [at("2025-03-01T09:30")]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        ",result,table,time,value\n0,ok,users,2025-03-01,4\n",
+        '{"status": "ok", "resultType": "full", "time": "2025-03-01", "value": 4}\n',
+    ],
+)
+def test_a_table_that_only_shares_a_word_with_an_export_is_a_table(read, table):
+    assert content(read(table)) == {"table": [(at("2025-03-01"), 4)]}

@@ -133,7 +133,7 @@ def row_of(line: int, fields: Fields, time: str | int, cells: list[str]) -> Row:
 _NEXT = r'"?[,;\t|] ?"?'
 _SIGNATURES = (
     rf'^"?#(datatype{_NEXT}string{_NEXT}(long|string)|group{_NEXT}(?i:false){_NEXT}(?i:false))\b',
-    rf'^"?{_NEXT}(result{_NEXT}table|error{_NEXT}reference)\b',
+    rf'^"?{_NEXT}(result{_NEXT}table\b.*\b_[a-z]|error{_NEXT}reference\b)',
     r"\A(?=.*\b_time\b).*\b_(field|measurement)\b",
 )
 CSV = Export("InfluxDB's CSV", "|".join(_SIGNATURES), read)

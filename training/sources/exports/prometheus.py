@@ -72,7 +72,8 @@ def _answered(file: File, document: dict[str, Any]) -> list[Stream]:
     return answer.data.result or []
 
 
-_RESULT = r'\A\s*\{\s*(?="(status|data|resultType|result)")[\s\S]*"(resultType"|result"\s*:\s*\[\s*\{\s*"metric")'
+_TYPE = r'resultType"\s*:\s*"(matrix|vector|scalar|string|streams)"'
+_RESULT = rf'\A\s*\{{\s*(?="(status|data|resultType|result)")[\s\S]*"({_TYPE}|result"\s*:\s*\[\s*\{{\s*"metric")'
 _ERROR = r'\A\s*\{(?=[\s\S]*"errorType")(?![\s\S]*"value"\s*:)[\s\S]*"status"\s*:\s*"error"'
 _SERIES = r'\A\s*(\[\s*)?\{\s*"metric"\s*:\s*\{(?:"(?:[^"\\]|\\.)*+"|[^}"])*+\}\s*,\s*"values?"\s*:\s*\['
 JSON = Export("a result of Prometheus", f"{_RESULT}|{_ERROR}|{_SERIES}", read)
