@@ -108,11 +108,18 @@ def test_a_packaged_chart_has_the_projects_rules_for_the_job_that_it_scrapes(tmp
     assert objects["PrometheusRule", "outvote"]["spec"] == yaml.safe_load(expected) and "anomalies" in expected
 
 
-def test_no_secret_can_be_put_in_the_config_map():
+def test_no_secret_can_be_put_in_the_rendered_chart():
     secrets = [name for name, field in Settings.model_fields.items() if "SecretStr" in str(field.annotation)]
     assert "receive_token" in secrets
-    for setting in *(f"{name}=hunter2" for name in secrets), "redis=redis://:hunter2@redis":
-        result = helm("template", "outvote", CHART, "--set", f"settings.{setting}")
+    inside_others = (
+        "settings.redis=redis://:hunter2@redis",
+        "settings.kafka_password=12345",
+        "settings.kafka_oauth_token_url=https://me:hunter2@login/token",
+        "settings.notify[0].apprise=pagerduty://hunter2",
+        "trainer.args={http://me:hunter2@prometheus:9090}",
+    )
+    for value in *(f"settings.{name}=hunter2" for name in secrets), *inside_others:
+        result = helm("template", "outvote", CHART, "--set", value)
         assert result.returncode and "name a Secret" in result.stderr and "hunter2" not in result.stderr
 
 

@@ -1,5 +1,6 @@
 {{- range $name, $value := .Values.settings }}
-{{- if and (kindIs "string" $value) (or (regexMatch "_(password|token|secret)$" $name) (and (eq $name "redis") (regexMatch "@|password=" $value))) }}
+{{- $secret := and (not (kindIs "bool" $value)) (regexMatch "_(password|token|secret)$|^notify$" $name) }}
+{{- if and $value (or $secret (regexMatch "://[^/]*@|^(rediss?|unix)://.*(@|password=)" (toString $value))) }}
 {{- fail (printf "settings.%s would put a secret in a ConfigMap: name a Secret in secrets.%s instead" $name $name) }}
 {{- end }}
 {{- end }}

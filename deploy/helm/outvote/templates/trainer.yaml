@@ -1,4 +1,7 @@
 {{- if .Values.trainer.enabled }}
+{{- if regexMatch "://[^/ ]*@" (join " " .Values.trainer.args) }}
+{{- fail "trainer.args would put a password in the CronJob: name a Secret in trainer.secrets.prometheus_password instead" }}
+{{- end }}
 {{- $trainer := dict "root" . "component" "trainer" "args" (prepend .Values.trainer.args "train") }}
 apiVersion: batch/v1
 kind: CronJob
