@@ -12,6 +12,9 @@ settings:
   receive_without_token: true
   route_by: [team]
   console_url: https://outvote.example.com
+  console_user_header: X-Forwarded-User
+  console_proxies: [10.8.3.0/28]
+  console_hosts: [outvote.internal]
 secrets:
   redis: {name: outvote, key: redis-url}
 env: [{name: AWS_STS_REGIONAL_ENDPOINTS, value: regional}]

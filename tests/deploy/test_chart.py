@@ -9,10 +9,9 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-import typer
 import yaml
 
-from outvote.cli.app import app
+from outvote.console.guard import PROBE
 from outvote.local.programs import Program
 from outvote.settings import Settings, load_settings
 from tests.deploy.files import ROOT, RULES
@@ -24,6 +23,7 @@ HELM = Program("helm", "kubernetes-helm", (3, 14))
 CHART = ROOT / "deploy/helm/outvote"
 DEFAULTS, FULL = (), ("--values", Path(__file__).with_name("full-values.yaml"))
 COMMANDS = {"worker": "serve", "trainer": "train", "receiver": "receive", "console": "console"}
+SECRET = "from-a-kubernetes-secret"
 both_values = pytest.mark.parametrize("values", [DEFAULTS, FULL], ids=["defaults", "full"])
 
 
@@ -55,10 +55,8 @@ def test_helm_finds_no_fault(values):
 @both_values
 @pytest.mark.parametrize("component", COMMANDS)
 def test_commands_and_settings_are_the_products(component, values, tmp_path, monkeypatch):
-    if component == "console" and "console" not in typer.main.get_command(app).commands:
-        pytest.skip("there is no `outvote console`")
     [container] = pod_of(component, values)["spec"]["containers"]
-    given = {each["name"]: each.get("value", "from-a-secret") for each in container["env"]}
+    given = {each["name"]: each.get("value", SECRET) for each in container["env"]}
     for name, text in given.items():
         monkeypatch.setenv(name, '[{"webhook": "https://example.com/secret"}]' if name == "OUTVOTE_NOTIFY" else text)
     assert container["args"][0] == COMMANDS[component]
@@ -68,7 +66,7 @@ def test_commands_and_settings_are_the_products(component, values, tmp_path, mon
     (tmp_path / name).write_text(text)
     settings = load_settings(tmp_path / name)
     if values == FULL:
-        assert (settings.max_series, settings.redis, settings.rules[0].below) == (2_000_000, "from-a-secret", 1)
+        assert (settings.max_series, settings.redis, settings.rules[0].below) == (2_000_000, SECRET, 1)
         assert len(settings.notify) == (component == "worker")
         assert settings.exclude[1] == 'go_gc_*{quantile="0"}'
     if component == "trainer":
@@ -165,3 +163,21 @@ def test_a_real_api_server_takes_the_chart_and_admits_its_pods_as_restricted(tmp
                 pod = pod_of(component, values)
                 create(f"/api/v1/namespaces/{namespace}/pods", pod | {"metadata": {"name": component}})
         api.stop(signal.SIGKILL)
+
+
+def test_the_console_has_room_for_its_journal_and_is_probed_where_it_needs_no_login():
+    pod = pod_of("console", DEFAULTS)["spec"]
+    [container] = pod["containers"]
+    assert {container[f"{kind}Probe"]["httpGet"]["path"] for kind in ("startup", "readiness", "liveness")} == {PROBE}
+    [temporary] = (each["name"] for each in container["volumeMounts"] if each["mountPath"] == "/tmp")
+    assert {"name": temporary, "emptyDir": {}} in pod["volumes"]
+    room = int(container["resources"]["requests"]["ephemeral-storage"].removesuffix("Gi")) << 10
+    assert room > Settings().console_journal_megabytes
+
+
+def test_a_console_behind_a_proxy_knows_its_services_names_and_must_know_the_proxy():
+    settings = tomllib.loads(rendered((*FULL, "--namespace", "ops"))["ConfigMap", "outvote"]["data"]["outvote.toml"])
+    own = [f"outvote-console{domain}" for domain in ("", ".ops", ".ops.svc", ".ops.svc.cluster.local")]
+    assert settings["console_hosts"] == ["outvote.internal", *own]
+    result = helm("template", "outvote", CHART, *FULL, "--set", "settings.console_proxies=null")
+    assert result.returncode and "needs settings.console_proxies" in result.stderr

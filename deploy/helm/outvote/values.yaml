@@ -22,6 +22,8 @@ env: []
 volumes: []
 volumeMounts: []
 
+clusterDomain: cluster.local
+
 serviceAccount:
   name: ""  # of one that exists; otherwise the chart makes one
   annotations: {}  # such as eks.amazonaws.com/role-arn, for MSK
@@ -76,10 +78,11 @@ console:
   maxUnavailable: 1
   service: {type: ClusterIP, annotations: {}}
   secrets:
-    # Behind a login proxy, make this null and set console_user_header, console_proxies and console_hosts.
+    # Behind a login proxy, set console_user_header, console_proxies and console_url. This may then be null.
     console_token: {name: outvote, key: console-token}
   resources:
-    requests: {cpu: 100m, memory: 1Gi}
+    # The storage is for the journal in /tmp: keep it above console_journal_megabytes.
+    requests: {cpu: 100m, memory: 1Gi, ephemeral-storage: 3Gi}
     limits: {memory: 1Gi}
 
 # These need the Prometheus Operator.
