@@ -19,7 +19,9 @@ from training.sources.tabular.sql import SAMPLE_ROWS
 _TAG = re.compile(r"((?:[^,=\\]|\\.)++)=((?:[^,\\]|\\.)*+)")
 
 
-def _series_rows(name: str, tags: dict[str, str], columns: list[str], texts: list[bool], rows: Lines) -> Iterator[Row]:
+def _series_rows(
+    file: File, name: str, tags: dict[str, str], columns: list[str], texts: list[bool], rows: Lines
+) -> Iterator[Row]:
     """`texts` is of the columns after the time. `SELECT *` without `GROUP BY` gives the tags as columns of text."""
     numbers = [not text for text in texts]
 
@@ -28,8 +30,15 @@ def _series_rows(name: str, tags: dict[str, str], columns: list[str], texts: lis
         labels = tags or dict(zip(compress(columns[1:], texts), own, strict=True))
         return tuple(field_of(column, name, column, labels) for column in compress(columns[1:], numbers))
 
+    seen = set[tuple[str, Fields]]()
     for line, (time, *cells) in rows:
-        yield row_of(line, fields(*compress(cells, texts)), time, list(compress(cells, numbers)))
+        if (time, own := fields(*compress(cells, texts))) in seen:
+            file.options.report_bad(
+                f"{file.origin}: two rows of {name!r} at {time} differ in no known tag, as without GROUP BY *"
+            )
+            continue
+        seen.add((time, own))
+        yield row_of(line, own, time, list(compress(cells, numbers)))
 
 
 def read_csv(file: File) -> Points:
@@ -43,7 +52,7 @@ def read_csv(file: File) -> Points:
             own = [(line, cells[2 : len(header)]) for line, cells in lines if file.fits(line, cells, len(header))]
             sample = zip(*(cells[1:] for _, cells in own[:SAMPLE_ROWS]), strict=True)
             texts = [not holds_numbers([BOOLEANS.get(cell, cell) for cell in cells]) for cells in sample]
-            yield from _series_rows(name, labels, header[2:], texts, own)
+            yield from _series_rows(file, name, labels, header[2:], texts, own)
 
     return read_rows(file, rows(), file.options.time_format)
 
@@ -78,7 +87,7 @@ def read_json(file: File) -> Points:
                         raise OutvoteError(f"{file.origin}: the rows of {each.name!r} are not a time and its values")
                     lines = ((0, list(map(text, row))) for row in each.values)
                     texts = [str in map(type, cells) for cells in zip(*each.values, strict=True)][1:]
-                    yield from _series_rows(each.name, each.tags, each.columns, texts, lines)
+                    yield from _series_rows(file, each.name, each.tags, each.columns, texts, lines)
 
     return read_rows(file, rows())
 

@@ -137,3 +137,10 @@ def test_a_tag_of_digits_in_influxqls_json_is_a_tag(read):
     series = {"name": "pump", "columns": ["time", "bar", "line"], "values": [[A, 1.5, "7"], [A, 3.5, "12"]]}
     text = json.dumps({"results": [{"statement_id": 0, "series": [series]}]})
     assert values(read(text)) == {'pump_bar{line="7"}': [1.5], 'pump_bar{line="12"}': [3.5]}
+
+
+@pytest.mark.parametrize(("tags", "lines"), [("", ("7", "12")), ("site=north", ("a", "b"))])
+def test_influxqls_rows_that_no_known_tag_tells_apart_are_refused(read, tags, lines):
+    rows = "".join(f"pump,{tags},1738555200000000000,1.5,{line}\n" for line in lines)
+    with pytest.raises(OutvoteError, match="differ in no known tag, as without GROUP BY"):
+        read(f"name,tags,time,bar,line\n{rows}")
