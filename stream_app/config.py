@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validat
 from detectors.core.durations import parse_duration
 from detectors.core.errors import OutvoteError
 from detectors.core.rules import Paging, Rule, glob
-from stream_app.connection import KafkaConnection
+from stream_app.access.connection import KafkaConnection
 from stream_app.formats import FORMATS, Decoder, Limits
 from stream_app.receivers import Receiver, by_name, check_http_url
 

@@ -12,8 +12,8 @@ from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
 from outvote.demo.faults import FAULTS, Planted, plant
 from outvote.demo.shop import STEP, normal_metrics
+from stream_app.access.connection import KafkaConnection
 from stream_app.clock import now
-from stream_app.connection import KafkaConnection
 from stream_app.formats import Decoder
 from stream_app.kafka.history_reader import NoPoints, read_topic
 from stream_app.kafka.point_producer import open_sender

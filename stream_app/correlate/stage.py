@@ -11,7 +11,6 @@ import msgspec
 from detectors.core.durations import SECOND
 from detectors.groups.model import GroupModel
 from detectors.problems.events import ProblemEvent
-from stream_app.answer_updates import CORRELATOR, AnswerFeed
 from stream_app.checkpoints.checkpointer import Checkpointer, Owned
 from stream_app.checkpoints.stage import STATISTICS_SECONDS, CheckpointedStage
 from stream_app.checkpoints.store import Checkpoint
@@ -20,9 +19,10 @@ from stream_app.correlate import statistics
 from stream_app.correlate.correlation import MANIFEST, Correlation, Output
 from stream_app.kafka.faust_driver import Fetch
 from stream_app.kafka.messages import OutgoingRecord, Position, Slice, TopicPartition
-from stream_app.model_updates import ModelUpdateFeed, encode_update
 from stream_app.redis_calls import RedisCalls
 from stream_app.stage import Assignment
+from stream_app.updates.answers import CORRELATOR, AnswerFeed
+from stream_app.updates.models import ModelUpdateFeed, encode_update
 from stream_app.wire.reports import EVIDENCE_RECORD
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from detectors.core.points import NEVER, Flags, Rows
-from stream_app.admin import Topic
+from stream_app.access.admin import Topic
 from stream_app.wire.blocks import PRODUCERS_RETRY, Progress, Run
 
 

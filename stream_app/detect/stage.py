@@ -8,7 +8,6 @@ from contextlib import suppress
 import msgspec
 import numpy as np
 
-from stream_app.answer_updates import AnswerFeed
 from stream_app.checkpoints.checkpointer import Owned
 from stream_app.checkpoints.stage import STATISTICS_SECONDS, CheckpointedStage
 from stream_app.config import WorkerConfig
@@ -17,8 +16,9 @@ from stream_app.detect.shard import Output, Shard
 from stream_app.detect.statistics import ShardStatistics
 from stream_app.kafka.faust_driver import Fetch
 from stream_app.kafka.messages import Messages, OutgoingRecord, Slice
-from stream_app.model_updates import ModelUpdateFeed
 from stream_app.redis_calls import RedisCalls
+from stream_app.updates.answers import AnswerFeed
+from stream_app.updates.models import ModelUpdateFeed
 from stream_app.wire.blocks import RECORD, Block, Columns, Progress, Run
 from stream_app.wire.reports import encode_reports
 

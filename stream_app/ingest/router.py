@@ -8,14 +8,14 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from detectors.core.points import NEVER, Times
-from stream_app.answer_updates import AnswerFeed
 from stream_app.clock import now
 from stream_app.config import WorkerConfig
 from stream_app.formats import Decoded
 from stream_app.ingest.watermarks import Watermarks
 from stream_app.kafka.messages import OutgoingRecord, Slice
-from stream_app.model_updates import ModelUpdateFeed, encode_update
 from stream_app.monitoring import metrics
+from stream_app.updates.answers import AnswerFeed
+from stream_app.updates.models import ModelUpdateFeed, encode_update
 from stream_app.wire.blocks import PLACE_BITS, RECORD, Block, Columns, Progress, Run
 from stream_app.wire.partitioner import Partitioner, ShardPoints, encode_blocks
 from stream_app.wire.rejects import reject_record

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from detectors.core.durations import parse_duration
-from stream_app.answer_updates import AnswerFeed
 from stream_app.clock import now
 from stream_app.config import WorkerConfig
 from stream_app.ingest.router import Router
@@ -12,9 +11,10 @@ from stream_app.ingest.watermarks import Watermarks
 from stream_app.kafka.faust_driver import Fetch
 from stream_app.kafka.messages import OutgoingRecord, Position, TopicPartition
 from stream_app.kafka.offsets import resume
-from stream_app.model_updates import ModelUpdateFeed
 from stream_app.redis_calls import RedisCalls
 from stream_app.stage import Assignment, Stage
+from stream_app.updates.answers import AnswerFeed
+from stream_app.updates.models import ModelUpdateFeed
 
 ROUND = 25  # least milliseconds between fetches of unkeyed input; fewer, larger fetches cost less
 IDLE_ROUND = 100, 500  # bounds of the milliseconds between watermarks with no points, which set an idle worker's cost

@@ -8,7 +8,7 @@ import numpy as np
 
 from detectors.core.durations import MINUTE, SECOND
 from detectors.core.points import NEVER, Times
-from stream_app.admin import Topic
+from stream_app.access.admin import Topic
 from stream_app.kafka.messages import Slice, TopicPartition
 from stream_app.monitoring.faults import Downtime
 from stream_app.wire.blocks import PRODUCERS_RETRY, Progress, Run

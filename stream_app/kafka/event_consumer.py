@@ -13,7 +13,7 @@ from aiokafka.errors import KafkaError
 from detectors.core.errors import OutvoteError
 from detectors.core.events import Event
 from detectors.problems.events import ProblemEvent
-from stream_app.connection import KafkaConnection
+from stream_app.access.connection import KafkaConnection
 
 # Seconds to wait for events, or for their topic, before looking up.
 POLL_SECONDS = 0.2

@@ -12,8 +12,8 @@ import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException
 
 from detectors.core.durations import SECOND, parse_duration
+from stream_app.access.connection import REQUEST_SECONDS, KafkaRefused, checked
 from stream_app.config import WorkerConfig
-from stream_app.connection import REQUEST_SECONDS, KafkaRefused, checked
 from stream_app.kafka.messages import Position, TopicPartition
 
 HEARTBEATS = 10  # per session timeout; a heartbeat is also how a worker hears of a rebalance

@@ -13,7 +13,7 @@ from detectors.core.durations import HOUR
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Declared, DeclaredTypes, Points
 from detectors.increments import summed
-from stream_app.connection import KafkaConnection
+from stream_app.access.connection import KafkaConnection
 from stream_app.formats import Decoder
 from stream_app.kafka.log_ends import OffsetLookup
 from stream_app.kafka.messages import LogsChanged, Messages, TopicPartition

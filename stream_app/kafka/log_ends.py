@@ -13,8 +13,8 @@ from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, KafkaException
 
 from detectors.core.durations import SECOND
 from detectors.core.points import NEVER
+from stream_app.access.connection import KafkaConnection, cause_of, checked
 from stream_app.clock import now
-from stream_app.connection import KafkaConnection, cause_of, checked
 from stream_app.kafka.messages import TopicPartition
 from stream_app.monitoring.faults import Downtime
 

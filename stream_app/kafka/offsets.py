@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from stream_app.admin import Topic
+from stream_app.access.admin import Topic
 from stream_app.kafka.messages import Position, TopicPartition
 from stream_app.kafka.topics import Topics
 from stream_app.monitoring.faults import report

@@ -12,8 +12,8 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
+from stream_app.access.connection import KafkaConnection
 from stream_app.clock import now
-from stream_app.connection import KafkaConnection
 from stream_app.formats.native import encode_points
 
 # Points in flight at once: enough to hide the round trip, and few enough that no partition runs far ahead.

@@ -10,7 +10,7 @@ from functools import partial
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from detectors.core.durations import SECOND
-from stream_app.connection import KafkaConnection, KafkaRefused
+from stream_app.access.connection import KafkaConnection, KafkaRefused
 from stream_app.kafka.messages import OutgoingRecord
 from stream_app.monitoring.faults import RETRY_SECONDS
 

@@ -9,7 +9,7 @@ import confluent_kafka
 import numpy as np
 from confluent_kafka import KafkaError, Message
 
-from stream_app.connection import KafkaConnection, KafkaRefused
+from stream_app.access.connection import KafkaConnection, KafkaRefused
 from stream_app.kafka.messages import LogsChanged, Messages, TopicPartition
 from stream_app.monitoring.faults import report
 

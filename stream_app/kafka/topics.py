@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from detectors.core.durations import DAY
 from detectors.core.errors import OutvoteError
-from stream_app.admin import Admin, Topic
+from stream_app.access.admin import Admin, Topic
 from stream_app.config import WorkerConfig
 from stream_app.kafka.messages import TopicPartition
 

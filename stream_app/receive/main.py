@@ -9,7 +9,7 @@ import signal
 from aiohttp import web
 
 from detectors.core.errors import OutvoteError
-from stream_app.listening import listening, metrics_page
+from stream_app.access.listening import listening, metrics_page
 from stream_app.receive import metrics
 from stream_app.receive.config import ReceiverConfig
 from stream_app.receive.endpoint import Endpoint

@@ -6,7 +6,7 @@ from itertools import chain, islice, repeat
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from stream_app.connection import KafkaConnection, cause_of
+from stream_app.access.connection import KafkaConnection, cause_of
 from stream_app.formats.native import encode_points
 from stream_app.monitoring.faults import Downtime
 from stream_app.receive.errors import TryAgain

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from stream_app.listening import listening, metrics_page
+from stream_app.access.listening import listening, metrics_page
 from stream_app.monitoring import metrics
 from stream_app.runtime.worker import Worker
 

@@ -10,7 +10,7 @@ from confluent_kafka import KafkaException
 
 from detectors.core.durations import SECOND, parse_duration
 from detectors.core.errors import NewerFormat, OutvoteError
-from stream_app.connection import REQUEST_SECONDS, KafkaRefused, cause_of
+from stream_app.access.connection import REQUEST_SECONDS, KafkaRefused, cause_of
 from stream_app.kafka.faust_driver import App
 from stream_app.kafka.log_ends import LogEnds, OffsetLookup
 from stream_app.kafka.messages import LogsChanged, Position, TopicPartition

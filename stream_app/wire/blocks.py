@@ -13,7 +13,7 @@ from detectors.core.envelope import Content, Envelope
 from detectors.core.errors import NewerFormat, OutvoteError
 from detectors.core.points import NEVER, Declarations, Flags, Rows, Times, Values
 from detectors.core.records import StoredArray
-from stream_app.admin import Topic
+from stream_app.access.admin import Topic
 from stream_app.monitoring.faults import report
 from stream_app.wire.answers import AnswerUpdate
 

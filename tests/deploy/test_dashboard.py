@@ -14,7 +14,7 @@ from detectors.core.durations import DAY, MINUTE
 from outvote.demo.faults import Fault, Planted, plant
 from outvote.demo.shop import OPENING, normal_metrics
 from outvote.local import Worker
-from stream_app.connection import KafkaConnection
+from stream_app.access.connection import KafkaConnection
 from stream_app.kafka.point_producer import send_points
 from tests.deploy.files import DASHBOARD, PROMETHEUS_CONFIG, RULES
 from tests.support.prometheus import Prometheus

@@ -8,7 +8,7 @@ import pytest
 
 from detectors.core.errors import OutvoteError
 from outvote.local import Worker
-from stream_app.connection import KafkaConnection
+from stream_app.access.connection import KafkaConnection
 from tests.support.deployment import metric
 from tests.support.secure import LOGIN_SECONDS, PASSWORD, USERNAME, SecureKafka, make_certificates, secure_redis
 from tests.support.shell import only_error, run_outvote

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from detectors.core.errors import OutvoteError
 from outvote.local import LOOPBACK
-from stream_app import connection
-from stream_app.connection import KafkaConnection
+from stream_app.access import connection
+from stream_app.access.connection import KafkaConnection
 
 
 def test_an_unreachable_kafka_is_named_with_the_remedy(dead_address):

@@ -15,7 +15,7 @@ from confluent_kafka import KafkaException
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
 from outvote.local import Worker
-from stream_app.connection import KafkaConnection, checked
+from stream_app.access.connection import KafkaConnection, checked
 from stream_app.kafka import messages
 from stream_app.kafka.log_ends import OffsetLookup
 from tests.support import fleet

@@ -7,16 +7,16 @@ import numpy as np
 
 from detectors.core.durations import parse_duration
 from detectors.core.points import NEVER
-from stream_app.admin import Topic
-from stream_app.answer_updates import AnswerFeed
+from stream_app.access.admin import Topic
 from stream_app.config import WorkerConfig
 from stream_app.detect.shard import Output, Shard
 from stream_app.ingest.router import Router
 from stream_app.ingest.watermarks import Watermarks
 from stream_app.kafka.messages import Messages, Slice, TopicPartition
-from stream_app.model_updates import ModelUpdateFeed
 from stream_app.monitoring.faults import Downtime
 from stream_app.redis_calls import RedisCalls
+from stream_app.updates.answers import AnswerFeed
+from stream_app.updates.models import ModelUpdateFeed
 from tests.support import fleet
 from training.store.registry import connect
 

@@ -9,7 +9,7 @@ import redis
 
 from detectors.core.errors import OutvoteError
 from outvote.local import LOOPBACK, Redis
-from stream_app.connection import KafkaConnection
+from stream_app.access.connection import KafkaConnection
 from tests.support.deployment import wait_for
 from tests.support.shell import OUTVOTE, environment, only_error, run_outvote, survivors
 

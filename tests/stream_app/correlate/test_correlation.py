@@ -6,7 +6,7 @@ import pytest
 
 from detectors.core.durations import DAY
 from stream_app.correlate.correlation import Correlation, Output
-from stream_app.model_updates import ModelUpdateFeed
+from stream_app.updates.models import ModelUpdateFeed
 from stream_app.wire.reports import EVIDENCE_RECORD, encode_reports
 from tests.support import fleet
 from tests.support.pipeline import as_messages

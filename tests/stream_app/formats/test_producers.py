@@ -18,7 +18,7 @@ from detectors.core.durations import SECOND
 from detectors.core.events import rfc3339
 from detectors.core.points import Declared
 from outvote.local import Process, Worker
-from stream_app.connection import KafkaConnection
+from stream_app.access.connection import KafkaConnection
 from stream_app.formats import Decoder
 from stream_app.kafka.history_reader import read_topic
 from tests.support.shell import system_program

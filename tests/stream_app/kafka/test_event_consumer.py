@@ -5,7 +5,7 @@ import uuid
 import pytest
 from kafka import KafkaProducer
 
-from stream_app.connection import KafkaConnection
+from stream_app.access.connection import KafkaConnection
 from tests.support.shell import OUTVOTE, environment, only_error, run_outvote
 
 EVENT = {

@@ -8,7 +8,7 @@ from kafka import KafkaProducer
 from detectors.core.durations import DAY, HOUR, MINUTE
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Declared
-from stream_app.connection import KafkaConnection
+from stream_app.access.connection import KafkaConnection
 from stream_app.formats import Decoder, Limits
 from stream_app.kafka.history_reader import read_topic
 from stream_app.kafka.log_ends import OffsetLookup

@@ -10,7 +10,7 @@ from kafka.partitioner.default import murmur2
 from detectors.core.errors import OutvoteError
 from detectors.core.points import Points
 from outvote.local import Kafka
-from stream_app.connection import KafkaConnection
+from stream_app.access.connection import KafkaConnection
 from stream_app.kafka import point_producer as sending
 from stream_app.kafka.point_producer import send_points
 from tests.support.shell import only_error, run_outvote

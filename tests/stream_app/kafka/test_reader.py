@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 from confluent_kafka import Producer
 
+from stream_app.access.connection import KafkaConnection, KafkaRefused
 from stream_app.clock import now
-from stream_app.connection import KafkaConnection, KafkaRefused
 from stream_app.kafka.log_ends import LogEnds
 from stream_app.kafka.messages import LogsChanged, OutgoingRecord, TopicPartition
 from stream_app.kafka.publisher import Publisher

@@ -13,7 +13,7 @@ import pytest
 from detectors.core.durations import HOUR, MINUTE, SECOND
 from detectors.core.events import rfc3339
 from outvote.local import Redis
-from stream_app.admin import Topic
+from stream_app.access.admin import Topic
 from stream_app.checkpoints.store import Fenced
 from stream_app.clock import now
 from stream_app.config import WorkerConfig

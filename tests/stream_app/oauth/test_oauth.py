@@ -15,10 +15,10 @@ from pydantic import ValidationError
 from detectors.core.errors import OutvoteError
 from detectors.core.events import Event
 from outvote.local import Worker
-from stream_app.connection import KafkaConnection
+from stream_app.access.connection import KafkaConnection
+from stream_app.access.oauth import ClientCredentials, MskSigner, Tokens
 from stream_app.kafka.event_consumer import open_watcher
 from stream_app.kafka.point_producer import open_sender
-from stream_app.oauth import ClientCredentials, MskSigner, Tokens
 from tests.stream_app.oauth.issuer import CLIENT_ID, SECRET, TOKEN_SECONDS, Issuer, OAuthKafka
 from tests.stream_app.receive.bodies import START, Sent, body, headers
 from tests.stream_app.receive.programs import Receiver
@@ -96,7 +96,7 @@ def test_a_refused_client_and_a_refused_token_are_each_one_line(login, issuer, t
 
 def test_a_token_is_shared_renewed_early_and_kept_while_its_server_is_down(monkeypatch):
     clock = [1000.0]
-    monkeypatch.setattr("stream_app.oauth.time", type("Clock", (), {"time": lambda: clock[0]}))
+    monkeypatch.setattr("stream_app.access.oauth.time", type("Clock", (), {"time": lambda: clock[0]}))
 
     def after(seconds):
         clock[0] = 1000 + seconds

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from detectors.core.errors import OutvoteError
 from outvote.local import LOOPBACK
-from stream_app.connection import KafkaConnection
+from stream_app.access.connection import KafkaConnection
 from tests.support.backfill import WritablePrometheus
 from tests.support.history import START, daily, outvote
 from tests.training.sources.reading import content

@@ -15,8 +15,8 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, field_validator, m
 
 from detectors.core.durations import SECOND
 from detectors.core.errors import OutvoteError
-from stream_app.admin import Admin
-from stream_app.oauth import ClientCredentials, MskSigner, Tokens, shared_tokens
+from stream_app.access.admin import Admin
+from stream_app.access.oauth import ClientCredentials, MskSigner, Tokens, shared_tokens
 
 # Long enough for TLS and SCRAM on a busy broker, short enough for a person who mistyped an address.
 PROBE_TIMEOUT = 8 * SECOND

@@ -1,0 +1,1 @@
+"""Reaching Kafka, with its logins, and being reached over HTTP."""

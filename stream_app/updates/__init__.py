@@ -1,0 +1,1 @@
+"""Changes in Redis, as records for the logs."""
