@@ -14,7 +14,7 @@ from detectors.core.points import NEVER, Declared, Flags, Rows, Times
 from detectors.core.records import StoredArray
 from detectors.core.rules import Rules
 from detectors.core.verdicts import Verdicts
-from detectors.engine import Engine, Loader
+from detectors.engine import CHUNK, Engine, Loader
 from detectors.increments import Increments, Sums
 from detectors.turnover import NOTICE
 from stream_app.checkpoints.store import Checkpoint
@@ -36,6 +36,7 @@ from stream_app.wire.rejects import reject_record
 from stream_app.wire.reports import Forwarded, Standing
 
 NOTICES_PER_RECORD = MAX_RECORD_BYTES // NOTICE.itemsize
+SCORED_AT_ONCE = 3 * CHUNK  # points, whose verdicts stay in cache while they are forwarded, and fill about one report
 ALL_READ = Horizon(-NEVER, True, False)
 
 
@@ -214,6 +215,10 @@ class Shard:
             return
         points, received = Columns.join(self._released), np.concatenate(self._received)
         self._released, self._received = [], []
+        for part in (slice(start, start + SCORED_AT_ONCE) for start in range(0, len(points), SCORED_AT_ONCE)):
+            self._judge(points[part], received[part], out)
+
+    def _judge(self, points: Columns, received: Times, out: Output) -> None:
         verdicts = self.engine.process(
             points.series, points.times, points.values, points.declared, received, explain=True
         )

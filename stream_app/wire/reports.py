@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import msgspec
 
@@ -56,16 +57,23 @@ EVIDENCE_RECORD: Envelope[EvidenceRecord] = Envelope("report", b"OVev", Evidence
 def encode_reports(forwarded: Forwarded, standings: dict[int, Standing]) -> list[bytes]:
     """One record, or as many as it takes to keep each under the broker's limit."""
     reports = [Report(standings, names=names) for names in _in_parts(forwarded.names)]
-    if forwarded.evidence:
-        evidence, details = joined(forwarded.evidence), Details.join(forwarded.details)
-        most = POINT_BYTES_PER_REPORT // (EVIDENCE.itemsize + DETAIL.itemsize + details.scores.shape[1])
-        for part in (slice(start, start + most) for start in range(0, len(evidence), most)):
-            reports.append(
-                Report(standings, evidence=StoredArray.view_of(evidence[part]), details=details[part].stored())
-            )
+    for evidence, details in _by_report(forwarded):
+        reports.append(Report(standings, evidence=StoredArray.view_of(evidence), details=details.stored()))
     reports += [Report(standings, retired=names) for names in _in_parts(forwarded.retired)]
     *earlier, last = reports or [Report(standings)]
     return list(map(EVIDENCE_RECORD.encode, [*earlier, msgspec.structs.replace(last, last=True)]))
+
+
+def _by_report(forwarded: Forwarded) -> Iterator[tuple[Records, Details]]:
+    """Small parts are joined and large ones divided, so that each is copied once at most."""
+    slots = max((each.scores.shape[1] for each in forwarded.details), default=0)
+    most, first, size = POINT_BYTES_PER_REPORT // (EVIDENCE.itemsize + DETAIL.itemsize + slots), 0, 0
+    sizes = [*map(len, forwarded.evidence), most + 1]
+    for end, (own, following) in enumerate(pairwise(sizes), 1):
+        if (size := size + own) + following > most:
+            evidence, details = joined(forwarded.evidence[first:end]), Details.join(forwarded.details[first:end])
+            yield from ((evidence[at : at + most], details[at : at + most]) for at in range(0, size, most))
+            first, size = end, 0
 
 
 def _in_parts(names: list[str]) -> Iterator[list[str]]:
