@@ -1,7 +1,7 @@
 """The canonical form of a series' name, whatever its source."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
 
 import numpy as np
@@ -79,6 +79,11 @@ def family_model_name(series: str) -> str | None:
     """
     family = family_of(series)
     return family and canonical_name(family, {"sibling": "*"})
+
+
+def with_family_models(series: Sequence[str]) -> list[str]:
+    """The names under which the models of these series may be stored."""
+    return [*series, *filter(None, set(map(family_model_name, series)))]
 
 
 def is_family_model(name: str) -> bool:

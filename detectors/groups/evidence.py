@@ -9,7 +9,7 @@ from detectors.core.records import Records, record, take
 from detectors.core.verdicts import Verdicts
 
 UNTRAINED = -1.0
-_LARGEST = float(np.finfo(np.float32).max)
+LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 EVIDENCE = record(
     key="u8",
@@ -29,8 +29,8 @@ def evidence_of(verdicts: Verdicts, keys: Keys, usual_gaps: ArrayLike, stale: Fl
     """For the points that the engine took in, and stale markers. The arrays have an entry for each verdict."""
     evidence = np.zeros(len(verdicts), EVIDENCE)
     evidence["key"], evidence["time"], evidence["value"] = keys, verdicts.times, verdicts.value
-    evidence["residual"] = np.clip(verdicts.value - verdicts.expected, -_LARGEST, _LARGEST)
-    evidence["score"], evidence["usual_gap"] = np.minimum(verdicts.score, _LARGEST), usual_gaps
+    evidence["residual"] = np.clip(verdicts.value - verdicts.expected, -LARGEST_FLOAT32, LARGEST_FLOAT32)
+    evidence["score"], evidence["usual_gap"] = np.minimum(verdicts.score, LARGEST_FLOAT32), usual_gaps
     evidence["kind"], evidence["remarks"], evidence["rate"] = verdicts.kind, verdicts.remarks, verdicts.rate
     evidence["stale"], kept = stale, verdicts.taken_in | stale
     return evidence if kept.all() else take(evidence, kept)

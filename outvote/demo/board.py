@@ -1,16 +1,16 @@
 """The incidents and pages that came back from Kafka, beside what was planted."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 
 from rich import box
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from detectors.core.durations import SECOND, format_duration
+from detectors.core.durations import format_duration
 from detectors.core.events import Event, rfc3339
 from detectors.core.rules import glob
+from detectors.core.timestamps import parse_iso
 from detectors.problems.events import ProblemEvent
 from outvote.demo.faults import Planted
 from outvote.demo.vitals import Vitals
@@ -76,7 +76,7 @@ class Board:
             else:
                 yield planted.start, subject, Text("under way" if self.now >= planted.start else "to come", "dim")
         for event in self.unplanted():
-            yield _time_of(event), _two_lines("(nothing)", event.series), *self._cells(event, "unplanted")
+            yield parse_iso(event.timestamp), _two_lines("(nothing)", event.series), *self._cells(event, "unplanted")
 
     def _cells(self, event: Event, when: str) -> tuple[Text, Text]:
         state, style = ("resolved", "green") if event.incident in self._resolved else ("open", "bold red")
@@ -90,17 +90,13 @@ def _two_lines(first: str, second: str) -> Text:
 
 
 def _delay(event: Event | ProblemEvent, planted: Planted) -> str:
-    delay = _time_of(event) - planted.start
+    delay = parse_iso(event.timestamp) - planted.start
     return f"after {format_duration(delay)}" if delay else "at once"
-
-
-def _time_of(event: Event | ProblemEvent) -> int:
-    return round(datetime.fromisoformat(event.timestamp).timestamp() * SECOND)
 
 
 def _is_during(event: Event | ProblemEvent, planted: Planted) -> bool:
     series = event.series if isinstance(event, Event) else event.top[0].series
-    return bool(glob(planted.fault.series)(series)) and planted.start <= _time_of(event) < planted.stop
+    return bool(glob(planted.fault.series)(series)) and planted.start <= parse_iso(event.timestamp) < planted.stop
 
 
 def _clock(time: int) -> str:

@@ -42,8 +42,7 @@ def explain_stream(desk: Desk, series: str, time: int) -> Explanation:
     for reach in REACHES:
         if entries := desk.journal([series], time - reach, time + reach):
             point = nearest(entries, time)
-            times = parse_iso(point.timestamp), time
-            problems = [each for at in dict.fromkeys(times) for each in problems_with(desk, series, at)]
+            problems = list(problems_with(desk, series, [parse_iso(point.timestamp), time]))
             return with_gap(explain(series, point, desk.rules, desk.answers.answers(), problems), entries, time)
     raise NotFound(
         f"the workers have judged no point of {series!r} near {rfc3339(time)}, or Kafka no longer has it. "

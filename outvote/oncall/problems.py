@@ -1,6 +1,6 @@
 """Looking up what the workers have reported."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -19,7 +19,7 @@ def recent_problems(desk: Desk, start: int = NEVER, end: int = FOREVER) -> list[
     events, standing = desk.archive.latest_events(), desk.archive.standing()
     still_open = set(standing.open if standing else ())
     problems = (as_it_stands(each, still_open) for each in events if each.reason != "merged")
-    within = (each for each in problems if parse_iso(each.started) <= end and start <= ended_at(each))
+    within = (each for each in problems if was_open(each, start, end))
     return sorted(within, key=lambda each: parse_iso(each.started))
 
 
@@ -28,6 +28,11 @@ def as_it_stands(event: ProblemEvent, still_open: set[str]) -> ProblemEvent:
     if event.reason or event.problem in still_open:
         return event
     return msgspec.structs.replace(event, event="resolved", reason="retired")
+
+
+def was_open(event: ProblemEvent, start: int, end: int) -> bool:
+    """At any time in this range."""
+    return parse_iso(event.started) <= end and start <= ended_at(event)
 
 
 def ended_at(event: ProblemEvent) -> int:
@@ -44,9 +49,10 @@ def problem_record(desk: Desk, id: str) -> ProblemRecord:
     return record
 
 
-def problems_with(desk: Desk, series: str, time: int) -> Iterator[ProblemEvent]:
-    """Those that were open at this time, and that the series had a part in."""
-    problems = recent_problems(desk, time, time)
+def problems_with(desk: Desk, series: str, times: Sequence[int]) -> Iterator[ProblemEvent]:
+    """Those that were open at each of these times in turn, and that the series had a part in."""
+    around = recent_problems(desk, min(times), max(times))
+    problems = [each for time in dict.fromkeys(times) for each in around if was_open(each, time, time)]
     for event, record in zip(problems, desk.archive.problems.bodies([each.problem for each in problems]), strict=True):
         if record and any(each.worst.series == series for each in record.series):
             yield event

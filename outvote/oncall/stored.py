@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from detectors.answers.given import Answer
 from detectors.core.errors import OutvoteError
-from detectors.core.names import family_model_name
+from detectors.core.names import with_family_models
 from detectors.core.points import FOREVER, DeclaredTypes, Points
 from detectors.core.rules import Rules
 from outvote.oncall.desk import Desk
@@ -26,7 +26,7 @@ def stored_backtest(
 
     If no point is later, or the time `of_interest` is not, the models score all points in-sample.
     """
-    wanted = [*points.names, *filter(None, set(map(family_model_name, points.names)))]
+    wanted = with_family_models(points.names)
     versions = [each for each in zip(wanted, desk.registry.current(wanted), strict=True) if each[1]]
     models, names = list(filter(None, desk.registry.load(versions))), points.names
     if not models and (catalogue := desk.registry.catalogue()):

@@ -1,9 +1,9 @@
 """The problems that a backtest or the workers found, for a person."""
 
-from datetime import datetime
 from typing import TextIO
 
-from detectors.core.durations import SECOND, format_duration
+from detectors.core.durations import format_duration
+from detectors.core.timestamps import parse_iso
 from detectors.problems.events import ProblemEvent
 from detectors.problems.record import ProblemRecord
 from outvote.output.event_lines import format_number
@@ -55,5 +55,5 @@ def print_record(record: ProblemRecord) -> None:
 def _end(problem: ProblemEvent) -> str:
     if not problem.reason:
         return "still open"
-    length = datetime.fromisoformat(problem.timestamp) - datetime.fromisoformat(problem.started)
-    return f"{problem.reason.replace('_', ' ')} after {format_duration(length.total_seconds() * SECOND)}"
+    length = parse_iso(problem.timestamp) - parse_iso(problem.started)
+    return f"{problem.reason.replace('_', ' ')} after {format_duration(length)}"

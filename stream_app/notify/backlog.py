@@ -1,10 +1,10 @@
 """Telling news from what a backlog may already hold the end of."""
 
 from collections import deque
-from datetime import datetime
 
 from detectors.core.durations import MINUTE, SECOND
 from detectors.core.points import NEVER
+from detectors.core.timestamps import parse_iso
 from detectors.groups.strength.pools import LEAST_CALM
 from detectors.problems.events import ProblemEvent
 from stream_app.correlate.stage import Progress
@@ -47,5 +47,5 @@ class Backlog:
 
     def is_current(self, event: ProblemEvent, since: int) -> bool:
         """Whether the problem was still open at `since`, given that no end of it has been read."""
-        age = self._read - datetime.fromisoformat(event.timestamp).timestamp() * SECOND
+        age = self._read - parse_iso(event.timestamp)
         return self._read >= since and (abs(age) <= FRESH or self.cleared >= since)

@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 
 import msgspec
 
 from detectors.core.durations import MINUTE, SECOND, parse_duration
 from detectors.core.points import NEVER
+from detectors.core.timestamps import parse_iso
 from detectors.problems.events import ProblemEvent
 from stream_app.checkpoints.checkpointer import Owned
 from stream_app.checkpoints.stage import VERIFY_SECONDS
@@ -144,7 +144,7 @@ def _events(piece: Slice) -> Iterator[tuple[ProblemEvent, int]]:
         try:
             event = _decode(value or b"")
             for text in event.started, event.timestamp:
-                datetime.fromisoformat(text).timestamp()
+                parse_iso(text)
         except (msgspec.DecodeError, ValueError) as error:
             report("block_corrupt", f"Passing over offset {offset} of {piece.partition}, which is no event: {error}")
         else:

@@ -14,11 +14,11 @@ from detectors.core.numbering import Numbering
 from detectors.core.points import Flags, Values
 from detectors.core.records import Records, StoredArray, joined, record, take
 from detectors.core.verdicts import Verdicts
+from detectors.groups.evidence import LARGEST_FLOAT32
 from detectors.jit import kernel
 
 # A member's score is stored as 8 bits of the float 1 + score: 32 steps to each doubling, so to 3% at 1, and up to 250.
 _ONE, _DROPPED_BITS, _MOST_SCORE = 0x3F800000, 18, 250.0
-_LARGEST = float(np.finfo(np.float32).max)
 
 DETAIL = record(above="f4", below="f4", votes="u4", version="u2", ensemble="u2")
 """The first two are the band's distances from what was expected."""
@@ -44,8 +44,8 @@ class Details:
         assert verdicts.member_scores is not None
         points, slots = np.empty(len(verdicts), DETAIL), verdicts.member_scores.shape[1] - 1  # the last is no member's
         details = cls(points, np.empty((len(points), slots), np.uint8), verdicts.ensembles)
-        points["above"] = np.minimum(verdicts.upper - verdicts.expected, _LARGEST)
-        points["below"] = np.minimum(verdicts.expected - verdicts.lower, _LARGEST)
+        points["above"] = np.minimum(verdicts.upper - verdicts.expected, LARGEST_FLOAT32)
+        points["below"] = np.minimum(verdicts.expected - verdicts.lower, LARGEST_FLOAT32)
         points["votes"], points["version"], points["ensemble"] = verdicts.votes, verdicts.version, verdicts.ensemble
         _encode_scores(verdicts.member_scores, details.scores)
         return details if (kept := verdicts.taken_in | stale).all() else details[kept]

@@ -1,6 +1,5 @@
 """Mutes and feedback in Redis: a hash from their ids, and a revision that changes with it."""
 
-import logging
 import secrets
 import time
 from collections.abc import Callable
@@ -13,14 +12,14 @@ from msgspec.structs import replace
 from detectors.answers.given import Answer, Feedback, Mute
 from detectors.core.durations import DAY, SECOND
 from detectors.core.envelope import Envelope
-from detectors.core.errors import NewerFormat, NotFound, OutvoteError
+from detectors.core.errors import NotFound, OutvoteError
+from training.store.reading import opened
 
 KEPT = 180 * DAY  # after an answer was given, and after a mute has ended
 MOST_ANSWERS = 10_000
 MOST_TEXT = 2000  # characters of a glob, a reason or a note
 
 Given = TypeVar("Given", Mute, Feedback)
-log = logging.getLogger(__name__)
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -49,7 +48,8 @@ class AnswerStore:
     def read(self) -> Reading:
         reading: Any = self._client.pipeline()
         (seconds, micros), revision, stored = reading.time().get(self._revision).hvals(self._answers).execute()
-        entries = sorted(filter(None, map(_opened, stored)), key=lambda each: (each.given, each.answer.id))
+        found = (opened(_ENTRY, each, "a mute or an item of feedback") for each in stored)
+        entries = sorted(filter(None, found), key=lambda each: (each.given, each.answer.id))
         return Reading(seconds * 1_000_000 + micros, revision, entries)
 
     def answers(self) -> list[Answer]:
@@ -94,16 +94,6 @@ class AnswerStore:
         if entry:
             writing.hset(self._answers, mapping={entry.answer.id: _ENTRY.encode(entry)})
         writing.set(self._revision, secrets.token_hex(8)).execute()
-
-
-def _opened(stored: bytes) -> Entry | None:
-    try:
-        return _ENTRY.decode(stored)
-    except NewerFormat:
-        raise
-    except OutvoteError as error:
-        log.warning("Passing over a mute or an item of feedback: %s", error)
-        return None
 
 
 def _last_use(entry: Entry) -> int:

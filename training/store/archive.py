@@ -3,7 +3,6 @@
 Each item has a head that lists show and a body, in a hash each, and a place in a sorted set of the times of writing.
 """
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -11,10 +10,10 @@ import msgspec
 import redis
 
 from detectors.core.durations import DAY, SECOND
-from detectors.core.envelope import Envelope
-from detectors.core.errors import NewerFormat, OutvoteError
+from detectors.core.envelope import Content, Envelope
 from detectors.problems.events import ProblemEvent, TopSeries
 from detectors.problems.record import ProblemRecord
+from training.store.reading import opened
 
 KEPT = 35 * DAY  # outlasts the four weeks of history that a weekly season is trained on
 MOST_PROBLEMS, MOST_INCIDENTS = 20_000, 200_000
@@ -22,8 +21,6 @@ AT_ONCE = 1000  # items, which keeps Redis free for others between the parts of 
 
 Head = TypeVar("Head")
 Body = TypeVar("Body")
-Content = TypeVar("Content")
-log = logging.getLogger(__name__)
 
 
 class Opening(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -86,7 +83,7 @@ class Drawer(Generic[Head, Body]):
     def _read(self, key: str, envelope: Envelope[Content], ids: Sequence[str]) -> Iterator[Content | None]:
         for start in range(0, len(ids), AT_ONCE):
             stored = self._client.hmget(key, list(ids[start : start + AT_ONCE]))
-            yield from (_opened(envelope, each) for each in stored)
+            yield from (opened(envelope, each, "an item of the archive") for each in stored)
 
 
 class Archive:
@@ -101,7 +98,7 @@ class Archive:
 
     def standing(self) -> Standing | None:
         stored: Any = self._client.get(self._standing)
-        return _opened(_STANDING, stored)
+        return opened(_STANDING, stored, "an item of the archive")
 
     def set_standing(self, standing: Standing) -> None:
         self._client.set(self._standing, _STANDING.encode(standing))
@@ -109,13 +106,3 @@ class Archive:
     def latest_events(self) -> list[ProblemEvent]:
         """One for each problem."""
         return list(filter(None, self.problems.heads([id for id, _ in self.problems.written()])))
-
-
-def _opened(envelope: Envelope[Content], stored: bytes | None) -> Content | None:
-    try:
-        return envelope.decode(stored) if stored else None
-    except NewerFormat:
-        raise
-    except OutvoteError as error:
-        log.warning("Passing over an item of the archive: %s", error)
-        return None

@@ -78,7 +78,7 @@ def train(
     registry, group_registry = Registry(client, settings.name), GroupRegistry(client, settings.name)
 
     def train_once() -> None:
-        from detectors.core.names import family_model_name
+        from detectors.core.names import with_family_models
         from outvote.history import read_history
         from outvote.output.tally import Tally
         from training.job.groups import GroupTraining, delete_retired, publish_groups
@@ -95,7 +95,7 @@ def train(
         tally, shown, retired, groups = Tally(), [], [], GroupTraining(rules, settings.paging())
         with explained(client):
             answers = AnswerStore(client, settings.name).answers()
-            names = [*points.names, *filter(None, set(map(family_model_name, points.names)))]
+            names = with_family_models(points.names)
             versions = {} if force else dict(zip(names, registry.current(names), strict=True))
             outcomes = train(
                 points,

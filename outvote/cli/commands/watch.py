@@ -3,14 +3,13 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
 from itertools import count as counter
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from detectors.core.durations import SECOND
 from detectors.core.rules import glob
+from detectors.core.timestamps import parse_iso
 from outvote.cli.options import ConfigOption, KafkaOption
 from outvote.cli.signals import stop_on_signals
 from outvote.output.printing import note
@@ -71,7 +70,7 @@ def _filter(patterns: list[str] | None, start: int | None) -> Callable[["Event |
             if any(map(matches, [event.title, *(each.series for each in event.top)])):
                 followed.add(event.problem)
             matching = event.problem in followed
-        return matching and (start is None or datetime.fromisoformat(event.timestamp).timestamp() * SECOND >= start)
+        return matching and (start is None or parse_iso(event.timestamp) >= start)
 
     return wanted
 

@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import Iterable
-from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -12,6 +11,7 @@ import msgspec
 
 from detectors.core.durations import MINUTE, SECOND, parse_duration
 from detectors.core.events import rfc3339
+from detectors.core.timestamps import parse_iso
 from stream_app.clock import now
 from stream_app.config import WorkerConfig
 from stream_app.notify.channels.base import Channel, Undelivered
@@ -107,7 +107,7 @@ class Alertmanager(Channel):
         """Labels are an alert's identity, so a notice that has become a page is two alerts, which end together."""
         time, link = now(), notification.link(self._console_url)
         # The points' times may be anywhere, and Alertmanager refuses an alert that ends before it starts.
-        started = round(datetime.fromisoformat(notification.started).timestamp() * SECOND)
+        started = parse_iso(notification.started)
         fields: dict[str, object] = {
             "annotations": _annotations(notification, preface) | ({"link": link} if link else {}),
             "startsAt": rfc3339(min(started, time)),

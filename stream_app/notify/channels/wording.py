@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from datetime import datetime
 
-from detectors.core.durations import SECOND, format_duration
+from detectors.core.durations import format_duration
+from detectors.core.timestamps import parse_iso
 from detectors.problems.events import TopSeries
 from stream_app.notify.messages import Notification
 
@@ -45,5 +45,5 @@ def series_line(top: TopSeries, shown: Callable[[str], str] = str) -> str:
 
 
 def outcome(ended: Notification) -> str:
-    start, end = (datetime.fromisoformat(each).timestamp() for each in (ended.started, ended.timestamp))
-    return f"{_OUTCOMES.get(ended.reason or '', 'Ended')}, after {format_duration(max(end - start, 0) * SECOND)}"
+    length = parse_iso(ended.timestamp) - parse_iso(ended.started)
+    return f"{_OUTCOMES.get(ended.reason or '', 'Ended')}, after {format_duration(max(length, 0))}"

@@ -66,7 +66,7 @@ def _replayed(desk: "Desk", source: "SourcePoints", series: str, time: int) -> "
     from detectors.core.timestamps import parse_iso
     from outvote.oncall.explanation import explain, nearest, with_gap
     from outvote.oncall.journal import Entries
-    from outvote.oncall.problems import ended_at
+    from outvote.oncall.problems import was_open
     from outvote.oncall.stored import stored_backtest
     from training.evaluation.breakdown import break_down
     from training.evaluation.problems import correlate
@@ -79,6 +79,6 @@ def _replayed(desk: "Desk", source: "SourcePoints", series: str, time: int) -> "
         raise NotFound(f"the source has no usable point of {series!r}")
     point, (_, records) = nearest(entries, time), correlate(backtest, desk.config.paging())
     latest = (record.latest for record in records if any(each.worst.series == series for each in record.series))
-    problems = [each for each in latest if parse_iso(each.started) <= parse_iso(point.timestamp) <= ended_at(each)]
-    problems = [each for each in problems if each.reason != "merged"]
+    at = parse_iso(point.timestamp)
+    problems = [each for each in latest if each.reason != "merged" and was_open(each, at, at)]
     return with_gap(explain(series, point, desk.rules, backtest.answers, problems), entries, time)
